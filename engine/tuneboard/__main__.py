@@ -1,0 +1,5 @@
+import sys
+
+from tuneboard.cli import main
+
+sys.exit(main())

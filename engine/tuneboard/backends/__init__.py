@@ -1,0 +1,1 @@
+"""Ways of executing an optimizer step."""

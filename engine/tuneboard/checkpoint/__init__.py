@@ -1,0 +1,1 @@
+"""Saving and restoring weights and training state."""

@@ -1,0 +1,54 @@
+"""The kinds of value that settings take. Each accepts the text that a flag or a form field gives."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BeforeValidator, Field
+
+from tuneboard.messages import InputError
+
+COLUMN_ROLES = ("prompt", "query", "response", "history", "messages", "system", "tools", "chosen", "rejected", "kto_tag")
+
+
+@dataclass(frozen=True)
+class OnlyWith:
+    """Marks a field that matters only while another field has one of these values."""
+
+    key: str
+    values: tuple[str, ...]
+
+
+def _split_commas(value: Any) -> Any:
+    """Text is split at commas. A list in brackets is taken as it is, for names that hold a comma."""
+    if not isinstance(value, str):
+        return value
+    if value.startswith("[") and value.endswith("]"):
+        return _parse_yaml(value)
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def _parse_yaml(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return yaml.load(value, yaml.BaseLoader)  # noqa: S506 - builds only text, lists and maps
+    except yaml.YAMLError:
+        return value
+
+
+def _parse_columns(value: Any) -> Any:
+    columns = _parse_yaml(value)
+    if not isinstance(columns, dict) or not set(columns) <= set(COLUMN_ROLES):
+        raise InputError("setting.bad_columns", value=value, roles=", ".join(COLUMN_ROLES))
+    return columns
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
+Weights = Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_split_commas)]
+Columns = Annotated[dict[str, str], BeforeValidator(_parse_columns)]
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Auto = Literal["auto"]

@@ -1,0 +1,1 @@
+"""Sources to records, to tokens and labels, to the step plan, to batches."""

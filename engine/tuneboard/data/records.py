@@ -1,0 +1,42 @@
+"""What the readers make of a user's file, whatever its format."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tuneboard.messages import Message
+
+#: One turn as chat templates take it: `role` (system, user, assistant or tool) and text `content`, and where the data
+#: has them `tool_calls` (with `arguments` parsed to a map), `tool_call_id`, `name` and `reasoning_content`.
+Turn = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Record:
+    file: str
+    #: Counts records from 1, without headers and blank lines.
+    row: int
+    #: A conversation that ends in an assistant turn. In a preference pair that turn is the chosen answer.
+    messages: list[Turn] = field(default_factory=list)
+    #: JSON schemas of functions, each as {"type": "function", "function": {...}}.
+    tools: list[dict[str, Any]] | None = None
+    #: The other answer of a preference pair.
+    rejected: Turn | None = None
+    #: A thumbs-up or thumbs-down on the last answer.
+    approved: bool | None = None
+    #: Raw text, in place of a conversation.
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    row: int
+    action: Literal["dropped", "truncated", "repaired"]
+    reason: Message
+
+
+@dataclass(frozen=True)
+class ReadLimits:
+    record_bytes: int = 16 * 2**20
+    record_depth: int = 64
+    unpacked_bytes: int = 8192 * 2**20

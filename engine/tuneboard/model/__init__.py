@@ -1,0 +1,1 @@
+"""Loading a model, and the fast ways of running it."""

@@ -1,0 +1,1 @@
+"""Run folders and the processes behind them. Loads no torch."""

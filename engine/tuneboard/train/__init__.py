@@ -1,0 +1,1 @@
+"""The training loop and the worker process that runs it."""
