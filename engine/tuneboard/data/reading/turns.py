@@ -1,0 +1,99 @@
+"""One turn of a conversation, from the ShareGPT or OpenAI way of writing it."""
+
+import json
+from typing import Any
+
+from tuneboard.config.datasets import Source
+from tuneboard.data.reading.cells import cell_text, is_blank
+from tuneboard.data.reading.columns import canonical
+from tuneboard.data.reading.errors import BadRow, shown
+from tuneboard.data.reading.json_values import plain
+from tuneboard.data.reading.tools import tool_calls
+from tuneboard.data.records import ReadLimits, Turn
+
+_SPEAKERS = {
+    "system": ("system", "developer"),
+    "user": ("user", "human"),
+    "assistant": ("assistant", "gpt", "chatgpt", "bot", "model", "ai"),
+    "tool": ("tool", "observation", "function", "function_response", "ipython"),
+    "function_call": ("function_call", "tool_call"),
+}
+_ROLE_OF = {speaker: role for role, speakers in _SPEAKERS.items() for speaker in speakers}
+_TAGS = {
+    "system_tag": "system",
+    "user_tag": "user",
+    "assistant_tag": "assistant",
+    "observation_tag": "tool",
+    "function_tag": "function_call",
+}
+_MEDIA_KEYS = ("image", "images", "image_url", "audio", "audios", "video", "videos")
+
+
+def is_turn(value: Any, source: Source) -> bool:
+    if not isinstance(value, dict):
+        return False
+    tags = source.entry.get("tags") or {}
+    keys = {canonical(key) for key in value}
+    speaks = {"role", "from", canonical(str(tags.get("role_tag")))}
+    says = {"content", "value", "text", "tool_calls", canonical(str(tags.get("content_tag")))}
+    return bool(keys & speaks and keys & says)
+
+
+class TurnReader:
+    def __init__(self, source: Source, limits: ReadLimits) -> None:
+        tags = {tag: canonical(str(value)) for tag, value in (source.entry.get("tags") or {}).items() if value}
+        self._role_keys = (tags.get("role_tag", "role"), "role", "from")
+        self._content_keys = (tags.get("content_tag", "content"), "content", "value", "text")
+        self._roles = _ROLE_OF | {tags[tag]: role for tag, role in _TAGS.items() if tag in tags}
+        self._limits = limits
+
+    def read_all(self, value: Any, column: str) -> list[Turn]:
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, dict) for item in items):
+            raise BadRow("reading.row.not_turns", column=shown(column))
+        return [self._read({canonical(key): cell for key, cell in item.items()}, column) for item in items]
+
+    def _read(self, item: dict[str, Any], column: str) -> Turn:
+        speaker = _first(item, self._role_keys)
+        if speaker is None:
+            raise BadRow("reading.row.not_turns", column=shown(column))
+        if not (role := self._roles.get(canonical(str(speaker)[:100]))):
+            raise BadRow("reading.row.unknown_role", role=shown(speaker))
+        for key in _MEDIA_KEYS:
+            if not is_blank(item.get(key)):
+                raise BadRow("reading.row.media", kind=key)
+        content = _first(item, self._content_keys)
+        if role == "function_call":
+            return self._answer({"tool_calls": content}, "")
+        turn = self._answer(item, content) if role == "assistant" else {"role": role, "content": _text(content, role)}
+        for key in ("name", "tool_call_id"):
+            if not is_blank(item.get(key)):
+                turn[key] = cell_text(item[key], key)
+        return turn
+
+    def _answer(self, item: dict[str, Any], content: Any) -> Turn:
+        if str(item.get("weight")) in ("0", "0.0"):
+            raise BadRow("reading.row.zero_weight")
+        turn: Turn = {"role": "assistant", "content": cell_text(content, "content")}
+        if calls := tool_calls(item.get("tool_calls") or item.get("function_call"), "tool_calls", self._limits):
+            turn["tool_calls"] = calls
+        if not is_blank(reasoning := _first(item, ("reasoning_content", "reasoning", "thinking"))):
+            turn["reasoning_content"] = cell_text(reasoning, "reasoning_content")
+        return turn
+
+
+def _first(item: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((item[key] for key in keys if item.get(key) is not None), None)
+
+
+def _text(content: Any, role: str) -> str:
+    if role == "tool" and isinstance(content, dict | list) and not _is_parts(content):
+        return json.dumps(plain(content), ensure_ascii=False)
+    return cell_text(content, "content")
+
+
+def _is_parts(content: Any) -> bool:
+    kinds = ("text", "image", "audio", "video", "input_", "output_")
+    return isinstance(content, list) and any(
+        isinstance(part, dict) and str(part.get("type")).startswith(kinds) for part in content
+    )
