@@ -7,6 +7,7 @@ from typing import IO, Any
 from tuneboard.config.datasets import Source
 from tuneboard.data.reading.errors import Row
 from tuneboard.data.reading.limits import check_unpacked, check_value
+from tuneboard.data.reading.tables import distinct_names
 from tuneboard.data.records import ReadLimits
 from tuneboard.messages import InputError, first_line
 
@@ -62,8 +63,7 @@ def _within_limit(batches: Iterable[Any], stored_bytes: int, limits: ReadLimits)
 
 def _rows(batches: Iterable[Any], limits: ReadLimits) -> Iterator[Row]:
     for batch in batches:
-        names = batch.schema.names
-        names = [name if names.count(name) == 1 else f"{name}#{at}" for at, name in enumerate(names, 1)]
+        names = distinct_names(batch.schema.names)
         for start in range(0, batch.num_rows, _BATCH_ROWS):
             for cells in zip(*map(_values, batch.slice(start, _BATCH_ROWS).columns), strict=True):
                 check_value(cells, limits)

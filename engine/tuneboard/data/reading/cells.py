@@ -51,9 +51,9 @@ def _part_text(part: Any, name: str) -> str:
         raise BadRow("reading.row.not_text", column=shown(name))
     if part["type"] not in _TEXT_PARTS:
         raise BadRow("reading.row.media", kind=shown(part["type"]))
-    if not isinstance(part.get("text"), str):
+    if not isinstance(text := part.get("text") or "", str):
         raise BadRow("reading.row.not_text", column=shown(name))
-    return str(part["text"])
+    return str(text)
 
 
 def verdict(cell: Any, name: str) -> bool | None:

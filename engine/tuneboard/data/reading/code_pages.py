@@ -6,14 +6,16 @@ General detectors always name a winner, and on a few rows it is often wrong. Thi
 import re
 import unicodedata
 
+_WESTERN = ("àâæçéèêëîïôœùûüÿ", "äöüßé", "áéíñóúü", "àèéìíòóù", "áàâãçéêíóôõú", "æøåé", "åäöé", "àçèéíïòóúü")
 #: The letters beyond ASCII of each language that a Latin code page serves.
 _ALPHABETS = {
-    "cp1252": ("àâæçéèêëîïôœùûüÿ", "äöüßé", "áéíñóúü", "àèéìíòóù", "áàâãçéêíóôõú", "æøåé", "åäöé", "àçèéíïòóúü"),
+    "cp1252": _WESTERN,
+    "cp850": _WESTERN,
+    "mac-roman": _WESTERN,
     "cp1250": ("ąćęłńóśźż", "áčďéěíňóřšťúůýž", "áäčďéíĺľňóôŕšťúýž", "áéíóöőúüű", "čćđšž", "ăâîşţ"),
     "cp1254": ("çğıİöşüâîû",),
     "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž", "äöõüšž"),
 }
-_WESTERN_LETTERS = "".join(_ALPHABETS["cp1252"])
 #: What Central European letters look like when read as Western ones.
 _NOT_WESTERN = re.compile(r"è[aeiou]|\bè[a-z]{3}|ñ(?![aeiouáéíóú])|õ(?!e)|ã(?![oeis]|\b)|[aeio]æ\b", re.IGNORECASE)
 _SYMBOLS = "€£¥¢©®™°±×÷§¶µ²³¼½¾ºª«»‹›“”„‚‘’´–—…•·†‰¿¡\xa0\xad"
@@ -26,6 +28,10 @@ _ALPHABETIC_SCRIPTS = {
     "cp1256": "Arabic",
     "cp874": "Thai",
 }
+_COMMON_HANGUL = (
+    "이다는의에을하가고지한로기서사은도를리자어대시인수나아일그해정들적있니것으제부보상전라요만주게과구장스면"
+    "내성우소여었습동와화거했국원마문무계신까할경세없비위모입용생려개방간치중안터미오음학연회실합되러물야데"
+)
 _FEWEST_LETTERS = 4
 _LEAST_FIT = 0.5
 _LEAST_LEAD = 0.2
@@ -46,15 +52,20 @@ def _decoded(sample: bytes, encoding: str) -> str:
 
 def _latin_code_page(sample: bytes) -> str | None:
     texts = {page: text for page in _ALPHABETS if _has_latin_words(text := _decoded(sample, page))}
-    if len(_NOT_WESTERN.findall(western := texts.get("cp1252", ""))) > _tolerance(western):
-        del texts["cp1252"]
     fitting = [page for page, text in texts.items() if any(_spelled_with(text, a) for a in _ALPHABETS[page])]
-    if "cp1252" in fitting:
-        return "cp1252"
-    # English that borrows from several languages fits no single alphabet.
-    if "cp1252" in texts and _spelled_with(texts["cp1252"], _WESTERN_LETTERS):
-        fitting.append("cp1252")
-    return fitting[0] if len({texts[page] for page in fitting}) == 1 else None
+    western = texts.get("cp1252", "")
+    if western and len(_NOT_WESTERN.findall(western)) <= _tolerance(western):
+        # A few accents read as some language in every code page, so the commonest page wins a tie.
+        if "cp1252" in fitting:
+            return "cp1252"
+        # English that borrows from several languages fits no single alphabet.
+        if _spelled_with(western, "".join(_WESTERN)):
+            return None if any(texts[page] != western for page in fitting) else "cp1252"
+        if _spelled_with(western, "".join(_WESTERN), spare=1):
+            return None
+    readings = {texts[page] for page in fitting}
+    certain = len(readings) == 1 and sum(map(str.isalpha, _beyond_ascii(*readings))) >= _FEWEST_LETTERS
+    return fitting[0] if certain else None
 
 
 def _beyond_ascii(text: str) -> list[str]:
@@ -67,14 +78,14 @@ def _tolerance(text: str) -> int:
 
 
 def _has_latin_words(text: str) -> bool:
-    runs = len(re.findall(r"(?:[^\0-\x7f\W]){5}|\b(?:[^\0-\x7f\W]){3,}\b", text))
+    runs = len(re.findall(r"(?:[^\0-\x7f\W]){5}|\b(?:[^\0-\x7f\W]){2,}\b", text))
     capitals = sum(pair[0].islower() and pair[1].isupper() for pair in re.findall(r"(?=(\w[^\0-\x7f]))", text))
     return bool(text) and runs + capitals + len(_MISPLACED_SYMBOL.findall(text)) <= _tolerance(text)
 
 
-def _spelled_with(text: str, alphabet: str) -> bool:
+def _spelled_with(text: str, alphabet: str, spare: int = 0) -> bool:
     allowed = set(alphabet + alphabet.upper() + _SYMBOLS)
-    return sum(character not in allowed for character in _beyond_ascii(text)) <= _tolerance(text)
+    return sum(character not in allowed for character in _beyond_ascii(text)) <= _tolerance(text) + spare
 
 
 def _other_code_page(sample: bytes) -> str | None:
@@ -103,16 +114,6 @@ def _other_code_page(sample: bytes) -> str | None:
 def _common_share(text: str, common: set[str]) -> float:
     """Letters alone among ASCII, and capitals inside a word, are signs of a misreading and count against it."""
     letters = [character for character in _beyond_ascii(text) if unicodedata.category(character)[0] != "P"]
-    if len(letters) < _FEWEST_LETTERS:
-        return 0.0
-    hits = 0
-    for run in re.findall(r"[^\0-\x7f]{2,}", text):
-        if run[1:] == run[1:].lower():
-            hits += sum(character in common for character in run)
-    return hits / len(letters)
-
-
-_COMMON_HANGUL = (
-    "이다는의에을하가고지한로기서사은도를리자어대시인수나아일그해정들적있니것으제부보상전라요만주게과구장스면"
-    "내성우소여었습동와화거했국원마문무계신까할경세없비위모입용생려개방간치중안터미오음학연회실합되러물야데"
-)
+    runs = [run for run in re.findall(r"[^\0-\x7f]{2,}", text) if run[1:] == run[1:].lower()]
+    hits = [character for run in runs for character in run if character in common]
+    return len(hits) / len(letters) if len(set(hits)) >= _FEWEST_LETTERS else 0.0

@@ -1,6 +1,7 @@
 """Which column plays which role."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,7 +38,8 @@ class Layout:
 @lru_cache(maxsize=1024)
 def canonical(name: str) -> str:
     """Ignores case, spacing, and the position that a repeated name was given."""
-    return re.sub(r"[\s_-]+", "_", re.sub(r"#\d+$", "", name).strip().strip("\ufeff\u200b:").casefold())
+    bare = re.sub(r"#\d+$", "", unicodedata.normalize("NFKC", name)).strip().strip("\ufeff\u200b:.")
+    return re.sub(r"[\s_-]+", "_", bare.casefold())
 
 
 def count_known(names: Iterable[str], given: dict[str, str]) -> int:
@@ -97,9 +99,10 @@ def _recognise(
     # Beside a proper question, these two usually say who asked it.
     if questions := [name for name in found.get("prompt", []) if canonical(name) not in ("user", "human")]:
         found["prompt"] = questions
-    if not {"prompt", "messages"} & {*found, *taken} and "query" in found:
+    elif not {"prompt", "messages"} & set(taken) and "messages" not in found and "query" in found:
         background = [name for name in found["query"] if canonical(name) == "context"]
-        found |= {"prompt": [name for name in found["query"] if name not in background], "query": background}
+        found.setdefault("prompt", []).extend(name for name in found["query"] if name not in background)
+        found["query"] = background
     return {role: matches for role, matches in found.items() if matches}
 
 

@@ -92,4 +92,4 @@ def _is_utf8(sample: list[bytes]) -> bool:
     texts = [piece.decode(errors="surrogateescape") for piece in sample]
     invalid_bytes = [len(re.findall("[\udc80-\udcff]", text)) for text in texts]
     valid_characters = sum(len(re.findall("[^\0-\x7f\udc80-\udcff]", text)) for text in texts)
-    return invalid_bytes.count(0) * 2 >= len(texts) or valid_characters >= 5 * sum(invalid_bytes)
+    return invalid_bytes.count(0) * 2 > len(texts) or valid_characters >= 5 * sum(invalid_bytes)

@@ -4,19 +4,21 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import IO, Any
 
 from tuneboard.config.datasets import Source
-from tuneboard.data.reading.columns import count_known
+from tuneboard.data.reading.columns import count_known, names_a_shape
 from tuneboard.data.reading.errors import BadRow, Row, listed, shown
 from tuneboard.data.reading.json_stream import JsonStream, broken_json
-from tuneboard.data.reading.json_values import Number, RepeatedKey, decode_at
-from tuneboard.data.reading.streams import FILLER, bounded_lines
+from tuneboard.data.reading.json_values import RepeatedKey, decode_at
+from tuneboard.data.reading.streams import FILLER, REMARKS, bounded_lines
 from tuneboard.data.reading.turns import is_turn
 from tuneboard.data.records import ReadLimits
 from tuneboard.messages import InputError
 
 _DEEPEST_WRAPPER = 4
+_ITEMS_LOOKED_AT = 3
 _BETWEEN_VALUES = re.compile(f"[,{FILLER}]*")
 KeyPath = tuple[str, ...]
 
@@ -54,33 +56,37 @@ def _top_values(stream: JsonStream) -> Iterator[Any]:
 
 def _line_values(text: IO[str], limits: ReadLimits) -> Iterator[Any]:
     for raw_line in bounded_lines(text, limits):
-        line, at = raw_line.strip(FILLER), 0
-        values: list[Any] = []
-        while at < len(line):
-            try:
-                value, at = decode_at(line, at, limits)
-            except json.JSONDecodeError as error:
-                # What follows a whole object is another row only if it starts like one.
-                starts_a_row = all(isinstance(earlier, dict) for earlier in values) and line[at] == "{"
-                values = [*(values if starts_a_row else []), broken_json(error)]
-                break
-            values.append(value)
-            at = gap.end() if (gap := _BETWEEN_VALUES.match(line, at)) else at
-        yield from values[:1] if values and isinstance(values[0], Number) else values
+        if not (line := raw_line.strip(FILLER)).startswith(REMARKS):
+            yield from _values_in_line(line, limits)
+
+
+def _values_in_line(line: str, limits: ReadLimits) -> list[Any]:
+    """Usually one, but joining files can leave two objects on a line."""
+    values: list[Any] = []
+    at = 0
+    while at < len(line) and not line.startswith(REMARKS, at):
+        if values and line[at] != "{":
+            return [*values[:-1], broken_json(json.JSONDecodeError("Extra data", line, at))]
+        try:
+            value, at = decode_at(line, at, limits)
+        except json.JSONDecodeError as error:
+            return [*values, broken_json(error)]
+        values.append(value)
+        at = gap.end() if (gap := _BETWEEN_VALUES.match(line, at)) else at
+    return values
 
 
 def _is_one_a_line(text: IO[str], source: Source, limits: ReadLimits) -> bool:
-    head = text.read(2**16).lstrip(FILLER)
-    first_line = head.partition("\n")[0].rstrip()
-    if first_line in ("{", "["):
+    lines = (line.strip(FILLER) for line in text.read(2**16).split("\n"))
+    first_line, *rest = [line for line in lines if line and not line.startswith(REMARKS)] or [""]
+    head = "\n".join([first_line, *rest])
+    if opening := re.match(r"\[\s*", head):
+        with suppress(json.JSONDecodeError):
+            return is_turn(decode_at(head, opening.end(), limits)[0], source)
         return False
-    try:
-        first, end = decode_at(head, 0, limits)
-    except json.JSONDecodeError:
-        return not re.match(r"\[\s*[{\[\"]", head)
-    if isinstance(first, list):
-        return bool(first) and is_turn(first[0], source)
-    return end <= len(first_line)
+    with suppress(json.JSONDecodeError):
+        return decode_at(head, 0, limits)[1] <= len(first_line)
+    return first_line != "{" or bool(rest and rest[0].startswith("{"))
 
 
 def _find_wrapper(stream: JsonStream, file: str, source: Source) -> KeyPath | None:
@@ -91,14 +97,16 @@ def _find_wrapper(stream: JsonStream, file: str, source: Source) -> KeyPath | No
     outer_keys: list[str] = []
     with suppress(json.JSONDecodeError):
         for path, items in _arrays(stream, outer_keys):
-            first = next(items, None)
-            if is_turn(first, source) or (isinstance(first, BadRow) and count_known(path, source.columns)):
+            first_items = list(islice(items, _ITEMS_LOOKED_AT))
+            broken_row = count_known(path, source.columns) and first_items and isinstance(first_items[0], BadRow)
+            if broken_row or any(is_turn(item, source) for item in first_items):
                 return None
-            if isinstance(first, BadRow):
-                first = next(items, None)
-            if isinstance(first, dict):
-                known[path] = count_known(first, source.columns)
+            if objects := [item for item in first_items if isinstance(item, dict)]:
+                known[path] = max(count_known(item, source.columns) for item in objects)
     if stream.peek() or not known:
+        return None
+    wrappers = {path[0] for path, count in known.items() if count}
+    if names_a_shape([key for key in outer_keys if key not in wrappers], source.columns):
         return None
     candidates = [path for path, count in known.items() if count]
     if not candidates and count_known(outer_keys, source.columns):

@@ -8,11 +8,11 @@ from typing import IO, Any
 from tuneboard.data.reading.errors import BadRow
 from tuneboard.data.reading.json_values import decode_at
 from tuneboard.data.reading.limits import check_size
-from tuneboard.data.reading.streams import FILLER
+from tuneboard.data.reading.streams import FILLER, REMARKS
 from tuneboard.data.records import ReadLimits
 
 _BLOCK = 2**16
-_CONTENT = re.compile(f"[^{FILLER}]")
+_SKIPPED = re.compile(f"(?:[{FILLER}]+|(?:{'|'.join(REMARKS)}).*)*+")
 _FIRST_KEY = re.compile(r'\{\s*"([^"\\]*)"\s*:')
 #: A number, a literal or an escape that ends this close to the end of the buffer may only be incomplete.
 _MARGIN = 16
@@ -26,13 +26,11 @@ class JsonStream:
         self._at = 0
 
     def peek(self) -> str:
-        """The next character that is not white space; empty at the end of the file."""
-        while not (found := _CONTENT.search(self._buffer, self._at)):
-            self._at = len(self._buffer)
-            if not self._read_more():
-                return ""
-        self._at = found.start()
-        return found.group()
+        """The next character that is not white space or a remark; empty at the end of the file."""
+        while (end := self._end_of_skipped()) + _MARGIN > len(self._buffer) and self._read_more():
+            pass
+        self._at = end
+        return self._buffer[end : end + 1]
 
     def take(self, character: str) -> bool:
         found = self.peek() == character
@@ -78,6 +76,11 @@ class JsonStream:
             if isinstance(item, dict):
                 known_keys = item
             yield item
+
+    def _end_of_skipped(self) -> int:
+        skipped = _SKIPPED.match(self._buffer, self._at)
+        assert skipped
+        return skipped.end()
 
     def _skip_to_next_object(self, known_keys: Iterable[str]) -> None:
         """Brackets cannot be trusted after a stray quote, so look for an object that starts like its neighbours."""

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections import Counter
 from typing import Any
 
@@ -35,12 +36,27 @@ _DECODER = json.JSONDecoder(
     object_pairs_hook=_build_object,
     strict=False,
 )
+_TRAILING_COMMA = re.compile(r",\s*[\]}]")
+_MOST_TRAILING_COMMAS = 100
+
+
+def _decode_despite_trailing_commas(text: str, start: int) -> tuple[Any, int]:
+    for _ in range(_MOST_TRAILING_COMMAS):
+        try:
+            return _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            comma = text.rfind(",", start, error.pos + 1)
+            trailing = _TRAILING_COMMA.match(text, comma) if comma >= 0 else None
+            if not trailing or trailing.end() <= error.pos:
+                raise
+            text = f"{text[:comma]} {text[comma + 1 :]}"
+    return _DECODER.raw_decode(text, start)
 
 
 def decode_at(text: str, start: int, limits: ReadLimits) -> tuple[Any, int]:
     """The value that begins at `start`, and where it ends."""
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = _decode_despite_trailing_commas(text, start)
     except RecursionError:
         raise too_deep(limits) from None
     if (end - start) * 4 > limits.record_bytes:

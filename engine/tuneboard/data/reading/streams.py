@@ -17,6 +17,8 @@ from tuneboard.data.records import ReadLimits
 UNDECODABLE = "\udc00\udfff\udc00"
 #: White space, the byte-order marks left by joining files, and the end-of-file mark of old Windows programs.
 FILLER = " \t\r\n\ufeff\x1a\x00"
+#: Comments, and the fence around text that was pasted from a chat.
+REMARKS = ("```", "//", "#")
 _MARK_UNDECODABLE = "tuneboard.mark_undecodable"
 
 
