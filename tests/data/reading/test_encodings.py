@@ -21,7 +21,7 @@ GERMAN = ("Wo ist die Küche?", "Schräg gegenüber der Straße.")
         ("koi8_r", RUSSIAN),
         ("cp1253", ("Πού είναι η αίθουσα;", "Στον δεύτερο όροφο κοντά στο ασανσέρ.")),
         ("cp1250", ("Gdzie jest łazienka?", "Na piętrze tuż za windą.")),
-        ("cp1250", ("Kde je výtah?", "Hned vedle dveří v přízemí.")),
+        ("cp1250", ("Kde je výtah?", "Hned vedle dveří v přízemí za šatnou a výčepem.")),
         ("cp1254", ("Toplantı odası nerede?", "İkinci katta asansörün karşısında.")),
         ("cp1252", ("Où est la crème brûlée ?", "Près de l’entrée – à côté.")),
         ("cp1252", ("¿Dónde está el baño?", "Aquí.")),
