@@ -8,7 +8,18 @@ from pydantic import BeforeValidator, Field
 
 from tuneboard.messages import InputError
 
-COLUMN_ROLES = ("prompt", "query", "response", "history", "messages", "system", "tools", "chosen", "rejected", "kto_tag")
+COLUMN_ROLES = (
+    "prompt",
+    "query",
+    "response",
+    "history",
+    "messages",
+    "system",
+    "tools",
+    "chosen",
+    "rejected",
+    "kto_tag",
+)
 
 
 @dataclass(frozen=True)

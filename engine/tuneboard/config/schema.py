@@ -14,6 +14,7 @@ from tuneboard.messages import InputError
 _LORA = OnlyWith("finetuning_type", ("lora",))
 _ADAM = OnlyWith("optim", ("adamw_torch", "adamw_torch_fused"))
 _INTERLEAVED = OnlyWith("mix_strategy", ("interleave_under", "interleave_over"))
+_NO_GLOBAL_BATCH = OnlyWith("global_batch_size", ("",))
 
 Schedule = Literal[
     "linear", "cosine", "cosine_with_restarts", "polynomial", "constant", "constant_with_warmup", "inverse_sqrt"
@@ -87,8 +88,8 @@ class TrainingSection(Section):
     max_steps: Annotated[int, Field(ge=-1)] = -1
     global_batch_size: Count | None = None
     tokens_per_step: Count | None = None
-    per_device_train_batch_size: Count = 8
-    gradient_accumulation_steps: Count = 1
+    per_device_train_batch_size: Annotated[Count, _NO_GLOBAL_BATCH] = 8
+    gradient_accumulation_steps: Annotated[Count, _NO_GLOBAL_BATCH] = 1
     lr_scheduler_type: Schedule = "linear"
     warmup_steps: Annotated[int, Field(ge=0)] = 0
     warmup_ratio: Annotated[float, Field(ge=0, le=1)] = 0.0
@@ -103,8 +104,9 @@ class TrainingSection(Section):
 
     @model_validator(mode="after")
     def _check_step_size_and_warmup(self) -> Self:
-        if self.global_batch_size and self.tokens_per_step:
-            raise InputError("setting.either", first="global_batch_size", second="tokens_per_step")
+        for key in ("tokens_per_step", "packing"):
+            if self.global_batch_size and getattr(self, key):
+                raise InputError("setting.either", first="global_batch_size", second=key)
         if self.lr_scheduler_type == "constant" and (self.warmup_steps or self.warmup_ratio):
             raise InputError("setting.constant_has_no_warmup")
         return self
@@ -118,7 +120,7 @@ class OutputSection(Section):
     max_predictions: Annotated[int, Field(ge=0)] | None = None
     save_steps: Count = 500
     save_minutes: Positive = 10.0
-    save_total_limit: Count | None = 3
+    save_total_limit: Count | None = None
     early_stopping_steps: Count | None = None
     load_best_model_at_end: bool = False
     overwrite_output_dir: bool = False

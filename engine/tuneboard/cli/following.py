@@ -1,0 +1,82 @@
+"""Shows runs in the terminal until they end. The runs themselves are detached, like any other."""
+
+import signal
+import sys
+import time
+
+from tqdm import tqdm
+
+from tuneboard import files
+from tuneboard.messages import Message
+from tuneboard.runs import control
+from tuneboard.runs.progress import Progress
+from tuneboard.runs.results import score_table
+from tuneboard.runs.run import ACTIVE, Run, State
+from tuneboard_locales import translate
+
+
+def follow(runs: list[Run]) -> int:
+    """A first Ctrl-C or SIGTERM stops the runs at a checkpoint, and a second Ctrl-C aborts them."""
+    signals: list[int] = []
+    before = {
+        number: signal.signal(number, lambda n, _: signals.append(n)) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        return max(_conclude(run, _watch(run, runs, signals)) for run in runs)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
+    shown = Progress.read(run).messages()
+    handled = len(signals)
+    bar = None
+    while True:
+        state, progress = run.state(), Progress.read(run)
+        if len(signals) > handled:
+            handled = len(signals)
+            tqdm.write(translate("cli.stopping"), file=sys.stderr)
+            for each in reversed(all_runs):
+                control.abort(each) if signals.count(signal.SIGINT) > 1 else control.request_stop(each)
+        for notice in progress.messages():
+            if notice not in shown:
+                shown.append(notice)
+                tqdm.write(notice.text(), file=sys.stderr)
+        if state.status not in ACTIVE:
+            break
+        # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
+        if bar is None:
+            interval = 0.2 if sys.stderr.isatty() else 10
+            bar = tqdm(total=1, bar_format="{desc}", mininterval=interval, miniters=0, leave=False)
+        _draw(bar, state, progress)
+        time.sleep(0.1)
+    if bar is not None:
+        bar.close()
+    return control.wait(run)
+
+
+def _draw(bar: "tqdm[None]", state: State, progress: Progress) -> None:
+    activity = translate("status.queued" if state.status == "queued" else f"phase.{progress.phase}")
+    rows = f" {progress.phase_done:,}" if progress.phase_done else ""
+    figures = ""
+    if progress.loss is not None and progress.tokens_per_second:
+        left = tqdm.format_interval(progress.seconds_left or 0)
+        figures = translate("cli.figures", loss=progress.loss, speed=progress.tokens_per_second, left=left)
+    bar.bar_format = "{desc} {bar} {n}/{total}{postfix}" if progress.total_steps else "{desc}"
+    bar.total = progress.total_steps or 1
+    bar.set_description_str(activity + rows, refresh=False)
+    bar.set_postfix_str(figures, refresh=False)
+    bar.update(progress.current_steps - bar.n)
+
+
+def _conclude(run: Run, state: State) -> int:
+    if state.status in ("failed", "interrupted"):
+        print(state.cause() or Message("cli.ended.interrupted", path=run.path), file=sys.stderr)
+        return state.exit_code or 1
+    if rows := score_table(files.read_json(run.eval_results)):
+        print(f"{'':<16}{translate('scores.base'):>12}{translate('scores.tuned'):>12}")
+        for row in rows:
+            print(f"{translate(f'metric.{row.metric}'):<16}{row.base:>12}{row.tuned:>12}")
+    print(translate(f"cli.ended.{state.status}", path=run.path))
+    return 1 if state.status == "aborted" else 0

@@ -1,0 +1,45 @@
+"""Settings on a command line: `[CONFIG.yaml] [--key value | key=value]...`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tuneboard.config import workspace
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import merge
+from tuneboard.config.yaml_files import read_map
+from tuneboard.messages import InputError
+
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def parse_arguments(arguments: Sequence[str]) -> dict[str, Any]:
+    config = config_file(arguments)
+    words = list(arguments[1:] if config else arguments)
+    flags: dict[str, Any] = {}
+    while words:
+        word = words.pop(0)
+        key, equals, value = word.removeprefix("--").partition("=")
+        if not equals:
+            if not word.startswith("--"):
+                raise InputError("setting.stray_argument", word=word)
+            value = words.pop(0) if words and not words[0].startswith("--") else _bare_flag(key)
+        flags[key.replace("-", "_")] = value
+    return merge(read_map(config) if config else {}, flags)
+
+
+def config_file(arguments: Sequence[str]) -> Path | None:
+    if not arguments or arguments[0].startswith("--") or not arguments[0].lower().endswith(_CONFIG_SUFFIXES):
+        return None
+    name = arguments[0]
+    for path in (Path(name), workspace.locate(name), workspace.configs() / name):
+        if path.is_file():
+            return path
+    return None if "=" in name else Path(name)
+
+
+def _bare_flag(key: str) -> str:
+    field = Settings.model_fields.get(key.replace("-", "_"))
+    if field and "bool" not in str(field.annotation):
+        raise InputError("setting.no_value", key=key)
+    return "true"

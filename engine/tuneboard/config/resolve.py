@@ -1,0 +1,92 @@
+"""Fixes what a submission leaves open, and checks what can be checked without opening a model or a dataset."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tuneboard.config import user, workspace
+from tuneboard.config.datasets import Source, find_source
+from tuneboard.config.schema import Settings
+from tuneboard.messages import InputError
+
+PLAIN_TEMPLATE = "plain"
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+
+
+def resolve(settings: Settings) -> Settings:
+    fixed: dict[str, Any] = {}
+    if not settings.global_batch_size and not settings.tokens_per_step:
+        examples = settings.per_device_train_batch_size * settings.gradient_accumulation_steps
+        if settings.packing:
+            fixed["tokens_per_step"] = examples * settings.cutoff_len
+        else:
+            fixed["global_batch_size"] = examples
+    if settings.finetuning_type == "lora" and settings.lora_alpha is None:
+        fixed["lora_alpha"] = 2 * settings.lora_rank
+    if own_path := user.path_override(settings.model_name_or_path):
+        fixed["model_name_or_path"] = own_path
+    return settings.model_copy(update=fixed)
+
+
+def anchor_paths(values: dict[str, Any]) -> dict[str, Any]:
+    """Makes absolute the inputs typed relative to the terminal's folder, because runs start in the workspace."""
+
+    def anchor(name: str) -> str:
+        only_here = name and Path(name).exists() and not workspace.locate(name).exists()
+        return str(Path(name).resolve()) if only_here else name
+
+    anchored = dict(values)
+    for key in ("model_name_or_path", "adapter_name_or_path", "template", "dataset_dir", "dataset", "eval_dataset"):
+        if isinstance(value := values.get(key), str) and len(value) < 255:
+            anchored[key] = ",".join(map(anchor, value.split(",")))
+    return anchored
+
+
+def check_inputs(settings: Settings) -> None:
+    if not settings.model_name_or_path:
+        raise InputError("model.none_chosen")
+    if not settings.dataset:
+        raise InputError("dataset.none_chosen")
+    model_location(settings.model_name_or_path)
+    if settings.adapter_name_or_path:
+        model_location(settings.adapter_name_or_path, "adapter_config.json")
+    template_file(settings)
+    sources(settings, (*settings.dataset, *settings.eval_dataset))
+
+
+def sources(settings: Settings, names: tuple[str, ...]) -> list[Source]:
+    return [find_source(name, settings.dataset_dir, settings.columns) for name in names]
+
+
+def model_location(name: str, marker: str = "config.json") -> str:
+    """The model's folder, or its name on the hub."""
+    folder = workspace.locate(name)
+    if folder.is_dir():
+        if not (folder / marker).is_file():
+            raise InputError("model.not_a_model_folder", path=folder, marker=marker)
+        return str(folder)
+    if not _HUB_NAME.fullmatch(name):
+        raise InputError("model.no_such_folder", name=name)
+    return name
+
+
+def template_file(settings: Settings) -> Path | None:
+    if settings.template in (None, PLAIN_TEMPLATE):
+        return None
+    path = workspace.locate(settings.template or "")
+    if not path.is_file():
+        raise InputError("template.unknown", name=settings.template)
+    return path
+
+
+def default_folder(settings: Settings, name: str | None = None) -> Path:
+    """saves/MODEL/METHOD/NAME, as LlamaBoard lays runs out. Without a name, one that is free."""
+    model = re.sub(r"[^\w.-]", "_", Path(settings.model_name_or_path or "").name).strip(".") or "model"
+    parent = workspace.saves() / model / settings.finetuning_type
+    if name:
+        return parent / name
+    stamp = f"train_{datetime.now():%Y-%m-%d-%H-%M-%S}"
+    taken = {path.name for path in workspace.saves().glob(f"*/*/{stamp}*")}
+    names = (f"{stamp}-{number}" if number > 1 else stamp for number in range(1, len(taken) + 2))
+    return parent / next(name for name in names if name not in taken)

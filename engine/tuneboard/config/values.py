@@ -1,0 +1,142 @@
+"""Between settings and plain values: what files, flags and form fields hold."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from tuneboard.config.schema import Settings, condition
+from tuneboard.messages import InputError, Message
+
+FORMAT_VERSION = 1
+_NULL_WORDS = ("null", "None", "~")
+_STEP_SIZES = ("global_batch_size", "tokens_per_step")
+#: Giving a key withdraws its alternatives from earlier layers, which would otherwise overrule it or clash with it.
+_WITHDRAWS = {
+    "per_device_train_batch_size": _STEP_SIZES,
+    "gradient_accumulation_steps": _STEP_SIZES,
+    "global_batch_size": ("tokens_per_step", "packing"),
+    "tokens_per_step": ("global_batch_size",),
+    "packing": _STEP_SIZES,
+    "val_size": ("eval_dataset",),
+    "eval_dataset": ("val_size",),
+    "warmup_ratio": ("warmup_steps",),
+}
+_OFF_WORDS = ("", "0", "0.0", "false", *(word.lower() for word in _NULL_WORDS))
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if value and str(value).lower() not in _OFF_WORDS:
+                for alternative in _WITHDRAWS.get(key, ()):
+                    merged.pop(alternative, None)
+        merged.update(layer)
+    return merged
+
+
+def to_settings(values: Mapping[str, Any]) -> Settings:
+    """Validates. A blank or null value means the default."""
+    given = {key: value for key, value in values.items() if key != "format_version"}
+    if unknown := unknown_keys(given):
+        key, hint = next(iter(unknown.items()))
+        raise InputError("setting.unknown", key=key, hint=hint)
+    try:
+        return Settings(**{key: value for key, value in given.items() if not _is_blank(value)})
+    except ValidationError as error:
+        raise _explain(error.errors(), given) from error
+
+
+def unknown_keys(values: Mapping[str, Any]) -> dict[str, Message | str]:
+    """Each key that is no setting, with a suggestion if one is close."""
+    unknown: dict[str, Message | str] = {}
+    for key in values:
+        if key not in Settings.model_fields and key != "format_version":
+            close = difflib.get_close_matches(key, Settings.model_fields, n=1, cutoff=0.75)
+            unknown[key] = Message("did_you_mean", name=close[0]) if close else ""
+    return unknown
+
+
+def to_values(settings: Settings) -> dict[str, Any]:
+    """Every setting, as YAML and JSON hold it."""
+    return {key: _join(value) if isinstance(value, tuple) else value for key, value in settings}
+
+
+def changed_values(settings: Settings, reference: Settings | None = None) -> dict[str, Any]:
+    """The settings that differ from the reference, or from the defaults."""
+    before = to_values(reference or Settings())
+    return {key: value for key, value in to_values(settings).items() if value != before[key]}
+
+
+def applies(key: str, values: Mapping[str, Any]) -> bool:
+    needed = condition(key)
+    return needed is None or to_text(values.get(needed.key)).strip() in needed.values
+
+
+def without_effect(settings: Settings) -> dict[str, Message]:
+    """The settings that were changed although another one makes them irrelevant, each with that reason."""
+    values = to_values(settings)
+    reasons = {}
+    for key in changed_values(settings):
+        if (needed := condition(key)) and not applies(key, values):
+            reasons[key] = Message("setting.without_effect", key=key, other=needed.key, value=values[needed.key])
+    if settings.global_batch_size == settings.per_device_train_batch_size * settings.gradient_accumulation_steps:
+        reasons = {key: why for key, why in reasons.items() if why.values["other"] != "global_batch_size"}
+    return reasons
+
+
+def to_text(value: Any) -> str:
+    """A value as it is typed after a flag or into a field."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{key}: {_quote(item)}" for key, item in value.items())
+        return f"{{{pairs}}}" if value else ""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_quote, value))}]" if value else ""
+    return str(value)
+
+
+def _quote(value: object) -> str:
+    # YAML's single quotes, because Windows PowerShell drops double quotes on the way to a program.
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def _join(items: tuple[Any, ...]) -> str | list[str] | None:
+    """Comma-separated, as LLaMA-Factory writes lists, unless that would not read back."""
+    texts = [str(item) for item in items]
+    if any("," in text or text != text.strip() or text.startswith("[") or _is_blank(text) for text in texts):
+        return texts
+    return ",".join(texts) or None
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value == [] or (isinstance(value, str) and value.strip() in ("", *_NULL_WORDS))
+
+
+def _explain(errors: list[ErrorDetails], given: Mapping[str, Any]) -> InputError:
+    if isinstance(cause := errors[0].get("ctx", {}).get("error"), InputError):
+        return cause
+    key = str(errors[0]["loc"][0])
+    # A field with alternatives, such as "auto" or a number, fails once for each.
+    wanted, *others = (_expectation(error) for error in errors if error["loc"][:2] and error["loc"][0] == key)
+    if others and others[0] != wanted:
+        wanted = Message("expected.either", first=wanted, second=others[0])
+    return InputError("setting.invalid", key=key, value=to_text(given[key]), expected=wanted)
+
+
+def _expectation(error: ErrorDetails) -> Message:
+    kind, context = error["type"], error.get("ctx", {})
+    if kind == "literal_error":
+        return Message("verbatim", text=context["expected"].replace("'", "").replace(" or ", ", "))
+    if kind in ("greater_than", "greater_than_equal", "less_than", "less_than_equal"):
+        return Message(f"expected.{kind}", limit=f"{next(iter(context.values())):.10g}")
+    family = kind.partition("_")[0]
+    by_family = {"int": "whole_number", "float": "number", "finite": "number", "bool": "boolean", "string": "text"}
+    return Message(f"expected.{by_family.get(family, 'names')}")

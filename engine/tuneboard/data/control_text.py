@@ -1,0 +1,67 @@
+"""Tokenizing so that `<|im_end|>` typed in a dataset stays text, while the template's own stays a control token.
+
+Such text is masked before the template sees it, by swapping its first character for a private one. The rendered text
+then has the right length, and shows which control strings came from the data.
+"""
+
+import bisect
+import re
+from itertools import pairwise
+from typing import Any
+
+_PRIVATE_USE = 0x10F000
+
+
+class ControlText:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        added = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
+        names = sorted((n for n in {*added, *tokenizer.all_special_tokens} if len(n) > 1), key=len, reverse=True)
+        self.pattern = re.compile("|".join(map(re.escape, names)) or "(?!)")
+        self._masks = {first: chr(_PRIVATE_USE + i) for i, first in enumerate(sorted({name[0] for name in names}))}
+        self._unmask = str.maketrans({mask: first for first, mask in self._masks.items()})
+        self._masked = re.compile("|".join(re.escape(self.mask(name)) for name in names) or "(?!)")
+
+    def mask(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.pattern.sub(lambda match: self._masks[match[0][0]] + match[0][1:], value)
+        if isinstance(value, list):
+            return [self.mask(item) for item in value]
+        if isinstance(value, dict):
+            return {self.mask(key): self.mask(item) for key, item in value.items()}
+        return value
+
+    def unmask(self, masked: str) -> str:
+        return self._masked.sub(lambda match: match[0].translate(self._unmask), masked)
+
+    def encode(self, masked: str) -> list[int]:
+        return self.encode_with_positions(masked, [])[0]
+
+    def encode_with_positions(self, masked: str, positions: list[int]) -> tuple[list[int], list[int]]:
+        """The ids, and for each character position how many tokens end at or before it."""
+        text = self.unmask(masked)
+        # A control string that is cut in two cannot be matched.
+        cuts = [0, *(match.start() + 1 for match in self._masked.finditer(masked)), len(text)]
+        ids: list[int] = []
+        ends: list[int] = []
+        for start, stop in pairwise(cuts):
+            # Some tokenizers put a space before the start of a text; a newline that is then dropped takes it.
+            lead = "\n" if start else ""
+            piece_ids, piece_ends = self._tokenize(lead + text[start:stop])
+            skip = _common_length(piece_ids, self._tokenize(lead)[0]) if lead else 0
+            ids += piece_ids[skip:]
+            ends += [start - len(lead) + end for end in piece_ends[skip:]]
+        if self._tokenizer.is_fast:
+            return ids, [bisect.bisect_right(ends, position) for position in positions]
+        return ids, [_common_length(ids, self.encode(masked[:position])) for position in positions]
+
+    def _tokenize(self, text: str) -> tuple[list[int], list[int]]:
+        # The template writes the start token if there is one, so the tokenizer must not add a second.
+        fast = self._tokenizer.is_fast
+        encoded = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=fast, verbose=False)
+        return encoded["input_ids"], [end for _, end in encoded["offset_mapping"]] if fast else []
+
+
+def _common_length(first: list[int], second: list[int]) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))

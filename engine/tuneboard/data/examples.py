@@ -1,0 +1,73 @@
+"""An ordered choice of examples from token stores: the training set, or the held-out one."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuneboard.data.records import Record
+from tuneboard.data.token_store import TokenStore
+from tuneboard.data.tokens import Group
+from tuneboard.messages import InputError
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    stores: Sequence[TokenStore]
+    #: For each example, which store it is in, and where.
+    store_of: Indices
+    place_of: Indices
+
+    @classmethod
+    def concatenate(cls, stores: Sequence[TokenStore]) -> "Examples":
+        sizes = [len(store) for store in stores]
+        places = np.concatenate([np.arange(size) for size in (0, *sizes)])
+        return cls(stores, np.repeat(np.arange(len(sizes)), sizes), places)
+
+    def __len__(self) -> int:
+        return len(self.store_of)
+
+    def group(self, index: int) -> Group:
+        return self.stores[self.store_of[index]].group(self.place_of[index])
+
+    def record(self, index: int) -> Record:
+        return self.stores[self.store_of[index]].record(self.place_of[index])
+
+    def column(self, name: str) -> Indices:
+        """`tokens`, `trained_tokens`, or `answer_turn`: the last trained answer's place in the messages, else -1."""
+        values = np.zeros(len(self), np.int64)
+        for number, store in enumerate(self.stores):
+            here = self.store_of == number
+            values[here] = store.columns[name][self.place_of[here]]
+        return values
+
+    def select(self, chosen: Indices | NDArray[np.bool_]) -> "Examples":
+        return Examples(self.stores, self.store_of[chosen], self.place_of[chosen])
+
+    def fingerprint(self) -> str:
+        contents = "".join(store.tally.fingerprint for store in self.stores).encode()
+        return hashlib.sha256(contents + self.store_of.tobytes() + self.place_of.tobytes()).hexdigest()
+
+    def split(self, size: float, seed: int) -> tuple["Examples", "Examples"]:
+        """Holds out a share, or a number, of whole rows: the turns of one chat never land on both sides."""
+        _, row_of = np.unique(self.column("record_offset") * len(self.stores) + self.store_of, return_inverse=True)
+        rows = int(row_of.max()) + 1
+        count = int(size) if size >= 1 else math.ceil(round(size * rows, 6))
+        if count >= rows:
+            raise InputError("setting.val_size_takes_all", value=f"{size:g}", rows=rows)
+        held_out = np.isin(row_of, np.random.RandomState(seed).permutation(rows)[:count])
+        return self.select(~held_out), self.select(held_out)
+
+    def interleave(self, weights: Sequence[float], repeat: bool) -> "Examples":
+        """Mixes the stores by weight, until the first runs out or, repeating the others, the last."""
+        members = [np.flatnonzero(self.store_of == number) for number in range(len(self.stores))]
+        weighted = [(own, weight) for own, weight in zip(members, weights, strict=True) if len(own)]
+        scale = (max if repeat else min)(len(own) / weight for own, weight in weighted)
+        drawn = [np.resize(own, max(1, round(weight * scale))) for own, weight in weighted]
+        times = np.concatenate([(np.arange(len(own)) + 0.5) / len(own) for own in drawn])
+        return self.select(np.concatenate(drawn)[np.argsort(times, kind="stable")])

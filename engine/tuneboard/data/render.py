@@ -1,0 +1,171 @@
+"""Conversations to tokens through the model's own chat template, with the trained tokens explicit.
+
+Each answer is located by rendering the conversation twice: up to the prompt that the model gets when serving, and up to
+the answer's end. Nothing here knows a model family.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jinja2 import TemplateError
+
+from tuneboard.config.schema import Settings
+from tuneboard.data.control_text import ControlText
+from tuneboard.data.records import Turn
+from tuneboard.data.tokenizer import adds_start_token
+from tuneboard.data.tokens import Example, Tokens
+from tuneboard.messages import InputError, first_line
+
+Tools = list[dict[str, Any]] | None
+_PLACEHOLDER = "\U0010fffdanswer\U0010fffd"
+
+
+class UnusableRowError(InputError):
+    """This row is dropped; the others may be fine."""
+
+
+@dataclass(frozen=True)
+class _Answer:
+    turn: int
+    #: The conversation through this answer, which is text[start:end], its end token included.
+    text: str
+    start: int
+    end: int
+
+
+class Renderer:
+    def __init__(self, tokenizer: Any, settings: Settings) -> None:
+        self.tokenizer = tokenizer
+        self.settings = settings
+        #: How many rows met each thing that is worth a warning, by its key under `data_warning`.
+        self.warnings: Counter[str] = Counter()
+        self._control = ControlText(tokenizer)
+        self._start_token = tokenizer.bos_token if adds_start_token(tokenizer) else ""
+        self.end_token = self._find_end_token()
+
+    @property
+    def stop_ids(self) -> list[int]:
+        return list(dict.fromkeys([self.tokenizer.convert_tokens_to_ids(self.end_token), self.tokenizer.eos_token_id]))
+
+    def prompt(self, messages: Sequence[Turn], tools: Tools = None) -> tuple[str, list[int]]:
+        """The text and ids from which the model writes the next answer."""
+        text = self._apply(self._control.mask(self._with_system(messages)), self._control.mask(tools), prompt=True)
+        return self._control.unmask(text), self._control.encode(text)
+
+    def conversation(self, messages: Sequence[Turn], tools: Tools = None) -> list[Example]:
+        """One example, or one for each answer if the template rewrites earlier turns as the chat goes on."""
+        turns, tools = self._control.mask(self._with_system(messages)), self._control.mask(tools)
+        added = len(turns) - len(messages)
+        places = [place for place, turn in enumerate(turns) if turn["role"] == "assistant" and place > 0]
+        answers = [self._answer(turns, tools, place) for place in places[-1 if self.settings.mask_history else 0 :]]
+        self._notice_losses(turns, tools, answers)
+        # An answer that was only a tool call, under a template that knows none, would teach the model to say nothing.
+        answers = [answer for answer in answers if not self._is_empty(answer, turns[answer.turn])]
+        if not answers:
+            raise UnusableRowError("row.no_answer_rendered")
+        if all(answers[-1].text.startswith(answer.text[: answer.end]) for answer in answers):
+            return [self._example(answers, added)]
+        self.warnings["one_example_a_turn"] += 1
+        return [self._example([answer], added) for answer in answers]
+
+    def answer_text(self, messages: Sequence[Turn], tools: Tools = None) -> str:
+        """The last answer as the model should write it: tool calls in the template's own form, and no end token."""
+        turns = self._control.mask(self._with_system(messages))
+        answer = self._answer(turns, self._control.mask(tools), len(turns) - 1)
+        return self._control.unmask(answer.text[answer.start : answer.end].removesuffix(self.end_token)).strip()
+
+    def document(self, text: str) -> Example:
+        ids = self._control.encode(self._start_token + self._control.mask(text) + self.tokenizer.eos_token)
+        return Example((Tokens(np.array(ids, np.int32), np.arange(len(ids)) > 0),), {})
+
+    def _with_system(self, messages: Sequence[Turn]) -> list[Turn]:
+        if self.settings.default_system and messages[0]["role"] != "system":
+            return [{"role": "system", "content": self.settings.default_system}, *messages]
+        return list(messages)
+
+    def _apply(self, turns: list[Turn], tools: Tools, prompt: bool) -> str:
+        options = {"add_generation_prompt": prompt, "enable_thinking": self.settings.enable_thinking}
+        try:
+            return self.tokenizer.apply_chat_template(turns, tools=tools or None, tokenize=False, **options)
+        except (TemplateError, TypeError, KeyError, ValueError) as error:
+            raise UnusableRowError("row.template_refused", reason=first_line(error)) from error
+
+    def _find_end_token(self) -> str:
+        """The control token with which the template closes an answer; the EOS if it has none."""
+        probe = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": _PLACEHOLDER}]
+        try:
+            _, found, closing = self._apply(probe, None, prompt=False).partition(_PLACEHOLDER)
+        except UnusableRowError as error:
+            raise InputError("template.broken", reason=error.message.values["reason"]) from error
+        if not found:
+            raise InputError("template.leaves_out_answers")
+        if match := self._control.pattern.search(closing):
+            return match[0]
+        added = [name for name in self.tokenizer.get_added_vocab() if name.strip() and name in closing]
+        return min(added, key=closing.index, default=self.tokenizer.eos_token)
+
+    def _answer(self, turns: list[Turn], tools: Tools, place: int) -> _Answer:
+        prompt = self._apply(turns[:place], tools, prompt=True)
+        text = self._apply(turns[: place + 1], tools, prompt=False)
+        start = len(prompt)
+        if not text.startswith(prompt):
+            blank = self._apply([*turns[:place], {"role": "assistant", "content": _PLACEHOLDER}], tools, prompt=False)
+            own_start = len(os.path.commonprefix([text, blank]))
+            if len(os.path.commonprefix([text, prompt])) >= own_start:
+                start = own_start  # the prompt only goes further, such as by opening a thinking block
+            else:
+                text = prompt + text[own_start:]  # the earlier turns differ: train on what serving will send
+        end_token_at = text.rfind(self.end_token, start)
+        if end_token_at >= 0:
+            return _Answer(place, text, start, end_token_at + len(self.end_token))
+        closings = list(self._control.pattern.finditer(text, start))
+        if closings and not text[closings[-1].end() :].strip():  # tool calls may have an end token of their own
+            return _Answer(place, text, start, closings[-1].end())
+        text = text[:start] + text[start:].rstrip() + self.end_token
+        return _Answer(place, text, start, len(text))
+
+    def _is_empty(self, answer: _Answer, turn: Turn) -> bool:
+        return not turn["content"].strip() and not any(name in answer.text[answer.start :] for name in _called(turn))
+
+    def _notice_losses(self, turns: list[Turn], tools: Tools, answers: list[_Answer]) -> None:
+        if not answers:
+            return
+        text = answers[-1].text
+        # Templates may escape a tool's result as JSON, so only its longest word is looked for.
+        results = [max(_words(t["content"]), key=len, default="") for t in turns if t["role"] == "tool"]
+        lost = {
+            "lost_system": any(t["content"].strip() not in text for t in turns if t["role"] == "system"),
+            "lost_tools": any(_name(tool) not in text for tool in tools or ()),
+            "lost_tool_calls": any(n not in a.text[a.start :] for a in answers for n in _called(turns[a.turn])),
+            "lost_tool_results": any(word not in text for word in results),
+            "lost_reasoning": any(turns[a.turn].get("reasoning_content", "").strip() not in a.text for a in answers),
+        }
+        self.warnings.update(kind for kind, happened in lost.items() if happened)
+
+    def _example(self, answers: list[_Answer], added_turns: int) -> Example:
+        edges = [edge for answer in answers for edge in (answer.start, answer.end)]
+        # One character short of the end, so that an end token which swallows the spaces after it still counts.
+        ids, places = self._control.encode_with_positions(answers[-1].text, [e - i % 2 for i, e in enumerate(edges)])
+        starts, lasts = places[::2], places[1::2]
+        trained = np.zeros(len(ids), np.bool_)
+        for start, last in zip(starts, lasts, strict=True):
+            trained[0 if self.settings.train_on_prompt else start : last + 1] = True
+        trained[0] = False
+        turns = [answer.turn - added_turns for answer in answers]
+        return Example((Tokens(np.array(ids, np.int32), trained),), dict(zip(turns, starts, strict=True)))
+
+
+def _called(turn: Turn) -> list[str]:
+    return [_name(call) for call in turn.get("tool_calls") or ()]
+
+
+def _name(tool: dict[str, Any]) -> str:
+    return str(tool.get("function", tool).get("name", ""))
+
+
+def _words(text: str) -> list[str]:
+    return "".join(c if c.isascii() and c.isalnum() else " " for c in text).split()

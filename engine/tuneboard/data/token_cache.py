@@ -1,0 +1,99 @@
+"""Tokenizes a dataset once for each content, tokenizer, template and choice of settings."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from tuneboard.config import workspace
+from tuneboard.config.datasets import Source
+from tuneboard.config.schema import ChatSection, Settings
+from tuneboard.data.reading import content_hash, read_source
+from tuneboard.data.records import Problem, ReadLimits, Record
+from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.token_store import TokenStore, TokenStoreWriter
+from tuneboard.data.tokens import Example
+from tuneboard.messages import Message
+
+#: Raise this when reading, rendering or the store's layout changes.
+_CACHE_VERSION = 1
+_KEYED_SETTINGS = (*ChatSection.model_fields, "stage", "overlong", "max_samples")
+
+Encode = Callable[[Record, Renderer], list[Example]]
+
+
+def read_limits(settings: Settings) -> ReadLimits:
+    megabytes = (settings.max_record_mb, settings.max_unpacked_mb)
+    return ReadLimits(int(megabytes[0] * 2**20), settings.max_record_depth, int(megabytes[1] * 2**20))
+
+
+@dataclass(frozen=True)
+class TokenCache:
+    renderer: Renderer
+    encode: Encode
+    cutoff: int
+    #: Called with the number of rows read so far.
+    on_row: Callable[[int], None]
+
+    def open(self, source: Source) -> TokenStore:
+        folder = workspace.cache() / "tokens" / self._key(source)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                draft = folder.with_suffix(".draft")
+                draft.mkdir(exist_ok=True)
+                try:
+                    self._build(source, draft)
+                    draft.rename(folder)
+                finally:
+                    shutil.rmtree(draft, ignore_errors=True)
+        return TokenStore(folder)
+
+    def _key(self, source: Source) -> str:
+        settings = self.renderer.settings
+        data = [content_hash(source), [path.name for path in source.files], source.columns, source.entry]
+        options = [self.cutoff, vars(read_limits(settings)), *(getattr(settings, key) for key in _KEYED_SETTINGS)]
+        return _digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
+
+    @cached_property
+    def _tokenizer_digest(self) -> str:
+        tokenizer = self.renderer.tokenizer
+        rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
+        return _digest([type(tokenizer).__name__, rules, tokenizer.special_tokens_map, tokenizer.chat_template])
+
+    def _build(self, source: Source, folder: Path) -> None:
+        settings = self.renderer.settings
+        self.renderer.warnings.clear()
+        with TokenStoreWriter(folder) as writer:
+            for item in read_source(source, read_limits(settings), settings.max_samples):
+                if isinstance(item, Problem):
+                    writer.add_problem(item)
+                else:
+                    self._add(item, writer)
+                self.on_row(writer.tally.rows_read)
+            writer.finish(dict(self.renderer.warnings))
+
+    def _add(self, record: Record, writer: TokenStoreWriter) -> None:
+        try:
+            examples = self.encode(record, self.renderer)
+            longest = max(len(tokens) for example in examples for tokens in example.group)
+            if longest > self.cutoff:
+                sizes = {"length": longest, "cutoff": self.cutoff}
+                if self.renderer.settings.overlong == "drop":
+                    raise UnusableRowError("row.too_long", **sizes)
+                if not (examples := [cut for example in examples if (cut := example.truncated(self.cutoff))]):
+                    raise UnusableRowError("row.prompt_fills_cutoff", **sizes)
+                writer.add_problem(Problem(record.file, record.row, "truncated", Message("row.truncated", **sizes)))
+        except UnusableRowError as error:
+            writer.add_problem(Problem(record.file, record.row, "dropped", error.message))
+        else:
+            writer.add(record, examples)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,48 @@
+"""Tokens, and which of them are trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: The label of a token that is not trained, as in transformers.
+IGNORED = -100
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    ids: NDArray[np.int32]
+    #: True where the model learns to predict this token from those before it. Never true for the first.
+    trained: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def head(self, length: int) -> "Tokens":
+        return Tokens(self.ids[:length], self.trained[:length])
+
+    def through_last_trained(self) -> "Tokens":
+        return self.head(int(np.flatnonzero(self.trained).max(initial=0)) + 1)
+
+    def labels(self) -> list[int]:
+        return np.where(self.trained, self.ids, IGNORED).tolist()
+
+
+#: Sequences that must share a forward pass: one for supervised fine-tuning, two for a preference pair.
+Group = tuple[Tokens, ...]
+
+
+@dataclass(frozen=True)
+class Example:
+    group: Group
+    #: For each trained answer of the first sequence, its place among the messages and its first token's position.
+    answer_starts: dict[int, int]
+
+    def truncated(self, cutoff: int) -> "Example | None":
+        """Cut from the end, so that a cut answer has no end token. None if nothing of an answer is left."""
+        starts = {turn: start for turn, start in self.answer_starts.items() if start < cutoff}
+        # Ending on a trained token leaves no half of a later turn's opening markers behind.
+        group = tuple(t.head(cutoff).through_last_trained() if len(t) > cutoff else t for t in self.group)
+        if (self.answer_starts and not starts) or not all(tokens.trained.any() for tokens in group):
+            return None
+        return Example(group, starts)

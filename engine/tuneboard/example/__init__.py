@@ -1,0 +1,1 @@
+"""The built-in example: a shop's support messages, each to be turned into a JSON ticket."""

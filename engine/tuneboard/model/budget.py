@@ -1,0 +1,62 @@
+"""How many tokens go into a forward pass, and whether layers are recomputed, from memory measured on this model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Batch, Layout
+from tuneboard.data.tokens import Tokens
+from tuneboard.model.hardware import free_memory
+from tuneboard.model.head import chunk_elements
+from tuneboard.model.scorer import Scorer
+
+#: Beyond these, a wider pass is no faster.
+MAX_TOKENS = {"cuda": 16384, "default": 1024}
+_USABLE_SHARE = 0.7
+_PROBE_TOKENS = 16
+
+
+@dataclass(frozen=True)
+class Budget:
+    tokens: int
+    checkpointing: bool
+
+
+def choose_budget(scorer: Scorer, settings: Settings, layout: Layout, longest: int) -> Budget:
+    device = scorer.device
+    trained_bytes = sum(p.numel() * p.element_size() for p in scorer.parameters() if p.requires_grad)
+    # Gradients, Adam's two moments, and the optimizer's own scratch space or autocast's copies.
+    still_needed = trained_bytes * (2 if settings.optim == "sgd" else 4) + 12 * chunk_elements(device)
+    room = _USABLE_SHARE * (free_memory(device) - still_needed)
+    per_token = _saved_bytes_per_token(scorer, layout)
+
+    requested = None if settings.micro_batch_tokens == "auto" else settings.micro_batch_tokens
+    too_large = max(longest, requested or 0) * per_token > room and scorer.can_checkpoint
+    checkpointing = too_large if settings.gradient_checkpointing == "auto" else settings.gradient_checkpointing
+    if checkpointing:  # every layer's input, and one layer's activations at a time
+        config = scorer.config.get_text_config()
+        per_token = min(
+            per_token, 2 * per_token / config.num_hidden_layers + 4 * config.hidden_size * config.num_hidden_layers
+        )
+    ceiling = MAX_TOKENS.get(device.type, MAX_TOKENS["default"])
+    return Budget(requested or int(np.clip(room / per_token, 1, ceiling)), checkpointing)
+
+
+def _saved_bytes_per_token(scorer: Scorer, layout: Layout) -> float:
+    """What autograd keeps for backward. Two lengths are measured, so that weights and their copies cancel."""
+
+    def saved_bytes(length: int) -> int:
+        storages: dict[int, Tensor] = {}
+
+        def note(tensor: Tensor) -> None:
+            storages[tensor.untyped_storage().data_ptr()] = tensor.detach()  # held, so that no address comes twice
+
+        tokens = Tokens(np.zeros(length, np.int32), np.arange(length) > 0)
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda _: torch.empty(0)), torch.enable_grad():
+            scorer(Batch([(tokens,)], layout, scorer.device))
+        return sum(tensor.untyped_storage().nbytes() for tensor in storages.values())
+
+    return max(1.0, (saved_bytes(2 * _PROBE_TOKENS) - saved_bytes(_PROBE_TOKENS)) / _PROBE_TOKENS)

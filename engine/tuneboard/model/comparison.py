@@ -1,0 +1,144 @@
+"""The start-up comparison: each fast path against the model's own forward, on the user's model, data and device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import MIN_SHARED_TOKENS, Batch, Layout
+from tuneboard.data.tokens import Tokens
+from tuneboard.messages import InputError, Message, first_line
+from tuneboard.model.attention import CannotPackError, Pack
+from tuneboard.model.hardware import is_out_of_memory
+from tuneboard.model.loading import unwrap
+from tuneboard.model.scorer import Scorer
+
+#: The largest mean difference in log-probability that is put down to rounding.
+TOLERANCES = {torch.float32: 2e-4, torch.float16: 0.03, torch.bfloat16: 0.15}
+_PROBE_LENGTH = 24
+
+
+class NotFiniteError(Exception):
+    """The model's own forward overflows in this precision."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    layout: Layout
+    notices: list[Message]
+
+
+def choose_paths(scorer: Scorer, settings: Settings, samples: Sequence[Tokens], longest: int) -> Verdict:
+    """The fastest layout that agrees with the plain model. Turns the fused head off if that does not agree."""
+    probe = _Probe(scorer, samples)
+    notices = []
+    if reason := _failure(lambda: probe.difference("alone")):
+        scorer.fused_head = False
+        notices.append(Message("comparison.own_head", reason=reason))
+
+    def packing_failure(layout: Layout) -> Message | None:
+        return _failure(lambda: probe.packing_difference(layout, longest))
+
+    reason = _depends_on_neighbours(scorer, longest)
+    if settings.layout != "padded":
+        if settings.share_prefixes and not reason and not _has_dropout(scorer) and not packing_failure("shared"):
+            return Verdict("shared", notices)
+        if not (refusal := reason or packing_failure("packed")):
+            return Verdict("packed", notices)
+        if settings.layout == "packed":
+            raise InputError("comparison.packed_refused", reason=refusal)
+        notices.append(Message("comparison.padded", reason=refusal))
+    if not (reason := reason or _failure(lambda: probe.difference("padded"))):
+        return Verdict("padded", notices)
+    if settings.layout == "padded":
+        raise InputError("comparison.padded_refused", reason=reason)
+    return Verdict("alone", [*notices[:-1], Message("comparison.alone", reason=reason)])
+
+
+class _Probe:
+    def __init__(self, scorer: Scorer, samples: Sequence[Tokens]) -> None:
+        self._scorer = scorer
+        # Three lengths, so that padding shows; the last two open alike, so that sharing does.
+        text = np.resize(np.concatenate([tokens.ids[-_PROBE_LENGTH:] for tokens in samples]), 2 * _PROBE_LENGTH)
+        second = text[_PROBE_LENGTH:]
+        parts = [text[: _PROBE_LENGTH // 2], second, np.concatenate([second[: MIN_SHARED_TOKENS + 2], text[:7]])]
+        parts[0] = parts[0][::-1] if np.array_equal(parts[0][:2], second[:2]) else parts[0]
+        self._groups = [(Tokens(ids.copy(), np.arange(len(ids)) > 0),) for ids in parts]
+        self._expected = torch.cat([self._own_log_probs(tokens) for (tokens,) in self._groups])
+        if not self._expected.isfinite().all():
+            raise NotFiniteError
+
+    @torch.no_grad()
+    def difference(self, layout: Layout) -> Message | None:
+        passes = [[group] for group in self._groups] if layout == "alone" else [self._groups]
+        found = [self._scorer(Batch(groups, layout, self._scorer.device)) for groups in passes]
+        return self._compare(torch.cat(found))
+
+    def packing_difference(self, layout: Layout, longest: int) -> Message | None:
+        batch = Batch(self._groups, layout, self._scorer.device)
+        pack = Pack(batch.segments)
+        embedded: list[Tensor] = []
+
+        def track(_module: object, _inputs: object, output: Tensor) -> Tensor:
+            embedded.append(output.detach().requires_grad_())
+            return embedded[-1].clone()
+
+        with unwrap(self._scorer.model).get_input_embeddings().register_forward_hook(track), torch.enable_grad():
+            found = self._scorer(batch, pack)
+        # However faint a leak is, it gives one sequence a gradient from another, where there must be exactly none.
+        (gradient,) = torch.autograd.grad(torch.cat(batch.unpack_trained(found)[1:]).mean(), embedded[0])
+        if batch.unpack(gradient)[0].any():
+            return Message("comparison.leaks")
+        return self._unseen_limit(pack, longest) or self._compare(found.detach())
+
+    def _unseen_limit(self, pack: Pack, longest: int) -> Message | None:
+        """What shows only in sequences longer than the probe's."""
+        config = self._scorer.config.get_text_config()
+        window = getattr(config, "sliding_window", None)
+        slides = window and "sliding_attention" in (getattr(config, "layer_types", None) or ["sliding_attention"])
+        if slides and window not in pack.windows_seen and longest > (window or 0):
+            return Message("comparison.uses", feature="sliding_window")
+        for feature in ("attention_chunk_size", "attn_temperature_tuning"):
+            if getattr(config, feature, None):
+                return Message("comparison.uses", feature=feature)
+        return None
+
+    @torch.no_grad()
+    def _own_log_probs(self, tokens: Tokens) -> Tensor:
+        ids = torch.from_numpy(tokens.ids).long().to(self._scorer.device)
+        self._scorer.use_own_attention()
+        with self._scorer.autocast():
+            logits = self._scorer.model(input_ids=ids[None], use_cache=False).logits[0, :-1]
+        return logits.float().log_softmax(-1).gather(1, ids[1:, None]).squeeze(1)
+
+    def _compare(self, found: Tensor) -> Message | None:
+        difference = (found - self._expected).abs().mean().item()
+        agrees = difference <= TOLERANCES[self._scorer.dtype]
+        return None if agrees else Message("comparison.differs", difference=f"{difference:.2g}")
+
+
+def _failure(check: Callable[[], Message | None]) -> Message | None:
+    try:
+        return check()
+    except Exception as error:  # an unknown model can fail in any way, and each means the same: do not use this path
+        if is_out_of_memory(error):
+            raise
+        text = str(error) if isinstance(error, CannotPackError) else f"{type(error).__name__}: {first_line(error)}"
+        return Message("verbatim", text=text)
+
+
+def _depends_on_neighbours(scorer: Scorer, longest: int) -> Message | None:
+    """LongRoPE switches its frequencies for a whole pass when any sequence in it is long."""
+    rope = getattr(scorer.config.get_text_config(), "rope_parameters", None) or {}
+    switches = rope.get("rope_type") == "longrope" and longest > rope.get("original_max_position_embeddings", 0)
+    return Message("comparison.uses", feature="longrope") if switches else None
+
+
+def _has_dropout(scorer: Scorer) -> bool:
+    """Examples that shared a prefix would share its dropout too."""
+    in_modules = any(isinstance(module, torch.nn.Dropout) and module.p for module in scorer.modules())
+    config = scorer.config.get_text_config().to_dict()
+    return in_modules or any("dropout" in key and isinstance(rate, float) and rate for key, rate in config.items())

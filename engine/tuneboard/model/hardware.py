@@ -1,0 +1,93 @@
+"""The device that a worker computes on: its precisions and its memory."""
+
+import ctypes
+import gc
+import platform
+import sys
+from pathlib import Path
+
+import psutil
+import torch
+
+from tuneboard.config.schema import Settings
+from tuneboard.messages import InputError
+
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+
+def pick_device(settings: Settings) -> torch.device:
+    """The supervisor has already narrowed CUDA_VISIBLE_DEVICES to the GPU that it locked."""
+    if settings.devices == ("cpu",):
+        return torch.device("cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda", 0)
+    if settings.devices:
+        raise InputError("setting.torch_sees_no_gpu", version=torch.__version__)
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def precisions(requested: str, device: torch.device) -> list[str]:
+    """The compute types to try, best first."""
+    native_bf16 = has_native_bf16(device)
+    if requested == "bf16" and device.type == "cuda" and not native_bf16:
+        raise InputError("setting.no_bf16", device=torch.cuda.get_device_name(device))
+    if requested != "auto":
+        return [requested]
+    if native_bf16:
+        return ["bf16", "fp32"]
+    has_tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
+    return ["fp16", "fp32"] if has_tensor_cores else ["fp32"]
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bf16 gives right answers, but on a CPU many times more slowly than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    available = psutil.virtual_memory().available
+    container_limit = Path("/sys/fs/cgroup/memory.max")
+    if container_limit.is_file() and (limit := container_limit.read_text().strip()).isdecimal():
+        return min(available, int(limit) - psutil.Process().memory_info().rss)
+    return available
+
+
+def peak_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    if device.type == "mps":
+        return torch.mps.driver_allocated_memory()
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    by_text = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    return by_text or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def release_memory(device: torch.device) -> None:
+    gc.collect()
+    if device.type != "cpu":
+        torch.get_device_module(device).empty_cache()
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each large tensor back to the system, and the next one pays a page fault per 4 KiB."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 * 2**20)  # the most that it accepts
+        libc.mallopt(trim_threshold, 2**31 - 1)

@@ -1,0 +1,77 @@
+"""Loading a causal language model, and attaching what will be trained."""
+
+from typing import Any
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import AutoModelForCausalLM
+
+from tuneboard.config.resolve import model_location
+from tuneboard.config.schema import Settings
+from tuneboard.data.tokenizer import explain_loading_errors
+from tuneboard.messages import InputError, first_line
+
+
+def load_model(settings: Settings, dtype: torch.dtype, device: torch.device, trainable: bool = False) -> Any:
+    """`model_name_or_path`, under `adapter_name_or_path` if there is one."""
+    name = settings.model_name_or_path or ""
+    with explain_loading_errors(name):
+        model, report = AutoModelForCausalLM.from_pretrained(
+            model_location(name),
+            dtype=dtype,
+            device_map={"": device} if device.type == "cuda" else None,
+            trust_remote_code=settings.trust_remote_code,
+            output_loading_info=True,
+        )
+    if missing := sorted(report["missing_keys"]):  # transformers would fill these with noise and go on
+        raise InputError("model.missing_weights", name=name, count=len(missing), first=missing[0])
+    if getattr(model.config.get_text_config(), "attn_logit_softcapping", None):
+        model.set_attn_implementation("eager")  # the default attention cannot soft-cap
+    if adapter := settings.adapter_name_or_path:
+        with explain_loading_errors(adapter):
+            try:
+                location = model_location(adapter, "adapter_config.json")
+                model = PeftModel.from_pretrained(model, location, is_trainable=trainable, torch_device="cpu")
+            except RuntimeError as error:
+                raise InputError("model.adapter_mismatch", adapter=adapter, name=name) from error
+    return model.to(device).eval()
+
+
+def load_for_training(settings: Settings, dtype: torch.dtype, device: torch.device) -> Any:
+    """Frozen weights are held in the compute type, and trained ones in fp32 so that small updates are not lost."""
+    full = settings.finetuning_type == "full"
+    model = load_model(settings, torch.float32 if full else dtype, device, trainable=True)
+    if not full and not settings.adapter_name_or_path:
+        model = _add_lora(model, settings)
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            parameter.data = parameter.data.float()
+    return model.eval()
+
+
+def unwrap(model: Any) -> Any:
+    """The transformers model, with any adapter layers still in it."""
+    return model.get_base_model() if isinstance(model, PeftModel) else model
+
+
+def _add_lora(model: Any, settings: Settings) -> Any:
+    everything = settings.lora_target == ("all",)
+    names = [name for name, _ in model.named_modules()]
+    for key in ("additional_target",) if everything else ("additional_target", "lora_target"):
+        for target in getattr(settings, key):  # peft complains only if none of them matches
+            if not any(name == target or name.endswith(f".{target}") for name in names):
+                leaves = {name.rpartition(".")[2] for name, m in model.named_modules() if hasattr(m, "weight")}
+                raise InputError("setting.no_such_module", key=key, name=target, known=", ".join(sorted(leaves)))
+    config = LoraConfig(
+        task_type="CAUSAL_LM",
+        r=settings.lora_rank,
+        lora_alpha=settings.lora_alpha,
+        lora_dropout=settings.lora_dropout,
+        target_modules="all-linear" if everything else list(settings.lora_target),
+        modules_to_save=list(settings.additional_target) or None,
+    )
+    torch.manual_seed(settings.seed)
+    try:
+        return get_peft_model(model, config)
+    except (ValueError, TypeError) as error:
+        raise InputError("setting.lora_refused", reason=first_line(error)) from error

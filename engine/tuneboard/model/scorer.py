@@ -1,0 +1,80 @@
+"""A model as training sees it: a batch in, the log-probability of each trained token out."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tuneboard.data.batch import Batch
+from tuneboard.model import attention
+from tuneboard.model.head import LogitTransform, token_log_probs
+from tuneboard.model.loading import unwrap
+
+
+class Scorer(nn.Module):
+    """The head runs inside this forward, so a back end that wraps it also covers the head's parameters."""
+
+    def __init__(self, model: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.model = model
+        self.dtype = dtype
+        self.fused_head = True
+        self.config = unwrap(model).config
+        self._own_attention = self.config._attn_implementation
+        self.eval()
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+
+    def use_own_attention(self) -> None:
+        """Call before `generate` or any other direct use of the model."""
+        self.config._attn_implementation = self._own_attention
+
+    def forward(self, batch: Batch, pack: attention.Pack | None = None) -> Tensor:
+        """[trained tokens] in fp32, in the order of `batch.targets`."""
+        inputs: dict[str, Any] = {"input_ids": batch.input_ids, "use_cache": False}
+        # The choice is left in place afterwards, because gradient checkpointing runs the layers again in backward.
+        if batch.packed:
+            self.config._attn_implementation = attention.IMPLEMENTATION
+            inputs.update(position_ids=batch.position_ids, tuneboard_pack=pack or attention.Pack(batch.segments))
+        else:
+            self.use_own_attention()
+            inputs.update(attention_mask=batch.attention_mask)
+        with self.autocast():
+            if not self.fused_head:
+                logits = self.model(**inputs).logits.flatten(0, 1)[batch.predictors]
+                return -nn.functional.cross_entropy(logits.float(), batch.targets, reduction="none")
+            head = unwrap(self.model).get_output_embeddings()
+            with _intercept_input(head) as intercepted:
+                vocab = self.model(**inputs).logits.shape[-1]
+            hidden = intercepted[0].flatten(0, 1).index_select(0, batch.predictors)
+            return token_log_probs(hidden, batch.targets, head, LogitTransform.of(self.config), vocab)
+
+    def set_checkpointing(self) -> None:
+        """Keeps only each layer's input, and runs the layer again in backward."""
+        model = unwrap(self.model)
+        enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+        enable({"use_reentrant": False})
+
+    @property
+    def can_checkpoint(self) -> bool:
+        return bool(unwrap(self.model).supports_gradient_checkpointing)
+
+
+@contextmanager
+def _intercept_input(head: nn.Module) -> Iterator[list[Tensor]]:
+    """Takes what the model hands its head, whatever came before it, and lets the head work on no tokens."""
+    intercepted: list[Tensor] = []
+
+    def hook(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+        intercepted.append(arguments[0])
+        return arguments[0][:, :0]
+
+    with head.register_forward_pre_hook(hook):
+        yield intercepted

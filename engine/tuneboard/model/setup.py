@@ -1,0 +1,96 @@
+"""Loads a model and settles every `auto` in how it runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Batch, Layout
+from tuneboard.data.examples import Examples
+from tuneboard.data.micro_batches import split_step
+from tuneboard.data.tokens import Group
+from tuneboard.messages import InputError, Message
+from tuneboard.model.budget import Budget, choose_budget
+from tuneboard.model.comparison import NotFiniteError, choose_paths
+from tuneboard.model.fast_lora import speed_up_lora
+from tuneboard.model.hardware import DTYPES, precisions, release_memory
+from tuneboard.model.loading import unwrap
+from tuneboard.model.scorer import Scorer
+
+Loader = Callable[[Settings, torch.dtype, torch.device], Any]
+
+
+@dataclass
+class Setup:
+    scorer: Scorer
+    compute_type: str
+    layout: Layout
+    budget: Budget
+    notices: list[Message]
+
+    def micro_batches(self, groups: list[Group]) -> list[Batch]:
+        passes = split_step(groups, self.layout, self.budget.tokens)
+        return [Batch(members, self.layout, self.scorer.device) for members in passes]
+
+    def shrink(self, groups: list[Group], may_checkpoint: bool) -> bool:
+        """After running out of memory on these groups. False if nothing is left to try."""
+        largest = max(self.micro_batches(groups), key=lambda batch: batch.shape[0] * batch.shape[1])
+        if any(len(batch.groups) > 1 for batch in self.micro_batches(groups)):
+            tokens = min(self.budget.tokens, largest.shape[0] * largest.shape[1]) // 2
+            self.budget = replace(self.budget, tokens=tokens)
+        elif may_checkpoint and not self.budget.checkpointing and self.scorer.can_checkpoint:
+            self.scorer.set_checkpointing()
+            self.budget = replace(self.budget, checkpointing=True)
+        else:
+            return False
+        release_memory(self.scorer.device)
+        return True
+
+    def choices(self) -> dict[str, Any]:
+        """What each `auto` became."""
+        return {
+            "device": str(self.scorer.device),
+            "compute_type": self.compute_type,
+            "layout": "packed" if self.layout in ("shared", "packed") else "padded",
+            "share_prefixes": self.layout == "shared",
+            "fused_head": self.scorer.fused_head,
+            "micro_batch_tokens": 1 if self.layout == "alone" else self.budget.tokens,
+            "gradient_checkpointing": self.budget.checkpointing,
+        }
+
+
+def set_up(settings: Settings, load: Loader, device: torch.device, *data: Examples) -> Setup:
+    """`data` is every set of examples that the model will see."""
+    samples = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]
+    longest = max(int(examples.column("tokens").max(initial=0)) for examples in data)
+    notices = []
+    for compute_type in precisions(settings.compute_type, device):
+        scorer = Scorer(load(settings, DTYPES[compute_type], device), DTYPES[compute_type])
+        _check_vocabulary(scorer, settings, data)
+        speed_up_lora(scorer.model)
+        try:
+            verdict = choose_paths(scorer, settings, samples, longest)
+            break
+        except NotFiniteError:
+            notices.append(Message("comparison.overflows", compute_type=compute_type))
+        del scorer
+        release_memory(device)
+    else:
+        raise InputError("comparison.not_finite", compute_type=compute_type)
+
+    if settings.gradient_checkpointing is True and not scorer.can_checkpoint:
+        raise InputError("setting.no_checkpointing")
+    budget = choose_budget(scorer, settings, verdict.layout, longest)
+    if budget.checkpointing:
+        scorer.set_checkpointing()
+    return Setup(scorer, compute_type, verdict.layout, budget, notices + verdict.notices)
+
+
+def _check_vocabulary(scorer: Scorer, settings: Settings, data: tuple[Examples, ...]) -> None:
+    """On a GPU, an id beyond the embeddings is an assertion deep in a kernel."""
+    rows = len(unwrap(scorer.model).get_input_embeddings().weight)
+    largest = max(store.tally.largest_id for examples in data for store in examples.stores)
+    if largest >= rows:
+        raise InputError("model.tokenizer_mismatch", name=settings.model_name_or_path, id=largest, rows=rows)

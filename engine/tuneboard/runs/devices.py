@@ -1,0 +1,57 @@
+"""The GPUs of this machine, found without loading torch."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tuneboard.messages import InputError
+
+CPU = "cpu"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: str
+    uuid: str
+    name: str
+    free_bytes: int | None
+    total_bytes: int | None
+
+
+def gpus() -> list[Gpu]:
+    """NVIDIA GPUs as nvidia-smi numbers them, less those that CUDA_VISIBLE_DEVICES hides."""
+    if not (program := shutil.which("nvidia-smi")):
+        return []
+    query = [program, "--query-gpu=index,uuid,memory.free,memory.total,name", "--format=csv,noheader,nounits"]
+    try:
+        output = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    rows = [line.split(", ", 4) for line in output.splitlines() if line.count(", ") >= 4]
+    found = [Gpu(index, uuid, name, _bytes(free), _bytes(total)) for index, uuid, free, total, name in rows]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return found
+    names = [name.strip() for name in visible.split(",") if name.strip()]
+    return [gpu for gpu in found if any(name == gpu.index or gpu.uuid.startswith(name) for name in names)]
+
+
+def candidates(chosen: Sequence[str]) -> list[str]:
+    """The devices that a run may use, as the names of their locks. It takes the first that is free."""
+    if list(chosen) == [CPU]:
+        return [CPU]
+    uuids = {gpu.index: gpu.uuid for gpu in gpus()}
+    if not chosen:
+        return list(uuids.values()) or [CPU]
+    if missing := [name for name in chosen if name not in uuids]:
+        raise InputError("setting.no_such_device", name=missing[0], available=", ".join([*uuids, CPU]))
+    return [uuids[name] for name in chosen]
+
+
+def environment(device: str) -> dict[str, str]:
+    return {} if device == CPU else {"CUDA_VISIBLE_DEVICES": device}
+
+
+def _bytes(mebibytes: str) -> int | None:
+    return int(mebibytes) * 2**20 if mebibytes.isdecimal() else None  # GPUs with unified memory say [N/A]

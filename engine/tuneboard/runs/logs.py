@@ -1,0 +1,116 @@
+"""Writing a run's step log, and reading its logs at a cost that does not grow with their length."""
+
+import json
+import math
+import os
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tuneboard import files
+
+MAX_CURVE_POINTS = 400
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def append_line(path: Path, line: dict[str, Any]) -> None:
+    """A number that is not finite is written as null, which no reader can take for a good value."""
+    finite = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in line.items()}
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(finite) + "\n")
+
+
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
+    if path.exists():
+        with path.open("rb") as file:
+            yield from filter(None, map(_parse, file))
+
+
+def rewind(path: Path, step: int) -> None:
+    """Drops the steps that a resumed run is about to repeat, and a line that a crash cut short."""
+    kept = [json.dumps(line) + "\n" for line in read_lines(path) if line["current_steps"] <= step]
+    files.write_text(path, "".join(kept))
+
+
+def tail(path: Path, lines: int = 40, max_bytes: int = 16384) -> str:
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - max_bytes))
+            text = _TERMINAL_CODE.sub("", file.read(max_bytes).decode(errors="replace"))
+    except OSError:
+        return ""
+    # A progress bar redraws its line after a carriage return.
+    shown = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
+    return "\n".join(shown[-lines:])
+
+
+class Curve:
+    """A series of bounded size: when it fills up, neighbouring points are averaged."""
+
+    def __init__(self) -> None:
+        self._buckets: list[tuple[float, float, int]] = []  # sum of steps, sum of values, count
+        self._width = 1
+
+    def add(self, step: int, value: float) -> None:
+        if self._buckets and self._buckets[-1][2] < self._width:
+            steps, values, count = self._buckets[-1]
+            self._buckets[-1] = (steps + step, values + value, count + 1)
+            return
+        if len(self._buckets) == MAX_CURVE_POINTS:
+            pairs = zip(self._buckets[::2], self._buckets[1::2], strict=True)
+            self._buckets = [(a[0] + b[0], a[1] + b[1], a[2] + b[2]) for a, b in pairs]
+            self._width *= 2
+        self._buckets.append((step, value, 1))
+
+    def points(self) -> list[tuple[float, float]]:
+        return [(steps / count, values / count) for steps, values, count in self._buckets]
+
+
+class CurveReader:
+    """Follows a step log by offset, so that each call reads only what is new."""
+
+    KEYS = ("loss", "eval_loss", "lr", "grad_norm")
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._reset()
+
+    def read(self) -> dict[str, list[tuple[float, float]]]:
+        with self._lock:
+            try:
+                self._catch_up()
+            except OSError:
+                self._reset()
+            return {key: curve.points() for key, curve in self._curves.items()}
+
+    def _reset(self) -> None:
+        self._curves = {key: Curve() for key in self.KEYS}
+        self._offset = 0
+        self._last_line = b""
+
+    def _catch_up(self) -> None:
+        with self._path.open("rb") as file:
+            file.seek(self._offset - len(self._last_line))
+            if file.read(len(self._last_line)) != self._last_line:  # rewound by a resume, or overwritten
+                self._reset()
+                file.seek(0)
+            for raw in file:
+                if not raw.endswith(b"\n"):
+                    break
+                self._offset += len(raw)
+                self._last_line = raw
+                line = _parse(raw) or {}
+                for key, curve in self._curves.items():
+                    if isinstance(value := line.get(key), int | float) and math.isfinite(value):
+                        curve.add(line["current_steps"], value)
+
+
+def _parse(raw: bytes) -> dict[str, Any] | None:
+    try:
+        line = json.loads(raw)
+    except ValueError:
+        return None
+    return line if isinstance(line, dict) and isinstance(line.get("current_steps"), int) else None

@@ -1,0 +1,79 @@
+"""progress.json: what the worker is doing now, what it wants the user to know, and how it ended."""
+
+import time
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+from tuneboard import files
+from tuneboard.messages import Message
+from tuneboard.runs.run import FORMAT_VERSION, Run, Status
+
+Phase = Literal["starting", "reading", "loading", "training", "validating", "saving", "scoring"]
+_WRITE_EVERY_SECONDS = 0.5
+
+
+@dataclass
+class Progress:
+    format_version: int = FORMAT_VERSION
+    run_id: str = ""
+    phase: Phase = "starting"
+    #: Rows done and to do, in the phases that go through rows. The total is 0 where it is not known.
+    phase_done: int = 0
+    phase_total: int = 0
+    current_steps: int = 0
+    total_steps: int = 0
+    loss: float | None = None
+    best_eval_loss: float | None = None
+    tokens_per_second: float | None = None
+    seconds_left: float | None = None
+    memory_bytes: int | None = None
+    notices: list[dict[str, Any]] = field(default_factory=list)
+    outcome: Status | None = None
+    exit_code: int | None = None
+    error: dict[str, Any] | None = None
+
+    @classmethod
+    def read(cls, run: Run) -> "Progress":
+        stored = files.read_json(run.progress_file)
+        return cls(**{item.name: stored[item.name] for item in fields(cls) if item.name in stored})
+
+    def messages(self) -> list[Message]:
+        return [Message.from_json(notice) for notice in self.notices]
+
+
+class Reporter:
+    """The worker's side. Notices from before a resume are kept."""
+
+    def __init__(self, run: Run, run_id: str = "") -> None:
+        self.run = run
+        earlier = Progress.read(run)
+        self.progress = Progress(
+            run_id=run_id, notices=earlier.notices, current_steps=earlier.current_steps, total_steps=earlier.total_steps
+        )
+        self._written = 0.0
+
+    def phase(self, phase: Phase, done: int = 0, total: int = 0) -> None:
+        changed = phase != self.progress.phase
+        self.update(phase=phase, phase_done=done, phase_total=total)
+        if changed:
+            self._write()
+
+    def update(self, **changes: Any) -> None:
+        vars(self.progress).update(changes)
+        if time.monotonic() - self._written > _WRITE_EVERY_SECONDS:
+            self._write()
+
+    def notice(self, message: Message) -> None:
+        print(f"Note: {message}", flush=True)
+        if (stored := message.to_json()) not in self.progress.notices:
+            self.progress.notices.append(stored)
+            self._write()
+
+    def finish(self, outcome: Status, exit_code: int = 0, cause: Message | None = None) -> None:
+        error = cause.to_json() if cause else None
+        vars(self.progress).update(outcome=outcome, exit_code=exit_code, error=error, seconds_left=None)
+        self._write()
+
+    def _write(self) -> None:
+        files.write_json(self.run.progress_file, asdict(self.progress))
+        self._written = time.monotonic()

@@ -1,0 +1,132 @@
+"""A run is a folder. Each file in it has one writer at a time, and everyone else only reads."""
+
+import time
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+
+from tuneboard import files
+from tuneboard.messages import InputError, Message
+from tuneboard.runs.processes import ProcessId
+
+FORMAT_VERSION = 1
+Status = Literal["queued", "running", "finished", "stopped", "aborted", "failed", "interrupted"]
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+RESUMABLE: tuple[Status, ...] = ("stopped", "aborted", "failed", "interrupted")
+
+
+@dataclass(frozen=True)
+class State:
+    """state.json. The submitter writes it once; from then on it is the supervisor's."""
+
+    status: Status = "interrupted"
+    format_version: int = FORMAT_VERSION
+    #: The module that the supervisor runs, with the run's folder as its argument.
+    worker: str = ""
+    #: New at each start or resume. It marks the processes, and tells current files from stale ones.
+    run_id: str = ""
+    pid: int | None = None
+    pid_started: float = 0.0
+    devices: list[str] = field(default_factory=list)
+    created: float = 0.0
+    started: float | None = None
+    ended: float | None = None
+    #: Time spent running before the latest resume.
+    earlier_seconds: float = 0.0
+    exit_code: int | None = None
+    error: dict[str, Any] | None = None
+
+    def supervisor(self) -> psutil.Process | None:
+        return ProcessId(self.pid, self.pid_started).find(self.run_id) if self.pid else None
+
+    def cause(self) -> Message | None:
+        return Message.from_json(self.error) if self.error else None
+
+    def seconds(self) -> float:
+        return self.earlier_seconds + ((self.ended or time.time()) - self.started if self.started else 0.0)
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "training_args.yaml"
+
+    @property
+    def state_file(self) -> Path:
+        return self.path / "state.json"
+
+    @property
+    def progress_file(self) -> Path:
+        return self.path / "progress.json"
+
+    @property
+    def step_log(self) -> Path:
+        return self.path / "trainer_log.jsonl"
+
+    @property
+    def output_log(self) -> Path:
+        return self.path / "running_log.txt"
+
+    @property
+    def train_results(self) -> Path:
+        return self.path / "train_results.json"
+
+    @property
+    def eval_results(self) -> Path:
+        return self.path / "eval_results.json"
+
+    @property
+    def predictions(self) -> Path:
+        return self.path / "generated_predictions.jsonl"
+
+    @property
+    def stop_request(self) -> Path:
+        return self.path / ".stop"
+
+    @property
+    def abort_request(self) -> Path:
+        return self.path / ".abort"
+
+    @property
+    def reserve(self) -> Path:
+        """Space held back, so that a run can still report that the disk is full."""
+        return self.path / ".reserve"
+
+    def checkpoints(self) -> dict[int, Path]:
+        """By step, oldest first."""
+        numbered = ((path.name.removeprefix("checkpoint-"), path) for path in self.path.glob("checkpoint-*"))
+        return dict(sorted((int(step), path) for step, path in numbered if step.isdecimal()))
+
+    def recorded_state(self) -> State:
+        stored = files.read_json(self.state_file)
+        return State(**{item.name: stored[item.name] for item in fields(State) if item.name in stored})
+
+    def state(self) -> State:
+        """The recorded state, unless it claims processes that are gone."""
+        state = self.recorded_state()
+        if state.status in ACTIVE and not state.supervisor():
+            state = self.recorded_state()  # it may have recorded its end just now
+            if state.status in ACTIVE and not state.supervisor():
+                last_sign = self.progress_file.stat().st_mtime if self.progress_file.exists() else 0.0
+                return replace(state, status="interrupted", ended=max(last_sign, state.started or 0.0))
+        return state
+
+    def write_state(self, state: State) -> None:
+        files.write_json(self.state_file, asdict(state))
+
+    def require_idle(self) -> State:
+        state = self.state()
+        if state.status in ACTIVE:
+            raise InputError("run.is_active", name=self.name)
+        if state.format_version > FORMAT_VERSION:
+            raise InputError("file.newer_format", path=self.state_file, version=state.format_version)
+        return state

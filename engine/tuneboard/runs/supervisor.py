@@ -1,0 +1,82 @@
+"""The root of a run's process tree: waits for a device, starts the worker, and records how it ended."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from tuneboard.messages import Message
+from tuneboard.runs import devices, logs, queue
+from tuneboard.runs.processes import RUN_ID_VARIABLE, end_tree, module_command
+from tuneboard.runs.progress import Progress
+from tuneboard.runs.run import Run, State
+
+#: How long a worker that has reported its end may take to exit.
+EXIT_GRACE_SECONDS = 10.0
+_HANDOVER_SECONDS = 60.0
+
+
+def supervise(run: Run) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: run.stop_request.touch())
+    state = _take_over(run)
+    with queue.turn(state, lambda: run.abort_request.exists() or run.stop_request.exists()) as device:
+        if device is None:
+            state = replace(state, status="aborted" if run.abort_request.exists() else "stopped")
+        else:
+            state = replace(state, status="running", started=time.time())
+            run.write_state(state)
+            state = _run_worker(run, state, device)
+        queue.leave(state.run_id)
+        for leftover in (run.reserve, run.stop_request, run.abort_request):
+            leftover.unlink(missing_ok=True)
+        run.write_state(replace(state, ended=time.time(), pid=None))
+
+
+def _take_over(run: Run) -> State:
+    """The submitter records this process in state.json just after starting it."""
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while (state := run.recorded_state()).run_id != os.environ[RUN_ID_VARIABLE]:
+        if time.monotonic() > deadline:
+            sys.exit("The run was never handed over.")
+        time.sleep(0.02)
+    return state
+
+
+def _run_worker(run: Run, state: State, device: str) -> State:
+    # The worker inherits this process's output, which is the run's log file: no pipe can fill up and stall it.
+    environment = {**os.environ, **devices.environment(device)}
+    worker = subprocess.Popen(module_command(state.worker, str(run.path)), env=environment)
+    reported_at = None
+    while worker.poll() is None and not run.abort_request.exists():
+        if reported_at is None and _report(run, state).outcome:
+            reported_at = time.monotonic()
+        if reported_at and time.monotonic() - reported_at > EXIT_GRACE_SECONDS:
+            break
+        time.sleep(0.1)
+    end_tree(psutil.Process(), state.run_id)
+    exit_code = worker.wait()
+
+    report = _report(run, state)
+    if report.outcome:
+        return replace(state, status=report.outcome, exit_code=report.exit_code, error=report.error)
+    if run.abort_request.exists():
+        return replace(state, status="aborted")
+    if exit_code < 0:
+        cause = Message("run.killed", signal=signal.Signals(-exit_code).name)
+        return replace(state, status="interrupted", exit_code=1, error=cause.to_json())
+    cause = Message("run.crashed", reason=logs.tail(run.output_log, lines=1)[:300] or f"exit code {exit_code}")
+    return replace(state, status="failed", exit_code=1, error=cause.to_json())
+
+
+def _report(run: Run, state: State) -> Progress:
+    progress = Progress.read(run)
+    return progress if progress.run_id == state.run_id else Progress()
+
+
+if __name__ == "__main__":
+    supervise(Run(Path(sys.argv[1])))
