@@ -331,7 +331,11 @@ page:
   saved: "Saved {path}."
   loaded: "Loaded {path}."
   remote_code_off: "These settings ask to run the model's own code. That stays off until you tick it under Method details."
+  bad_config: "{path} was not loaded. {reason}"
+  file_error: "A file could not be read or written: {reason}"
   command: Command
+  bash: bash
+  powershell: PowerShell
   sweep: Sweep
   sweep_lists: Values to try
   sweep_help: "A line for each setting, such as learning_rate: [1e-4, 3e-4]. Every combination is queued."

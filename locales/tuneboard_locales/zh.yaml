@@ -332,7 +332,11 @@ page:
   saved: "已保存 {path}。"
   loaded: "已载入 {path}。"
   remote_code_off: "这些设置要求运行模型自带的代码。在你于“方法细节”中勾选之前，它保持关闭。"
+  bad_config: "未能载入 {path}。{reason}"
+  file_error: "无法读写文件：{reason}"
   command: 命令
+  bash: bash
+  powershell: PowerShell
   sweep: 参数扫描
   sweep_lists: 要尝试的取值
   sweep_help: "每项设置一行，例如 learning_rate: [1e-4, 3e-4]。所有组合都会加入队列。"

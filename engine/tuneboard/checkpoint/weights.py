@@ -9,7 +9,6 @@ from peft import PeftModel, set_peft_model_state_dict
 from safetensors.torch import load_file
 from transformers import GenerationConfig
 
-from tuneboard.config.schema import Settings
 from tuneboard.data.render import Renderer
 from tuneboard.model.loading import unwrap
 
@@ -48,12 +47,6 @@ def copy_weights(paths: list[Path], folder: Path) -> None:
             draft.replace(folder / path.name)
         finally:
             shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
-
-
-def with_weights(settings: Settings, folder: Path) -> Settings:
-    """Settings that load what a run or one of its checkpoints holds."""
-    key = "adapter_name_or_path" if settings.finetuning_type == "lora" else "model_name_or_path"
-    return settings.model_copy(update={key: str(folder)})
 
 
 def _generation_config(model: Any, stop_ids: list[int]) -> Any:

@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from typing import NoReturn
 
 from tqdm import tqdm
 
@@ -56,7 +57,7 @@ def _watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
     return control.wait(run)
 
 
-def _draw(bar: "tqdm[None]", state: State, progress: Progress) -> None:
+def _draw(bar: "tqdm[NoReturn]", state: State, progress: Progress) -> None:
     activity = translate("status.queued" if state.status == "queued" else f"phase.{progress.phase}")
     rows = f" {progress.phase_done:,}" if progress.phase_done else ""
     figures = ""

@@ -80,6 +80,12 @@ def template_file(settings: Settings) -> Path | None:
     return path
 
 
+def with_weights(settings: Settings, folder: Path) -> Settings:
+    """Settings that load what a run or one of its checkpoints holds."""
+    key = "adapter_name_or_path" if settings.finetuning_type == "lora" else "model_name_or_path"
+    return settings.model_copy(update={key: workspace.shorten(folder)})
+
+
 def default_folder(settings: Settings, name: str | None = None) -> Path:
     """saves/MODEL/METHOD/NAME, as LlamaBoard lays runs out. Without a name, one that is free."""
     model = re.sub(r"[^\w.-]", "_", Path(settings.model_name_or_path or "").name).strip(".") or "model"

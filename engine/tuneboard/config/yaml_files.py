@@ -30,7 +30,7 @@ def read_map(path: Path) -> dict[str, Any]:
         raise InputError("file.unreadable", path=path, reason=first_line(error)) from error
     if not isinstance(values, dict) or not values:
         raise InputError("file.not_settings", path=path)
-    keys = Counter(key.value for key, _ in yaml.compose(content, _TextLoader).value)
+    keys = Counter(key.value for key, _ in getattr(yaml.compose(content, _TextLoader), "value", ()))
     if repeated := [key for key, count in keys.items() if count > 1]:
         raise InputError("file.repeated_key", path=path, key=repeated[0])
     version = str(values.pop("format_version", FORMAT_VERSION))

@@ -6,6 +6,7 @@ then has the right length, and shows which control strings came from the data.
 
 import bisect
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -48,12 +49,12 @@ class ControlText:
             # Some tokenizers put a space before the start of a text; a newline that is then dropped takes it.
             lead = "\n" if start else ""
             piece_ids, piece_ends = self._tokenize(lead + text[start:stop])
-            skip = _common_length(piece_ids, self._tokenize(lead)[0]) if lead else 0
+            skip = common_length(piece_ids, self._tokenize(lead)[0]) if lead else 0
             ids += piece_ids[skip:]
             ends += [start - len(lead) + end for end in piece_ends[skip:]]
         if self._tokenizer.is_fast:
             return ids, [bisect.bisect_right(ends, position) for position in positions]
-        return ids, [_common_length(ids, self.encode(masked[:position])) for position in positions]
+        return ids, [common_length(ids, self.encode(masked[:position])) for position in positions]
 
     def _tokenize(self, text: str) -> tuple[list[int], list[int]]:
         # The template writes the start token if there is one, so the tokenizer must not add a second.
@@ -62,6 +63,6 @@ class ControlText:
         return encoded["input_ids"], [end for _, end in encoded["offset_mapping"]] if fast else []
 
 
-def _common_length(first: list[int], second: list[int]) -> int:
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
     differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differences, min(len(first), len(second)))

@@ -4,7 +4,6 @@ Each answer is located by rendering the conversation twice: up to the prompt tha
 the answer's end. Nothing here knows a model family.
 """
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import numpy as np
 from jinja2 import TemplateError
 
 from tuneboard.config.schema import Settings
-from tuneboard.data.control_text import ControlText
+from tuneboard.data.control_text import ControlText, common_length
 from tuneboard.data.records import Turn
 from tuneboard.data.tokenizer import adds_start_token
 from tuneboard.data.tokens import Example, Tokens
@@ -114,8 +113,8 @@ class Renderer:
         start = len(prompt)
         if not text.startswith(prompt):
             blank = self._apply([*turns[:place], {"role": "assistant", "content": _PLACEHOLDER}], tools, prompt=False)
-            own_start = len(os.path.commonprefix([text, blank]))
-            if len(os.path.commonprefix([text, prompt])) >= own_start:
+            own_start = common_length(text, blank)
+            if common_length(text, prompt) >= own_start:
                 start = own_start  # the prompt only goes further, such as by opening a thinking block
             else:
                 text = prompt + text[own_start:]  # the earlier turns differ: train on what serving will send

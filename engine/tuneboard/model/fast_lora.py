@@ -8,7 +8,7 @@ from peft.tuners import lora
 from torch import Tensor, nn
 
 
-def speed_up_lora(model: nn.Module) -> None:
+def speed_up_lora(model: Any) -> None:
     """Layers of any other kind keep peft's own forward. Parameters and their names stay as they are."""
     for layer in model.modules():
         if type(layer) is lora.Linear and type(layer.base_layer) is nn.Linear and not layer.lora_variant:

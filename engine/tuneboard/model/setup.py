@@ -63,29 +63,30 @@ class Setup:
 
 def set_up(settings: Settings, load: Loader, device: torch.device, *data: Examples) -> Setup:
     """`data` is every set of examples that the model will see."""
-    samples = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]
-    longest = max(int(examples.column("tokens").max(initial=0)) for examples in data)
     notices = []
     for compute_type in precisions(settings.compute_type, device):
-        scorer = Scorer(load(settings, DTYPES[compute_type], device), DTYPES[compute_type])
-        _check_vocabulary(scorer, settings, data)
-        speed_up_lora(scorer.model)
         try:
-            verdict = choose_paths(scorer, settings, samples, longest)
-            break
+            setup = _set_up_in(compute_type, settings, load(settings, DTYPES[compute_type], device), data)
+            return replace(setup, notices=notices + setup.notices)
         except NotFiniteError:
             notices.append(Message("comparison.overflows", compute_type=compute_type))
-        del scorer
         release_memory(device)
-    else:
-        raise InputError("comparison.not_finite", compute_type=compute_type)
+    raise InputError("comparison.not_finite", compute_type=compute_type)
 
+
+def _set_up_in(compute_type: str, settings: Settings, model: Any, data: tuple[Examples, ...]) -> Setup:
+    scorer = Scorer(model, DTYPES[compute_type])
+    _check_vocabulary(scorer, settings, data)
+    speed_up_lora(model)
+    samples = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]
+    longest = max(int(examples.column("tokens").max(initial=0)) for examples in data)
+    verdict = choose_paths(scorer, settings, samples, longest)
     if settings.gradient_checkpointing is True and not scorer.can_checkpoint:
         raise InputError("setting.no_checkpointing")
     budget = choose_budget(scorer, settings, verdict.layout, longest)
     if budget.checkpointing:
         scorer.set_checkpointing()
-    return Setup(scorer, compute_type, verdict.layout, budget, notices + verdict.notices)
+    return Setup(scorer, compute_type, verdict.layout, budget, verdict.notices)
 
 
 def _check_vocabulary(scorer: Scorer, settings: Settings, data: tuple[Examples, ...]) -> None:

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from tuneboard import files
 from tuneboard.config import workspace
-from tuneboard.runs.run import Run, State
+from tuneboard.runs.run import ACTIVE, Run, State
 
 
 def join(run: Run, run_id: str) -> None:
@@ -21,14 +21,18 @@ def leave(run_id: str) -> None:
         ticket.unlink(missing_ok=True)
 
 
+def active() -> list[tuple[Run, State]]:
+    """The runs that are queued or running, oldest first. The tickets of runs that died are passed over."""
+    found = []
+    for ticket in filter(None, map(files.read_json, sorted(_folder().glob("*.json")))):
+        run = Run(Path(ticket["path"]))
+        if (state := run.state()).status in ACTIVE and state.run_id == ticket["run_id"]:
+            found.append((run, state))
+    return found
+
+
 def waiting() -> list[State]:
-    """The runs that wait, first in line first. The tickets of runs that died are passed over."""
-    states = []
-    for ticket in map(files.read_json, sorted(_folder().glob("*.json"))):
-        state = Run(Path(ticket["path"])).state() if ticket else State()
-        if state.status == "queued" and state.run_id == ticket["run_id"]:
-            states.append(state)
-    return states
+    return [state for _, state in active() if state.status == "queued"]
 
 
 def ahead_of(state: State, line: Sequence[State]) -> list[State]:

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from tuneboard.config import workspace
-from tuneboard.config.resolve import check_inputs, default_folder, resolve
+from tuneboard.config.resolve import check_inputs, default_folder, resolve, with_weights
 from tuneboard.config.resuming import refuse_fixed_changes
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import changed_values, merge, to_settings
@@ -59,6 +59,14 @@ def resume(run: Run, changes: Mapping[str, Any] | None = None) -> None:
 
 def settings_of(run: Run) -> Settings:
     return to_settings(read_map(run.settings_file))
+
+
+def settings_from_weights(run: Run) -> Settings:
+    """For a new run, with a fresh optimizer and schedule, that starts where this one's weights are."""
+    folders = [run.path] if run.state().status == "finished" else list(run.checkpoints().values())
+    if not folders:
+        raise InputError("runs.no_weights", name=run.name)
+    return with_weights(settings_of(run), folders[-1]).model_copy(update={"output_dir": None})
 
 
 def _submission_lock() -> FileLock:

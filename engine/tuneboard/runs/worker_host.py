@@ -17,7 +17,7 @@ from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run, State
 
 
-class StopRequested(Exception):  # noqa: N818 - not an error
+class StopRequested(Exception):
     """Raised at a point where the work can end without losing anything."""
 
 

@@ -9,7 +9,8 @@ from tuneboard import files
 from tuneboard.backends.single import SingleDevice
 from tuneboard.checkpoint import store
 from tuneboard.checkpoint.store import Checkpoint, Position
-from tuneboard.checkpoint.weights import copy_weights, restore_weights, with_weights
+from tuneboard.checkpoint.weights import copy_weights, restore_weights
+from tuneboard.config.resolve import with_weights
 from tuneboard.config.resuming import refuse_fixed_changes
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import changed_values, to_settings, to_text, to_values, without_effect

@@ -1,0 +1,22 @@
+"""A run's result as one file."""
+
+import zipfile
+from pathlib import Path
+
+from tuneboard.messages import InputError
+from tuneboard.runs.run import Run
+
+
+def write_archive(run: Run, folder: Path) -> Path:
+    """The model or adapter, settings, logs and scores, without the checkpoints."""
+    if run.state().status != "finished":
+        raise InputError("runs.no_result", name=run.name)
+    folder.mkdir(parents=True, exist_ok=True)
+    target = folder / f"{run.name}.zip"
+    with zipfile.ZipFile(target, "w") as archive:  # weights do not compress
+        for path in sorted(run.path.rglob("*")):
+            inside = path.relative_to(run.path)
+            left_out = inside.parts[0].startswith((".", "checkpoint-", "damaged-"))
+            if path.is_file() and not path.is_symlink() and not left_out:
+                archive.write(path, run.name / inside)
+    return target

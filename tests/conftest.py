@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import settings
+
+from tests.support import tiny
+from tuneboard.runs import control, store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A workspace for each test. No run outlives it."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("TUNEBOARD_HOME", str(folder))
+    yield folder
+    monkeypatch.setenv("TUNEBOARD_HOME", str(folder))
+    for run in store.all_runs():
+        if run.state().supervisor():
+            control.abort(run)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return tiny.save_model(tmp_path_factory.mktemp("models") / "tiny-llama")
+
+
+@pytest.fixture
+def job(home, tiny_model):
+    """The settings of a run that takes a moment."""
+    tiny.write_rows(home / "data" / "chats.jsonl", tiny.chats(22))
+    return {
+        "model_name_or_path": str(tiny_model),
+        "dataset": "chats.jsonl",
+        "global_batch_size": 6,
+        "max_steps": 6,
+        "learning_rate": 1e-2,
+        "logging_steps": 1,
+        "max_new_tokens": 6,
+    }

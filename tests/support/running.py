@@ -1,0 +1,84 @@
+"""Ways of running Tuneboard in a test."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from tuneboard.config import workspace
+from tuneboard.config.resolve import resolve
+from tuneboard.config.values import to_settings
+from tuneboard.config.yaml_files import read_map, write_settings
+from tuneboard.runs.progress import Progress, Reporter
+from tuneboard.runs.run import Run
+from tuneboard.train.job import run_training
+
+TUNEBOARD = [sys.executable, "-m", "tuneboard"]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]
+
+
+def train_here(name, device="cpu", **values):
+    """The worker's job in this process, which saves loading torch again. On an existing run it resumes."""
+    run = Run(workspace.saves() / name)
+    earlier = read_map(run.settings_file) if run.settings_file.exists() else {}
+    defaults = {"compute_type": "fp32", "logging_steps": 1, "devices": "cpu" if device == "cpu" else None}
+    write_settings(run.settings_file, resolve(to_settings({**defaults, **earlier, **values})))
+    run_training(run, Reporter(run))
+    return run
+
+
+def flags(values):
+    return [f"{key}={value}" for key, value in values.items()]
+
+
+def tuneboard(*words, expect=0, **values):
+    done = subprocess.run([*TUNEBOARD, *map(str, words), *flags(values)], capture_output=True, text=True)
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def detach(**values):
+    return Run(Path(tuneboard("train", "--detach", **values).stdout.strip()))
+
+
+def logged(run, key):
+    lines = map(json.loads, run.step_log.read_text().splitlines())
+    return [line[key] for line in lines if key in line]
+
+
+def notices(run):
+    return " ".join(message.text() for message in Progress.read(run).messages())
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+def wait_for_step(run, step=1):
+    wait_until(lambda: Progress.read(run).current_steps >= step or run.state().status not in ("queued", "running"))
+    assert run.state().status == "running", run.output_log.read_text()
+
+
+def process_tree(run):
+    root = psutil.Process(run.state().pid)
+    return [root, *root.children(recursive=True)]
+
+
+def survivors(processes):
+    def alive(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if alive(process)]

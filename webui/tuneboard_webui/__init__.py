@@ -1,0 +1,1 @@
+"""Tuneboard's dashboard. It holds no run state and loads no torch."""

@@ -1,0 +1,43 @@
+"""The page: a header and its tabs."""
+
+import gradio as gr
+
+from tuneboard.config import user
+from tuneboard_locales import languages
+from tuneboard_webui import markup
+from tuneboard_webui.form import remember
+from tuneboard_webui.page import Inputs, Page, Updates
+from tuneboard_webui.runs_tab import RunsTab
+from tuneboard_webui.train_tab import TrainTab
+
+_DAY_SECONDS = 24 * 3600
+
+
+def build_app() -> gr.Blocks:
+    served_files_kept = (_DAY_SECONDS, _DAY_SECONDS)
+    with gr.Blocks(title="Tuneboard", analytics_enabled=False, fill_width=True, delete_cache=served_files_kept) as app:
+        page = Page(app, user.load().lang)
+        with gr.Row(elem_id="header"):
+            page.make(gr.HTML, {"value": _heading}, elem_classes="tb", apply_default_css=False, js_on_load=None)
+            page.language.render()
+        note = page.html("page-note")
+        with gr.Tabs() as tabs:
+            with page.make(gr.Tab, {"label": "page.train_tab"}, id="train"):
+                train = TrainTab(page)
+            with page.make(gr.Tab, {"label": "page.runs_tab"}, id="runs") as runs_tab:
+                RunsTab(page, tabs, runs_tab, train)
+
+        def greet(language: str, _: Inputs) -> Updates:
+            report = user.set_aside_if_broken()
+            remembered = user.load().lang
+            language = remembered if remembered in languages() else language
+            return {note: markup.note(report, language, "warning"), page.language: language}
+
+        page.on([app.load], greet, outputs=[note, page.language])
+        page.on([page.language.input], lambda language, _: remember(language, lang=language), latest_only=True)
+        page.follow_language()
+    return app
+
+
+def _heading(language: str) -> str:
+    return f'<h1>Tuneboard</h1><span class="quiet">{markup.say("page.tagline", language)}</span>'

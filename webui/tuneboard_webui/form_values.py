@@ -1,0 +1,89 @@
+"""Between the form's widgets and settings, and the rules that hold in the page but not on the command line."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from tuneboard.config import workspace
+from tuneboard.config.presets import EXAMPLE_DATASET, preset
+from tuneboard.config.resolve import default_folder
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import applies, to_settings, to_text, to_values
+from tuneboard.messages import InputError
+from tuneboard.runs import store
+
+#: Lists that are picked from a dropdown. Other lists are typed with commas.
+PICKED_LISTS = ("dataset", "eval_dataset")
+#: Held beside the settings: which preset the untouched fields came from.
+PRESET_KEY = "preset"
+
+
+def choices(key: str) -> list[str]:
+    """Empty for a setting that takes free text."""
+    annotation = Settings.model_fields[key].annotation
+    found: list[str] = []
+    for option in [annotation] if get_origin(annotation) is Literal else get_args(annotation):
+        if get_origin(option) is not Literal and option is not bool:
+            return []
+        found += ["true", "false"] if option is bool else map(str, get_args(option))
+    return found
+
+
+def is_switch(key: str) -> bool:
+    return Settings.model_fields[key].annotation is bool
+
+
+def to_widgets(settings: Settings) -> dict[str, Any]:
+    shown = {key: value if is_switch(key) else to_text(value) for key, value in to_values(settings).items()}
+    shown.update({key: list(getattr(settings, key)) for key in PICKED_LISTS})
+    return {**shown, PRESET_KEY: _preset_name(shown)}
+
+
+def first_widgets(last_model: str | None = None) -> dict[str, Any]:
+    return to_widgets(to_settings({**preset(), **({"model_name_or_path": last_model} if last_model else {})}))
+
+
+def restore_draft(draft: object, fresh: Mapping[str, Any]) -> dict[str, Any]:
+    """Keeps what was typed, valid or not, except what a widget would reject before any handler could explain."""
+
+    def fits(key: str, value: Any) -> bool:
+        offered = choices(key) if key != PRESET_KEY else []
+        return type(value) is type(fresh[key]) and (not offered or value in offered)
+
+    stored = draft if isinstance(draft, dict) else {}
+    return {key: stored[key] if key in stored and fits(key, stored[key]) else fresh[key] for key in fresh}
+
+
+def follow_preset(widgets: Mapping[str, Any]) -> dict[str, Any]:
+    """When the dataset or the method changes, fields still at the old preset's value move to the new one's."""
+    current = dict(widgets)
+    old_data, _, old_method = str(current[PRESET_KEY]).partition(" ")
+    if old_data == EXAMPLE_DATASET and len(current["dataset"] or []) > 1:  # picking one's own data replaces the example
+        current["dataset"] = [name for name in current["dataset"] if name != EXAMPLE_DATASET]
+    if (name := _preset_name(current)) == current[PRESET_KEY] or old_method not in choices("finetuning_type"):
+        return {**current, PRESET_KEY: name}
+    old, new = (to_widgets(to_settings(preset(*words))) for words in ((old_data, old_method), name.split()))
+    untouched = {key for key in old if old[key] != new[key] and old[key] == current[key]} - {"dataset"}
+    if any(old[key] != current[key] for key in ("eval_dataset", "val_size")):  # the user chose how to hold rows out
+        untouched -= {"val_size"} if current["eval_dataset"] != old["eval_dataset"] else set()
+        untouched -= set() if old["eval_dataset"] else {"eval_dataset"}
+    return {**current, **{key: new[key] for key in untouched}, PRESET_KEY: name}
+
+
+def to_page_values(widgets: Mapping[str, Any]) -> dict[str, Any]:
+    """Hidden fields are left out, and a plain run name becomes a folder under saves/."""
+    current = follow_preset(widgets)
+    values = {key: value for key, value in current.items() if key != PRESET_KEY and applies(key, current)}
+    values["model_name_or_path"] = (values["model_name_or_path"] or "").strip()
+    if name := (values["output_dir"] or "").strip():
+        plain = Path(name).name == name
+        folder = default_folder(to_settings(values), store.check_name(name)) if plain else workspace.locate(name)
+        if not store.is_in_saves(folder):
+            raise InputError("run.outside_saves", path=name)
+        values["output_dir"] = workspace.shorten(folder)
+    return values
+
+
+def _preset_name(widgets: Mapping[str, Any]) -> str:
+    data = EXAMPLE_DATASET if widgets["dataset"] == [EXAMPLE_DATASET] else "own"
+    return f"{data} {widgets['finetuning_type']}"

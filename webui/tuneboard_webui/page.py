@@ -1,0 +1,114 @@
+"""What every part of the page shares: its language, and the way that events are wired."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import gradio as gr
+
+from tuneboard.messages import ExplainedError, Message
+from tuneboard_locales import FALLBACK_LANGUAGE, languages, translate
+from tuneboard_webui import markup
+
+#: A component's value for each component that an event reads.
+Inputs = dict[Any, Any]
+#: An update for each component that changes.
+Updates = dict[Any, Any]
+#: A locale key, or a function from the language to the property's value.
+Label = str | Callable[[str], Any]
+
+
+class Page:
+    def __init__(self, app: gr.Blocks, language: str | None) -> None:
+        self.app = app
+        self._first_language = language if language in languages() else FALLBACK_LANGUAGE
+        self._labels: dict[Any, dict[str, Label]] = {}
+        names = [(translate("language_name", code), code) for code in languages()]
+        self.language = self.make(
+            gr.Dropdown,
+            {"label": "page.language"},
+            choices=names,
+            value=self._first_language,
+            elem_id="language",
+            container=False,
+            filterable=False,
+            scale=0,
+            min_width=130,
+            render=False,
+        )
+
+    def make(self, kind: Any, labels: dict[str, Label], **properties: Any) -> Any:
+        """A component whose `labels` properties follow the language."""
+        component = kind(**_in_language(labels, self._first_language), **properties)
+        self._labels[component] = labels
+        return component
+
+    def button(self, key: str, **properties: Any) -> Any:
+        return self.make(gr.Button, {"value": key}, elem_id=key.replace(".", "-"), **properties)
+
+    def folded(self, key: str) -> Any:
+        return self.make(gr.Accordion, {"label": key}, open=False, elem_id=key.replace(".", "-"))
+
+    def html(self, name: str, **properties: Any) -> Any:
+        return gr.HTML(elem_id=name, elem_classes="tb", apply_default_css=False, **{"js_on_load": None, **properties})
+
+    def code(self, label: Label, name: str, **properties: Any) -> Any:
+        """Logs and commands, which must never be read as Markdown."""
+        options = {"interactive": False, "show_line_numbers": False, "wrap_lines": True, "buttons": ["copy"]}
+        return self.make(gr.Code, {"label": label}, elem_id=name, **options, **properties)
+
+    def on(
+        self,
+        triggers: Iterable[Any],
+        handler: Callable[..., Updates | None],
+        inputs: Iterable[Any] = (),
+        outputs: Iterable[Any] = (),
+        latest_only: bool = False,
+        explain_in: Any = None,
+    ) -> Any:
+        """The handler gets the language and its `Inputs`, then Gradio's event data if it has a parameter `event`.
+
+        What it cannot do is explained in `explain_in`, one of the outputs.
+        """
+        outputs = list(outputs)
+        takes_event = "event" in inspect.signature(handler).parameters
+
+        def call(values: Inputs, event: gr.EventData) -> Any:
+            language = values[self.language]
+            try:
+                return handler(language, values, *[event] * takes_event) or (gr.skip() if outputs else None)
+            except (ExplainedError, OSError) as error:
+                if explain_in is None:
+                    raise
+                cause = error.message if isinstance(error, ExplainedError) else Message("page.file_error", reason=error)
+                return {explain_in: markup.note(cause, language)}
+
+        return gr.on(
+            list(triggers),
+            call,
+            {self.language, *inputs},
+            outputs,
+            api_visibility="private",
+            show_progress="hidden",
+            queue=False,  # Gradio's queue runs one call of a listener at a time, across all open tabs
+            trigger_mode="always_last" if latest_only else "once",
+        )
+
+    def follow_language(self) -> None:
+        """Call once every component exists."""
+
+        def relabel(language: str, _: Inputs) -> Updates:
+            return {part: gr.update(**_in_language(labels, language)) for part, labels in self._labels.items()}
+
+        self.on([self.language.change], relabel, outputs=self._labels, latest_only=True)
+
+
+def only_changes(shown: Updates, sent: Any, inputs: Inputs) -> Updates:
+    """Leaves out what the browser already shows, so that a reader keeps their place. `sent` is a State of hashes."""
+    hashes = {part.elem_id: hash(str(update)) for part, update in shown.items()}
+    changed = {part: shown[part] for part in shown if inputs[sent].get(part.elem_id) != hashes[part.elem_id]}
+    return {**changed, sent: hashes}
+
+
+def _in_language(labels: dict[str, Label], language: str) -> dict[str, Any]:
+    return {name: label(language) if callable(label) else translate(label, language) for name, label in labels.items()}

@@ -1,0 +1,85 @@
+"""What can be done to the one run that is open in the Runs tab."""
+
+import uuid
+from typing import Any
+
+import gradio as gr
+
+from tuneboard.config import workspace
+from tuneboard.config.schema import Settings
+from tuneboard.messages import InputError, Message
+from tuneboard.runs import store, submit
+from tuneboard.runs.archive import write_archive
+from tuneboard.runs.run import Run
+from tuneboard_webui import markup
+from tuneboard_webui.page import Inputs, Page, Updates
+from tuneboard_webui.train_tab import TrainTab
+
+
+class RunActions:
+    def __init__(self, page: Page, tabs: Any, train: TrainTab, ticked: Any) -> None:
+        self._tabs, self._train, self._ticked = tabs, train, ticked
+        self._doomed = gr.State(None)
+        with gr.Column(visible=False, scale=1, min_width=260, elem_id="run-actions") as self.panel:
+            copy, further, download = (page.button(f"runs.{n}", size="md") for n in ("copy", "continue", "download"))
+            self._archive = page.make(
+                gr.File, {"label": "runs.archive"}, visible=False, interactive=False, elem_id="archive"
+            )
+            self._name = page.make(gr.Textbox, {"label": "runs.new_name"}, max_lines=1, elem_id="new-name")
+            rename, delete = page.button("runs.rename", size="md"), page.button("runs.delete", size="md")
+            self._note = page.html("run-actions-note")
+            with gr.Row(visible=False) as self._confirmation:
+                confirm = page.button("runs.confirm_delete", variant="stop", size="md", min_width=100)
+                cancel = page.button("runs.cancel", size="md", min_width=100)
+
+        own = [self._note, self._confirmation, self._doomed, self._archive]
+        filling = [self._note, tabs, train.note, *train.form.parts]
+        for trigger, handler, inputs, outputs in (
+            (copy.click, self._copy, train.form.parts, filling),
+            (further.click, self._continue, train.form.parts, filling),
+            (download.click, self._download, [], own),
+            (rename.click, self._rename, [self._name], [ticked, self._name, self._note]),
+            (delete.click, self._ask, [], own),
+            (confirm.click, self._delete, [self._doomed], [ticked, *own]),
+        ):
+            page.on([trigger], handler, [ticked, *inputs], outputs, explain_in=self._note)
+        page.on([cancel.click, ticked.change], lambda *_: self._cleared(), outputs=own)
+
+    def _run(self, inputs: Inputs) -> Run:
+        if len(inputs[self._ticked]) != 1:
+            raise InputError("view.gone")
+        return store.find_run(inputs[self._ticked][0])
+
+    def _cleared(self) -> Updates:
+        hidden = {part: gr.update(visible=False) for part in (self._confirmation, self._archive)}
+        return {self._note: "", self._doomed: None, **hidden}
+
+    def _copy(self, language: str, inputs: Inputs) -> Updates:
+        return self._fill_form(submit.settings_of(self._run(inputs)), language, inputs)
+
+    def _continue(self, language: str, inputs: Inputs) -> Updates:
+        return self._fill_form(submit.settings_from_weights(self._run(inputs)), language, inputs)
+
+    def _fill_form(self, settings: Settings, language: str, inputs: Inputs) -> Updates:
+        updates, warning = self._train.form.fill(settings.model_copy(update={"output_dir": None}), inputs)
+        copied = markup.note(Message("runs.copied", name=self._run(inputs).name), language, "info")
+        notes = {self._note: "", self._train.note: copied + markup.note(warning, language, "warning")}
+        return {**updates, **notes, self._tabs: gr.update(selected="train")}
+
+    def _download(self, _: str, inputs: Inputs) -> Updates:
+        path = write_archive(self._run(inputs), workspace.cache() / "served" / uuid.uuid4().hex)
+        return {**self._cleared(), self._archive: gr.update(value=str(path), visible=True)}
+
+    def _rename(self, _: str, inputs: Inputs) -> Updates:
+        renamed = store.rename(self._run(inputs), inputs[self._name].strip())
+        return {self._ticked: [str(renamed.path)], self._name: ""}
+
+    def _ask(self, language: str, inputs: Inputs) -> Updates:
+        run = self._run(inputs)
+        question = markup.note(Message("runs.delete_question", path=workspace.shorten(run.path)), language, "warning")
+        return {self._note: question, self._doomed: run, self._confirmation: gr.update(visible=True)}
+
+    def _delete(self, _: str, inputs: Inputs) -> Updates:
+        if inputs[self._doomed] == self._run(inputs):  # only the run that the question named
+            store.delete(inputs[self._doomed])
+        return {self._ticked: [], **self._cleared()}

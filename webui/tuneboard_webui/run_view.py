@@ -1,0 +1,89 @@
+"""A live view of one run. It only reads the run's folder, so any number of tabs agree."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gradio as gr
+
+from tuneboard.runs import control, logs, submit
+from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
+from tuneboard.runs.summary import Summary, summarize
+from tuneboard_webui import run_markup
+from tuneboard_webui.page import Inputs, Page, Updates, only_changes
+
+_REFRESH_SECONDS = 1.0
+_BUTTON_STATUSES = {"stop": ("running",), "abort": ACTIVE, "resume": RESUMABLE}
+_SECTIONS = {
+    "scores": run_markup.scores,
+    "curves": run_markup.loss_curves,
+    "predictions": run_markup.predictions,
+    "other-curves": run_markup.other_curves,
+}
+
+
+class RunView:
+    def __init__(self, page: Page, name: str, choose: Callable[[Run | None], Run | None] | None = None) -> None:
+        """Shows `chosen`. With `choose`, that function picks the run at each refresh, given the one on show."""
+        self._choose = choose
+        self.chosen = gr.State(None)
+        self._followed = gr.State((None, None))
+        self._sent = gr.State({})
+        with gr.Column(elem_id=f"{name}-run", elem_classes="run-view"):
+            self._status = page.html(f"{name}-status")
+            with gr.Row(elem_classes="actions"):
+                self._buttons = {
+                    action: page.make(
+                        gr.Button,
+                        {"value": f"view.{action}"},
+                        elem_id=f"{name}-{action}",
+                        variant={"abort": "stop", "resume": "primary"}.get(action, "secondary"),
+                        size="md",
+                        scale=0,
+                        visible=False,
+                    )
+                    for action in _BUTTON_STATUSES
+                }
+            self._note = page.html(f"{name}-run-note")
+            self._sections = {page.html(f"{name}-{section}"): draw for section, draw in _SECTIONS.items()}
+            self._log = page.code("view.log", f"{name}-log", visible=False)
+
+        states = [self.chosen, self._followed, self._sent]
+        parts = [self._status, *self._buttons.values(), *self._sections, self._log, self._followed, self._sent]
+        triggers = [page.app.load, gr.Timer(_REFRESH_SECONDS).tick, self.chosen.change, page.language.change]
+        page.on(triggers, self._refresh, states, parts)
+        actions: dict[str, Callable[[Run], object]] = {
+            "stop": control.request_stop,
+            "abort": control.abort,
+            "resume": submit.resume,
+        }
+        for action, button in self._buttons.items():
+            page.on([button.click], self._acting(actions[action]), states, [self._note], explain_in=self._note)
+
+    def _acting(self, action: Callable[[Run], object]) -> Callable[[str, Inputs], Updates]:
+        def act(_: str, inputs: Inputs) -> Updates:
+            if run := self._on_show(inputs):
+                action(run)
+            return {self._note: ""}
+
+        return act
+
+    def _on_show(self, inputs: Inputs) -> Run | None:
+        followed_from, followed = inputs[self._followed]
+        run: Run | None = followed if followed_from == inputs[self.chosen] else inputs[self.chosen]
+        return run
+
+    def _refresh(self, language: str, inputs: Inputs) -> Updates:
+        run = self._choose(self._on_show(inputs)) if self._choose else inputs[self.chosen]
+        shown = self._draw(summarize(run) if run and run.state_file.exists() else None, language)
+        return {**only_changes(shown, self._sent, inputs), self._followed: (inputs[self.chosen], run)}
+
+    def _draw(self, summary: Summary | None, language: str) -> dict[Any, Any]:
+        status = summary.state.status if summary else None
+        log = logs.tail(summary.run.output_log, lines=14) if summary else ""
+        empty = run_markup.placeholder(language) if self._choose else ""
+        return {
+            self._status: run_markup.status(summary, language) if summary else empty,
+            **{button: gr.update(visible=status in _BUTTON_STATUSES[name]) for name, button in self._buttons.items()},
+            **{part: draw(summary, language) if summary else "" for part, draw in self._sections.items()},
+            self._log: gr.update(value=log, visible=bool(log)),
+        }

@@ -1,0 +1,72 @@
+"""Serves the page, on loopback unless there is a login."""
+
+import ipaddress
+import os
+from pathlib import Path
+
+from tuneboard.config import workspace
+from tuneboard.messages import InputError, Message
+
+MAX_UPLOAD_MB = 1024
+
+
+def serve(host: str, port: int | None, open_browser: bool) -> None:
+    login = _take_login()
+    if not login and not _is_loopback(host):
+        raise InputError("server.needs_login", host=host)
+    # Gradio reads these when it is imported.
+    os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=str(workspace.cache() / "served"))
+    os.environ.pop("GRADIO_ALLOWED_PATHS", None)
+
+    import gradio as gr
+    from starlette.middleware import Middleware
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+    from tuneboard_webui.app import build_app
+
+    # Without a login, a web page that points its own name at 127.0.0.1 could otherwise drive the dashboard.
+    own_names = ["localhost", "127.0.0.1", "[::1]", host]
+    guards = [] if login else [Middleware(TrustedHostMiddleware, allowed_hosts=own_names)]
+    system_fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "Consolas", "monospace"]}
+    app = build_app()
+    try:
+        _, url, _ = app.launch(
+            server_name=f"[{host}]" if ":" in host else host,
+            server_port=port,
+            inbrowser=open_browser,
+            auth=login,
+            theme=gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts),
+            css_paths=sorted(Path(__file__).parent.glob("*.css")),
+            app_kwargs={"middleware": guards},
+            max_file_size=f"{MAX_UPLOAD_MB}mb",
+            footer_links=[],
+            share=False,
+            run_history=False,
+            enable_monitoring=False,
+            mcp_server=False,
+            ssr_mode=False,
+            pwa=False,
+            quiet=True,
+            prevent_thread_lock=True,
+        )
+    except (OSError, OverflowError) as error:
+        raise InputError("server.cannot_listen", host=host, port=port or "7860+") from error
+    print(Message("server.ready", url=url), flush=True)
+    app.block_thread()
+
+
+def _take_login() -> tuple[str, str] | None:
+    """Taken out of the environment, so that no run inherits it."""
+    if not (login := os.environ.pop("TUNEBOARD_AUTH", "")):
+        return None
+    user, _, password = login.partition(":")
+    if not user or not password:
+        raise InputError("server.bad_login")
+    return user, password
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
