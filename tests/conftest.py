@@ -1,9 +1,15 @@
+import os
+
 import pytest
+import torch
 from hypothesis import settings
 
 from tests.support import tiny
 from tuneboard.runs import control, store
 
+# Tiny models gain nothing from a second thread, and lose much when another process wants its core.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -275,6 +275,11 @@ command:
   webui: Serve the dashboard.
   demo: Train and score the built-in example.
   train: Train a model.
+  check: Report what would be trained, without training.
+  eval: Score a run against its base, or any model.
+  chat: Chat with a run in the terminal.
+  serve: Serve a run over an OpenAI-style API.
+  export: Write and verify a deployable model.
   config: Print the resolved settings.
   runs: List the runs.
   stop: Save a checkpoint at the next step, then end the run.
@@ -314,7 +319,11 @@ page:
   tagline: Fine-tune a language model, and see whether it got better.
   language: Language
   train_tab: Train
+  data_tab: Data
   runs_tab: Runs
+  evaluate_tab: Evaluate
+  chat_tab: Chat
+  export_tab: Export
   start: Start
   model_folder: Local folder for this model
   model_folder_help: Used in place of the hub, and remembered for this model.
@@ -324,7 +333,7 @@ page:
   config_help: A file in llamaboard_config/. Type a new name to save under it.
   save: Save
   load: Load
-  reset: Reset form
+  reset: Reset
   replace_config: Replace it if it exists
   config_exists: "{path} exists. Choose another name, or tick Replace."
   no_config_name: Pick or type a config's name first.
@@ -344,6 +353,10 @@ page:
 view:
   empty_title: No run yet
   empty: "Click Start to try the built-in example: a small model learns to turn support messages into JSON tickets, in about five minutes on a laptop. Progress, curves and scores appear here."
+  evaluate: Evaluate
+  chat: Chat
+  export: Export
+  run: Run
   gone: This run no longer exists.
   stop: Stop and save
   abort: Abort

@@ -276,6 +276,11 @@ command:
   webui: 启动面板。
   demo: 训练内置示例并评分。
   train: 训练模型。
+  check: 报告将要训练的内容，但不训练。
+  eval: 对比任务与其基座模型的评分，或为任意模型评分。
+  chat: 在终端中与任务的模型对话。
+  serve: 以 OpenAI 风格的 API 提供任务的模型。
+  export: 导出并验证可部署的模型。
   config: 输出解析后的设置。
   runs: 列出任务。
   stop: 在下一步保存检查点后结束任务。
@@ -315,7 +320,11 @@ page:
   tagline: 微调语言模型，并看看它是否变好了。
   language: 语言
   train_tab: 训练
+  data_tab: 数据
   runs_tab: 任务
+  evaluate_tab: 评估
+  chat_tab: 对话
+  export_tab: 导出
   start: 开始
   model_folder: 此模型的本地文件夹
   model_folder_help: 代替在线仓库使用，并为此模型记住。
@@ -325,7 +334,7 @@ page:
   config_help: llamaboard_config/ 中的文件。输入新名称即可另存。
   save: 保存
   load: 载入
-  reset: 重置表单
+  reset: 重置
   replace_config: 已存在时替换
   config_exists: "{path} 已存在。请换一个名称，或勾选“已存在时替换”。"
   no_config_name: 请先选择或输入配置名称。
@@ -345,6 +354,10 @@ page:
 view:
   empty_title: 还没有任务
   empty: "点击“开始”试用内置示例：让一个小模型学会把客服消息整理成 JSON 工单，在笔记本电脑上约需五分钟。进度、曲线和评分会显示在这里。"
+  evaluate: 评估
+  chat: 对话
+  export: 导出
+  run: 任务
   gone: 此任务已不存在。
   stop: 停止并保存
   abort: 中止

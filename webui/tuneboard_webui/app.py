@@ -1,5 +1,7 @@
 """The page: a header and its tabs."""
 
+import importlib.util
+
 import gradio as gr
 
 from tuneboard.config import user
@@ -7,7 +9,6 @@ from tuneboard_locales import languages
 from tuneboard_webui import markup
 from tuneboard_webui.form import remember
 from tuneboard_webui.page import Inputs, Page, Updates
-from tuneboard_webui.runs_tab import RunsTab
 from tuneboard_webui.train_tab import TrainTab
 
 _DAY_SECONDS = 24 * 3600
@@ -21,11 +22,14 @@ def build_app() -> gr.Blocks:
             page.make(gr.HTML, {"value": _heading}, elem_classes="tb", apply_default_css=False, js_on_load=None)
             page.language.render()
         note = page.html("page-note")
-        with gr.Tabs() as tabs:
-            with page.make(gr.Tab, {"label": "page.train_tab"}, id="train"):
+        with gr.Tabs() as page.tabs:
+            with page.tab("train"):
                 train = TrainTab(page)
-            with page.make(gr.Tab, {"label": "page.runs_tab"}, id="runs") as runs_tab:
-                RunsTab(page, tabs, runs_tab, train)
+            for name in ("data", "runs", "evaluate", "chat", "export"):
+                if importlib.util.find_spec(module := f"tuneboard_webui.{name}_tab"):
+                    with page.tab(name):
+                        kind = getattr(importlib.import_module(module), f"{name.title()}Tab")
+                        kind(page, train) if name in ("data", "runs") else kind(page)
 
         def greet(language: str, _: Inputs) -> Updates:
             report = user.set_aside_if_broken()

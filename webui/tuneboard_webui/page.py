@@ -23,6 +23,11 @@ class Page:
         self.app = app
         self._first_language = language if language in languages() else FALLBACK_LANGUAGE
         self._labels: dict[Any, dict[str, Label]] = {}
+        #: Set by the app. An event opens a tab by updating `tabs` with `selected=` its name.
+        self.tabs: Any = None
+        self.tab_by_name: dict[str, Any] = {}
+        #: The Run that Evaluate, Chat and Export open on.
+        self.picked_run = gr.State(None)
         names = [(translate("language_name", code), code) for code in languages()]
         self.language = self.make(
             gr.Dropdown,
@@ -45,6 +50,10 @@ class Page:
 
     def button(self, key: str, **properties: Any) -> Any:
         return self.make(gr.Button, {"value": key}, elem_id=key.replace(".", "-"), **properties)
+
+    def tab(self, name: str) -> Any:
+        self.tab_by_name[name] = self.make(gr.Tab, {"label": f"page.{name}_tab"}, id=name)
+        return self.tab_by_name[name]
 
     def folded(self, key: str) -> Any:
         return self.make(gr.Accordion, {"label": key}, open=False, elem_id=key.replace(".", "-"))

@@ -17,8 +17,8 @@ from tuneboard_webui.train_tab import TrainTab
 
 
 class RunActions:
-    def __init__(self, page: Page, tabs: Any, train: TrainTab, ticked: Any) -> None:
-        self._tabs, self._train, self._ticked = tabs, train, ticked
+    def __init__(self, page: Page, train: TrainTab, ticked: Any) -> None:
+        self._tabs, self._train, self._ticked = page.tabs, train, ticked
         self._doomed = gr.State(None)
         with gr.Column(visible=False, scale=1, min_width=260, elem_id="run-actions") as self.panel:
             copy, further, download = (page.button(f"runs.{n}", size="md") for n in ("copy", "continue", "download"))
@@ -33,7 +33,7 @@ class RunActions:
                 cancel = page.button("runs.cancel", size="md", min_width=100)
 
         own = [self._note, self._confirmation, self._doomed, self._archive]
-        filling = [self._note, tabs, train.note, *train.form.parts]
+        filling = [self._note, page.tabs, train.note, *train.form.parts]
         for trigger, handler, inputs, outputs in (
             (copy.click, self._copy, train.form.parts, filling),
             (further.click, self._continue, train.form.parts, filling),

@@ -13,6 +13,7 @@ from tuneboard_webui.page import Inputs, Page, Updates, only_changes
 
 _REFRESH_SECONDS = 1.0
 _BUTTON_STATUSES = {"stop": ("running",), "abort": ACTIVE, "resume": RESUMABLE}
+_NEXT_TABS = ("evaluate", "chat", "export")
 _SECTIONS = {
     "scores": run_markup.scores,
     "curves": run_markup.loss_curves,
@@ -41,7 +42,7 @@ class RunView:
                         scale=0,
                         visible=False,
                     )
-                    for action in _BUTTON_STATUSES
+                    for action in (*_BUTTON_STATUSES, *_NEXT_TABS)
                 }
             self._note = page.html(f"{name}-run-note")
             self._sections = {page.html(f"{name}-{section}"): draw for section, draw in _SECTIONS.items()}
@@ -56,8 +57,13 @@ class RunView:
             "abort": control.abort,
             "resume": submit.resume,
         }
-        for action, button in self._buttons.items():
-            page.on([button.click], self._acting(actions[action]), states, [self._note], explain_in=self._note)
+        for action, function in actions.items():
+            page.on([self._buttons[action].click], self._acting(function), states, [self._note], explain_in=self._note)
+        for tab in _NEXT_TABS:
+            page.on([self._buttons[tab].click], self._opening(page, tab), states, [page.picked_run, page.tabs])
+
+    def _opening(self, page: Page, tab: str) -> Callable[[str, Inputs], Updates]:
+        return lambda _, inputs: {page.picked_run: self._on_show(inputs), page.tabs: gr.update(selected=tab)}
 
     def _acting(self, action: Callable[[Run], object]) -> Callable[[str, Inputs], Updates]:
         def act(_: str, inputs: Inputs) -> Updates:
@@ -79,11 +85,13 @@ class RunView:
 
     def _draw(self, summary: Summary | None, language: str) -> dict[Any, Any]:
         status = summary.state.status if summary else None
+        has_model = bool(summary and status == "finished" and summary.state.worker == submit.TRAINING_WORKER)
         log = logs.tail(summary.run.output_log, lines=14) if summary else ""
         empty = run_markup.placeholder(language) if self._choose else ""
         return {
             self._status: run_markup.status(summary, language) if summary else empty,
-            **{button: gr.update(visible=status in _BUTTON_STATUSES[name]) for name, button in self._buttons.items()},
+            **{self._buttons[name]: gr.update(visible=status in when) for name, when in _BUTTON_STATUSES.items()},
+            **{self._buttons[tab]: gr.update(visible=has_model) for tab in _NEXT_TABS},
             **{part: draw(summary, language) if summary else "" for part, draw in self._sections.items()},
             self._log: gr.update(value=log, visible=bool(log)),
         }

@@ -1,7 +1,5 @@
 """Every run of the workspace: one is opened, several are compared."""
 
-from typing import Any
-
 import gradio as gr
 
 from tuneboard.runs import store, sweep
@@ -21,7 +19,8 @@ element.addEventListener('change', () => trigger('select', {
 
 
 class RunsTab:
-    def __init__(self, page: Page, tabs: Any, own_tab: Any, train: TrainTab) -> None:
+    def __init__(self, page: Page, train: TrainTab) -> None:
+        tabs, own_tab = page.tabs, page.tab_by_name["runs"]
         self._tabs, self._train = tabs, train
         self._ticked = gr.State([])
         self._sent = gr.State({})
@@ -31,14 +30,15 @@ class RunsTab:
         with gr.Row():
             with gr.Column(scale=3, min_width=340):
                 self._view = RunView(page, "runs")
-            self._actions = RunActions(page, tabs, train, self._ticked)
+            self._actions = RunActions(page, train, self._ticked)
 
         page.on([self._list.select], self._tick, outputs=[self._ticked], latest_only=True)
+        place = list(page.tab_by_name).index("runs")
         outputs = [self._list, self._comparison, self._view.chosen, self._actions.panel, self._sent]
         triggers = [own_tab.select, self._timer.tick, self._ticked.change, page.language.change]
         page.on(triggers, self._refresh, [self._ticked, self._sent], outputs, latest_only=True)
         page.on(
-            [tabs.select], lambda _, __, event: {self._timer: gr.update(active=event.index == 1)}, [], [self._timer]
+            [tabs.select], lambda _, __, event: {self._timer: gr.update(active=event.index == place)}, [], [self._timer]
         )
         opening = [tabs, self._ticked, self._timer, train.sweep_note]
         inputs = [train.sweep_lists, *train.form.parts]

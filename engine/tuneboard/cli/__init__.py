@@ -12,11 +12,16 @@ COMMANDS = {
     "webui": "dashboard",
     "demo": "training",
     "train": "training",
+    "check": "checking",
     "config": "settings",
     "runs": "managing",
     "stop": "managing",
     "abort": "managing",
     "resume": "training",
+    "eval": "evaluating",
+    "chat": "chatting",
+    "serve": "chatting",
+    "export": "exporting",
 }
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from tuneboard import files
 
 MAX_CURVE_POINTS = 400
+_ALWAYS_PLOTTED = ("loss", "eval_loss", "lr", "grad_norm")
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -71,8 +73,6 @@ class Curve:
 class CurveReader:
     """Follows a step log by offset, so that each call reads only what is new."""
 
-    KEYS = ("loss", "eval_loss", "lr", "grad_norm")
-
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
@@ -87,7 +87,7 @@ class CurveReader:
             return {key: curve.points() for key, curve in self._curves.items()}
 
     def _reset(self) -> None:
-        self._curves = {key: Curve() for key in self.KEYS}
+        self._curves = defaultdict(Curve, {key: Curve() for key in _ALWAYS_PLOTTED})
         self._offset = 0
         self._last_line = b""
 
@@ -103,9 +103,10 @@ class CurveReader:
                 self._offset += len(raw)
                 self._last_line = raw
                 line = _parse(raw) or {}
-                for key, curve in self._curves.items():
-                    if isinstance(value := line.get(key), int | float) and math.isfinite(value):
-                        curve.add(line["current_steps"], value)
+                for key, value in line.items():
+                    plotted = key in _ALWAYS_PLOTTED or key.startswith("eval_")
+                    if plotted and isinstance(value, int | float) and math.isfinite(value):
+                        self._curves[key].add(line["current_steps"], value)
 
 
 def _parse(raw: bytes) -> dict[str, Any] | None:

@@ -16,7 +16,8 @@ from tuneboard.data.objectives import objective_for
 from tuneboard.data.plan import Step, StepPlan
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.tokens import Group
-from tuneboard.evaluate.loss import mean_loss, summed_loss
+from tuneboard.evaluate.loss import summed_loss
+from tuneboard.evaluate.validation import validate
 from tuneboard.messages import ExplainedError, Message
 from tuneboard.model.setup import Setup
 from tuneboard.runs.progress import Reporter
@@ -113,11 +114,12 @@ class Trainer:
     def _validate(self, step: Step) -> None:
         held_out, position = self._data.held_out, self._position
         on_rows = partial(self._reporter.phase, "validating", total=len(held_out))
-        loss = mean_loss(self._setup, self._objective, held_out, on_rows)
+        scores = validate(self._setup, self._data, self._settings, on_rows)
+        loss = scores["eval_loss"]
         position.evaluations_since_best += 1
         if loss < (math.inf if position.best_eval_loss is None else position.best_eval_loss):
             position.best_eval_loss, position.best_step, position.evaluations_since_best = loss, step.number, 0
-        self._log.validation(step, loss)
+        self._log.validation(step, scores)
         self._require_finite(loss)
         if self._out_of_patience():
             self._reporter.notice(Message("training.stopped_early", step=step.number, best=position.best_step))

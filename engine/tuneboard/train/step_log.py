@@ -43,10 +43,14 @@ class StepLog:
                 f"  lr {rate:.2e}  {speed:,.0f} tokens/s"
             )
 
-    def validation(self, step: Step, loss: float) -> None:
-        self._append(step, eval_loss=loss)
+    def validation(self, step: Step, scores: dict[str, float]) -> None:
+        self._append(step, **scores)
         self._reporter.update(best_eval_loss=self._position.best_eval_loss)
-        print(f"step {step.number}/{self._total_steps}  eval_loss {loss:.4f}")
+        print(
+            f"step {step.number}/{self._total_steps}",
+            *(f"{key} {value:.4f}" for key, value in scores.items()),
+            sep="  ",
+        )
 
     def _append(self, step: Step, **values: Any) -> None:
         where = {"current_steps": step.number, "total_steps": self._total_steps, "epoch": round(step.epoch, 6)}

@@ -1,0 +1,33 @@
+"""The dropdown with which Evaluate, Chat and Export choose a trained run."""
+
+from typing import Any
+
+import gradio as gr
+
+from tuneboard.config import workspace
+from tuneboard.runs.submit import TRAINING_WORKER
+from tuneboard.runs.summary import summarize_all
+from tuneboard_webui.page import Inputs, Page, Updates
+
+
+def run_picker(page: Page, tab: str, label: str = "view.run") -> Any:
+    """Its value is a folder, or whatever was typed. It opens on the run that led here, or else the newest."""
+    picker = page.make(gr.Dropdown, {"label": label}, value=None, allow_custom_value=True, elem_id=f"{tab}-pick")
+
+    def offer(_: str, inputs: Inputs) -> Updates:
+        choices = trained_runs()
+        return {picker: gr.update(choices=choices, **({} if inputs[picker] or not choices else {"value": choices[0]}))}
+
+    def follow(_: str, inputs: Inputs) -> Updates:
+        run = inputs[page.picked_run]
+        return {picker: gr.update(choices=trained_runs(), value=workspace.shorten(run.path))} if run else {}
+
+    page.on([page.app.load, page.tab_by_name[tab].select], offer, [picker], [picker], latest_only=True)
+    page.on([page.picked_run.change], follow, [page.picked_run], [picker])
+    return picker
+
+
+def trained_runs() -> list[str]:
+    """Newest first."""
+    finished = (s for s in summarize_all() if s.state.status == "finished" and s.state.worker == TRAINING_WORKER)
+    return [workspace.shorten(summary.run.path) for summary in finished]
