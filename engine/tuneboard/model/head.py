@@ -9,8 +9,8 @@ from torch.utils.checkpoint import checkpoint
 
 #: Logits alive at once. A GPU needs large chunks to stay busy.
 CHUNK_ELEMENTS = {"cuda": 2**27, "default": 2**24}
-#: Lifts small probabilities above fp16's smallest number while they pass through a product.
-_FP16_LIFT = 256.0
+#: A slice of the frozen head's logits that stays in a CPU's cache.
+_SLICE_ELEMENTS = {"cpu": 2**21}
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class LogitTransform:
         logits = logits * self.scale if self.scale != 1 else logits
         return torch.tanh(logits / self.softcap) * self.softcap if self.softcap else logits
 
+    def slope(self, capped: Tensor) -> Tensor | float:
+        """The soft cap's derivative, from its output."""
+        return 1 - (capped / self.softcap).square() if self.softcap else 1.0
+
 
 def chunk_elements(device: torch.device) -> int:
     return CHUNK_ELEMENTS.get(device.type, CHUNK_ELEMENTS["default"])
@@ -39,44 +43,58 @@ def chunk_elements(device: torch.device) -> int:
 
 def token_log_probs(hidden: Tensor, targets: Tensor, head: nn.Module, transform: LogitTransform, vocab: int) -> Tensor:
     """[tokens, width] and [tokens] to [tokens], in fp32."""
-    chunks = -(-len(targets) * vocab // chunk_elements(hidden.device))
     if type(head) is nn.Linear and not any(parameter.requires_grad for parameter in head.parameters()):
-        return _FrozenHead.apply(hidden, targets, head, transform, chunks)
+        return _FrozenHead.apply(hidden, targets, head, transform)
 
     def one_chunk(hidden: Tensor, targets: Tensor) -> Tensor:
         return -nn.functional.cross_entropy(transform(head(hidden).float()), targets, reduction="none")
 
     # The head's own gradient needs the logits again, so backward recomputes them: four products in place of three.
+    chunks = -(-len(targets) * vocab // chunk_elements(hidden.device))
     pairs = zip(hidden.tensor_split(chunks), targets.tensor_split(chunks), strict=True)
     return torch.cat([checkpoint(one_chunk, *pair, use_reentrant=False) for pair in pairs])
 
 
 class _FrozenHead(torch.autograd.Function):
-    """Each token's gradient is worked out while its logits are at hand, and backward only scales it: two products."""
+    """Goes through the vocabulary in slices, with a running softmax.
+
+    Each token's gradient is gathered while its logits are at hand, and backward only scales it: two products in all.
+    """
 
     @staticmethod
-    def forward(
-        ctx: Any, hidden: Tensor, targets: Tensor, head: nn.Linear, transform: LogitTransform, chunks: int
-    ) -> Tensor:
-        weight = head.weight
-        lift = _FP16_LIFT if weight.dtype == torch.float16 else 1.0
-        log_probs, gradients = [], []
-        buffer = weight.new_empty(-(-len(targets) // chunks), len(weight))  # reused: fresh memory is slow on a CPU
-        for states, wanted in zip(hidden.tensor_split(chunks), targets[:, None].tensor_split(chunks), strict=True):
-            logits = torch.mm(states.to(weight.dtype), weight.T, out=buffer[: len(states)]).float()
-            logits = transform(logits if head.bias is None else logits.add_(head.bias))
-            slope = 1 - (logits / transform.softcap).square_() if transform.softcap else None
-            chosen = logits.sub_(logits.amax(1, keepdim=True)).gather(1, wanted)
-            total = logits.exp_().sum(1, keepdim=True)
-            log_probs.append((chosen - total.log()).squeeze(1))
+    def forward(ctx: Any, hidden: Tensor, targets: Tensor, head: nn.Linear, transform: LogitTransform) -> Tensor:
+        weight, targets = head.weight, targets[:, None]
+        states = hidden.to(weight.dtype)
+        # [tokens, 1] each. `others` sums exp(logit - peak) over all tokens but the target.
+        peak = states.new_full(targets.shape, -torch.inf, dtype=torch.float32)
+        chosen, others = torch.zeros_like(peak), torch.zeros_like(peak)
+        # [tokens, width]. The target is kept out until the end, where its share cancels in fp32 and not in bf16.
+        pull = torch.zeros_like(states, dtype=torch.float32)
+        width = (
+            max(1, _SLICE_ELEMENTS.get(hidden.device.type, chunk_elements(hidden.device)) // len(targets) // 64) * 64
+        )
+        for start in range(0, len(weight), width):
+            rows = weight[start : start + width]
+            bias = None if head.bias is None else head.bias[start : start + width]
+            logits = transform(nn.functional.linear(states, rows, bias).float())
+            slope = transform.slope(logits)
+            place = (targets - start).clamp(0, len(rows) - 1)
+            here = place == targets - start
+            chosen = torch.where(here, logits.gather(1, place), chosen)
+            earlier_peak, peak = peak, torch.maximum(peak, logits.amax(1, keepdim=True))
+            shrink = (earlier_peak - peak).exp()
+            shares = logits.sub_(peak).exp_()
+            shares.scatter_(1, place, shares.gather(1, place).masked_fill_(here, 0))
+            others = others * shrink + shares.sum(1, keepdim=True)
             if ctx.needs_input_grad[0]:
-                error = logits.scatter_add_(1, wanted, -total).mul_(lift / total)  # softmax less one-hot
-                error = error if slope is None else error.mul_(slope)
-                gradients.append((error.to(weight.dtype) @ weight).float() * (-transform.scale / lift))
-        if gradients:
-            ctx.save_for_backward(torch.cat(gradients))
-        return torch.cat(log_probs)
+                shares = shares.mul_(slope) if transform.softcap else shares
+                pull.mul_(shrink).add_(shares.to(weight.dtype) @ rows)
+        total = others + (chosen - peak).exp()
+        if ctx.needs_input_grad[0]:
+            push = weight[targets.squeeze(1)].float() * (others * transform.slope(chosen))
+            ctx.save_for_backward((push - pull) * (transform.scale / total))
+        return (chosen - peak - total.log()).squeeze(1)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None, None]:
-        return ctx.saved_tensors[0] * upstream[:, None], None, None, None, None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        return ctx.saved_tensors[0] * upstream[:, None], None, None, None

@@ -1,0 +1,136 @@
+"""Each fast module against its plain twin."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import FlopCounterMode
+
+from tests.support import plain, tiny
+from tests.support.running import DEVICES
+from tuneboard.data.batch import Batch
+from tuneboard.data.tokens import Tokens
+from tuneboard.model import head
+from tuneboard.model.attention import Pack, packed_attention
+from tuneboard.model.hardware import precisions
+from tuneboard.model.scorer import Scorer
+
+pytestmark = pytest.mark.parametrize("device", DEVICES)
+
+
+def groups_of(*id_lists):
+    return [(Tokens(np.array(ids, np.int32), np.arange(len(ids)) > 0),) for ids in id_lists]
+
+
+def relative_error(found, expected):
+    return ((found.double() - expected).norm() / expected.norm()).item()
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(head, "CHUNK_ELEMENTS", {"default": 2000})
+    monkeypatch.setattr(head, "_SLICE_ELEMENTS", {})
+
+
+@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize("transform", [head.LogitTransform(), head.LogitTransform(0.5, 3.0)])
+def test_chunked_head_equals_full_logits(small_chunks, transform, trained, device):
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(16, 301, device=device).requires_grad_(trained)
+    hidden = (8 * torch.randn(37, 16, device=device)).requires_grad_()
+    targets, upstream = torch.randint(301, (37,), device=device), torch.randn(37, device=device)
+    targets[:3] = torch.tensor([0, 300, 64])
+    leaves = [hidden, *(layer.parameters() if trained else ())]
+
+    found = head.token_log_probs(hidden, targets, layer, transform, 301)
+    expected = transform(layer(hidden)).log_softmax(-1)[torch.arange(37), targets]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        torch.autograd.grad(found, leaves, upstream), torch.autograd.grad(expected, leaves, upstream)
+    )
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_full_logits_never_exist(small_chunks, tmp_path, trained, device):
+    class Largest(TorchDispatchMode):
+        elements = 0
+
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            result = function(*arguments, **options or {})
+            self.elements = max(self.elements, result.numel() if isinstance(result, torch.Tensor) else 0)
+            return result
+
+    model = plain.load(tiny.save_model(tmp_path, vocab_size=2000)).to(device)
+    model.lm_head.requires_grad_(trained)
+    batch = Batch(groups_of(*[range(40)] * 5), "packed", torch.device(device))
+    with Largest() as largest:
+        Scorer(model, torch.float32)(batch).sum().backward()
+    assert 0 < largest.elements <= model.lm_head.weight.numel() < len(batch.targets) * 2000 / 5
+
+
+@pytest.mark.parametrize("layout", ["packed", "shared"])
+@pytest.mark.parametrize("window", [None, 5, 30])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2), (torch.float16, 2e-3)])
+def test_packed_attention_equals_dense_attention_on_each_sequence(layout, window, dtype, tolerance, device):
+    torch.manual_seed(0)
+    common = list(range(20))
+    sequences = ([1], [*common, *range(130)], [*common, 7, 8], [*common[:9], *range(140)], common[:9], [5, 5, 5])
+    batch = Batch(groups_of(*sequences), layout, torch.device(device))
+    tokens = batch.shape[1]
+    leaves = [torch.randn(1, heads, tokens, 16, device=device, dtype=dtype, requires_grad=True) for heads in (4, 2, 2)]
+
+    output, _ = packed_attention(
+        None, *leaves, None, scaling=0.3, sliding_window=window, tuneboard_pack=Pack(batch.segments)
+    )
+    found = torch.cat(batch.unpack(output))
+    expected = []
+    for query, key, value in zip(*(batch.unpack(leaf.double().transpose(1, 2)) for leaf in leaves), strict=True):
+        distance = torch.arange(len(query), device=device)[:, None] - torch.arange(len(query), device=device)
+        scores = 0.3 * torch.einsum("qhd,khd->hqk", query, key.repeat_interleave(2, 1))
+        scores = scores.masked_fill((distance < 0) | (distance >= (window or 1000)), -torch.inf)
+        expected.append(torch.einsum("hqk,khd->qhd", scores.softmax(-1), value.repeat_interleave(2, 1)))
+    expected = torch.cat(expected)
+
+    assert relative_error(found, expected) < tolerance
+    upstream = torch.randn_like(found)
+    gradients = (torch.autograd.grad(found, leaves, upstream), torch.autograd.grad(expected, leaves, upstream.double()))
+    for ours, theirs in zip(*gradients, strict=True):
+        assert relative_error(ours, theirs.double()) < tolerance
+
+
+def test_attention_costs_the_sum_of_the_squared_lengths(device):
+    def operations(sequences):
+        batch = Batch(groups_of(*[range(32)] * sequences), "packed", torch.device(device))
+        states = [torch.randn(1, 2, 32 * sequences, 8, device=device)] * 3
+        with (
+            torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH),
+            FlopCounterMode(display=False) as counter,
+        ):
+            packed_attention(None, *states, None, tuneboard_pack=Pack(batch.segments))
+        return counter.get_total_flops()
+
+    assert operations(8) == 8 * operations(1) > 0
+
+
+@pytest.mark.parametrize("layout", ["shared", "packed", "padded"])
+@pytest.mark.parametrize("training", [False, True])
+def test_changing_one_sample_leaves_the_other_untouched(tiny_model, layout, training, device):
+    scorer = Scorer(plain.load(tiny_model).to(device), torch.float32).train(training)
+
+    def scores(first):
+        batch = Batch(groups_of([*range(10), *first], range(30)), layout, torch.device(device))
+        return batch.unpack_trained(scorer(batch))
+
+    (first, second), (changed_first, same_second) = scores([50, 51, 52]), scores([90, 80, 70])
+    assert not torch.equal(first, changed_first)
+    assert torch.equal(second, same_second)
+
+
+def test_auto_precision_is_native_and_ends_in_fp32(device):
+    options = precisions("auto", torch.device(device))
+    assert options[-1] == "fp32"
+    if device == "cpu":
+        features = torch.cpu.get_capabilities()
+        assert options[0] == ("bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32")
+    else:
+        assert options[0] == ("bf16" if torch.cuda.get_device_capability()[0] >= 8 else "fp16")

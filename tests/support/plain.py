@@ -1,0 +1,81 @@
+"""The plain twin of training: padded batches through transformers' own forward and loss, with torch's optimizers."""
+
+import json
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import AutoModelForCausalLM, AutoTokenizer, get_scheduler
+
+
+def encode(messages, tokenizer):
+    """ChatML, a piece at a time, and so independently of Tuneboard's renderer."""
+    ids, labels = [], []
+    for turn in messages:
+        pieces = [(f"<|im_start|>{turn['role']}\n", False), (f"{turn['content']}<|im_end|>", True), ("\n", False)]
+        for text, is_content in pieces:
+            piece = tokenizer(text, add_special_tokens=False)["input_ids"]
+            ids += piece
+            labels += piece if is_content and turn["role"] == "assistant" else [-100] * len(piece)
+    return ids, labels
+
+
+def pad(rows, device="cpu"):
+    width = max(len(ids) for ids, _ in rows)
+    return {
+        "input_ids": torch.tensor([ids + [0] * (width - len(ids)) for ids, _ in rows], device=device),
+        "attention_mask": torch.tensor([[1] * len(ids) + [0] * (width - len(ids)) for ids, _ in rows], device=device),
+        "labels": torch.tensor([labels + [-100] * (width - len(labels)) for _, labels in rows], device=device),
+    }
+
+
+def read_rows(model_folder, data_file):
+    tokenizer = AutoTokenizer.from_pretrained(model_folder)
+    return [encode(json.loads(line)["messages"], tokenizer) for line in data_file.read_text().splitlines()]
+
+
+def load(model_folder, adapter=None):
+    model = AutoModelForCausalLM.from_pretrained(model_folder, dtype=torch.float32, attn_implementation="eager")
+    return PeftModel.from_pretrained(model, adapter).eval() if adapter else model
+
+
+def train(settings, data_file, device="cpu"):
+    """Unshuffled. Gives the model, and each step's loss, gradient norm and rate."""
+    model = load(settings["model_name_or_path"])
+    if settings.get("finetuning_type", "lora") == "lora":
+        torch.manual_seed(42)
+        extra = settings["additional_target"].split(",") if "additional_target" in settings else None
+        config = LoraConfig(
+            r=8, lora_alpha=16, target_modules="all-linear", modules_to_save=extra, task_type="CAUSAL_LM"
+        )
+        model = get_peft_model(model, config)
+    model.to(device).train()
+    trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
+    exempt = [name for name in trained if "norm" in name or name.endswith("bias")]
+    groups = [
+        {
+            "params": [p for name, p in trained.items() if name not in exempt],
+            "weight_decay": settings.get("weight_decay", 0),
+        },
+        {"params": [trained[name] for name in exempt], "weight_decay": 0},
+    ]
+    optimizer = (torch.optim.SGD if settings.get("optim") == "sgd" else torch.optim.AdamW)(
+        groups, settings["learning_rate"]
+    )
+    steps, size = settings["max_steps"], settings["global_batch_size"]
+    schedule = get_scheduler(
+        settings.get("lr_scheduler_type", "linear"), optimizer, settings.get("warmup_steps", 0), steps
+    )
+
+    rows = read_rows(settings["model_name_or_path"], data_file)
+    epoch = [rows[start : start + size] for start in range(0, len(rows), size)]
+    log = {"loss": [], "grad_norm": [], "lr": []}
+    for step in range(steps):
+        loss = model(**pad(epoch[step % len(epoch)], device), use_cache=False).loss
+        loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(trained.values(), settings.get("max_grad_norm", 1.0) or float("inf"))
+        for key, value in zip(log, (loss.item(), norm.item(), schedule.get_last_lr()[0]), strict=True):
+            log[key].append(value)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+    return model.cpu().eval(), log

@@ -1,0 +1,40 @@
+"""A worker that misbehaves as its `default_system` setting says, for testing the supervisor without torch."""
+
+import os
+import subprocess
+import sys
+import time
+
+from tuneboard.runs.submit import settings_of
+from tuneboard.runs.worker_host import honour_stop, host
+
+STUBBORN = (
+    "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); print('stubborn', flush=True); time.sleep(600)"
+)
+#: Starts STUBBORN in a session of its own and exits, which leaves it with no parent in the run.
+ORPHANING = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {STUBBORN!r}], start_new_session=True)"
+
+
+def work(run, reporter):
+    print("device", os.environ.get("CUDA_VISIBLE_DEVICES"))
+    for order in settings_of(run).default_system.split():
+        if order == "shout":
+            print("x" * 2**20)
+        elif order == "fail":
+            raise RuntimeError("as ordered")
+        elif order == "spawn":
+            subprocess.Popen([sys.executable, "-c", STUBBORN], start_new_session=True, env={})
+            subprocess.run([sys.executable, "-c", ORPHANING], check=True)
+        elif order == "hang-after-saving":
+            run.train_results.write_text("{}")
+            reporter.finish("finished")
+            time.sleep(600)
+        elif order == "wait":
+            reporter.phase("training")
+            while not (run.path / "go").exists():
+                honour_stop(run)
+                time.sleep(0.05)
+
+
+if __name__ == "__main__":
+    host(work)

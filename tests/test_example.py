@@ -1,0 +1,17 @@
+import json
+
+from tuneboard.config.datasets import BUILT_IN_FOLDER
+from tuneboard.example.make_tickets import COMPLAINTS, make_files
+
+
+def test_the_shipped_files_are_what_the_script_writes():
+    assert {name: (BUILT_IN_FOLDER / name).read_text() for name in make_files()} == make_files()
+
+
+def test_held_out_rows_share_no_wording_item_or_order_with_training():
+    training, held_out = (
+        [json.loads(json.loads(row)["output"]) for row in text.splitlines()] for text in make_files().values()
+    )
+    for key in ("item", "order"):
+        assert {row[key] for row in training} & {row[key] for row in held_out} <= {None}
+    assert all(set(seen).isdisjoint(unseen) for seen, unseen in COMPLAINTS.values())
