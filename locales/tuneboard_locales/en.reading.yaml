@@ -6,7 +6,7 @@ reading:
   needs_package: "Reading {file} needs the package {package}. Install it, or save the data as JSONL or CSV."
   hub_failed: "The dataset {name} cannot be loaded from the hub: {reason} Check its name, subset, split and folder, and the connection."
   several_parts: "{file} holds several tables: {parts}. Keep one, or name one as split in an entry of dataset_info.json."
-  unmapped: "It is not clear how to read {file}. {cause} Its columns are: {columns}. Say which is which with the setting columns, for example {{prompt: NAME, response: NAME}}. If those are not names, add a header row."
+  unmapped: "It is not clear how to read {file}. {cause} Its columns are: {columns}. Say which is which on the dashboard's Data tab, or with the setting columns, for example {{prompt: NAME, response: NAME}}. If those are not names, add a header row."
   mostly_bad: "{file} is refused because {bad} of {rows} rows cannot be used. For example, row {row}: {reason} Correct the file, or check the setting columns."
   bad_num_samples: "num_samples of the dataset {name} is {samples}. Make it a whole number above 0, or remove it."
   too_few_samples: "num_samples of the dataset {name} is {samples}, but it has only {rows} rows, and rows are not repeated to fill it. Lower num_samples or remove it."

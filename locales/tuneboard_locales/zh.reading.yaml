@@ -6,7 +6,7 @@ reading:
   needs_package: "读取 {file} 需要 {package} 包。请安装该包，或将数据保存为 JSONL 或 CSV。"
   hub_failed: "无法从 Hub 加载数据集 {name}：{reason} 请检查名称、subset、split、folder 和网络连接。"
   several_parts: "{file} 包含多个表：{parts}。请只保留一个，或在 dataset_info.json 的条目中用 split 指定一个。"
-  unmapped: "无法确定如何读取 {file}。{cause}文件中的列为：{columns}。请用 columns 设置指明各列的用途，例如 {{prompt: 列名, response: 列名}}。如果这些不是列名，请添加表头。"
+  unmapped: "无法确定如何读取 {file}。{cause}文件中的列为：{columns}。请在面板的“数据”页或用 columns 设置指明各列的用途，例如 {{prompt: 列名, response: 列名}}。如果这些不是列名，请添加表头。"
   mostly_bad: "{file} 的 {rows} 行中有 {bad} 行无法使用，因此拒绝读取。例如第 {row} 行：{reason}请修正文件，或检查 columns 设置。"
   bad_num_samples: "数据集 {name} 的 num_samples 为 {samples}。请改为大于 0 的整数，或将其删除。"
   too_few_samples: "数据集 {name} 的 num_samples 为 {samples}，但它只有 {rows} 行，且不会重复数据来补足。请调低或删除 num_samples。"

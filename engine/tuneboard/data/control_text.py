@@ -14,10 +14,12 @@ _PRIVATE_USE = 0x10F000
 
 
 class ControlText:
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, markers: Sequence[str] = ()) -> None:
+        """`markers` are control tokens too, although the tokenizer does not call them special."""
         self._tokenizer = tokenizer
         added = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
-        names = sorted((n for n in {*added, *tokenizer.all_special_tokens} if len(n) > 1), key=len, reverse=True)
+        special = {*added, *tokenizer.all_special_tokens, *markers}
+        names = sorted((name for name in special if len(name) > 1), key=len, reverse=True)
         self.pattern = re.compile("|".join(map(re.escape, names)) or "(?!)")
         self._masks = {first: chr(_PRIVATE_USE + i) for i, first in enumerate(sorted({name[0] for name in names}))}
         self._unmask = str.maketrans({mask: first for first, mask in self._masks.items()})

@@ -27,7 +27,7 @@ class Examples:
     def concatenate(cls, stores: Sequence[TokenStore]) -> "Examples":
         sizes = [len(store) for store in stores]
         places = np.concatenate([np.arange(size) for size in (0, *sizes)])
-        return cls(stores, np.repeat(np.arange(len(sizes)), sizes), places)
+        return cls(stores, np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64)), places)
 
     def __len__(self) -> int:
         return len(self.store_of)
@@ -46,6 +46,13 @@ class Examples:
             values[here] = store.columns[name][self.place_of[here]]
         return values
 
+    def rows(self) -> "Examples":
+        """One example for each row, however many the template or the mixing made of it."""
+        return self.select(np.unique(self._row_keys(), return_index=True)[1])
+
+    def _row_keys(self) -> Indices:
+        return self.column("record_offset") * len(self.stores) + self.store_of
+
     def select(self, chosen: Indices | NDArray[np.bool_]) -> "Examples":
         return Examples(self.stores, self.store_of[chosen], self.place_of[chosen])
 
@@ -55,7 +62,7 @@ class Examples:
 
     def split(self, size: float, seed: int) -> tuple["Examples", "Examples"]:
         """Holds out a share, or a number, of whole rows: the turns of one chat never land on both sides."""
-        _, row_of = np.unique(self.column("record_offset") * len(self.stores) + self.store_of, return_inverse=True)
+        _, row_of = np.unique(self._row_keys(), return_inverse=True)
         rows = int(row_of.max()) + 1
         count = int(size) if size >= 1 else math.ceil(round(size * rows, 6))
         if count >= rows:

@@ -32,7 +32,7 @@ class Supervised:
             renderer.warnings["raw_text"] += 1
             return [renderer.document(record.text)]
         if record.approved is False:
-            raise UnusableRowError("row.thumbs_down")
+            raise UnusableRowError("unusable.thumbs_down")
         if record.rejected is not None:
             renderer.warnings["rejected_unused"] += 1
         return renderer.conversation(record.messages, record.tools)

@@ -23,6 +23,11 @@ class PreparedData:
     cutoff: int
     notices: list[Message]
 
+    @property
+    def stores(self) -> list[TokenStore]:
+        """Each dataset once, the training ones first."""
+        return list(dict.fromkeys([*self.train.stores, *self.held_out.stores]))
+
 
 def prepare_data(settings: Settings, encode: Encode, on_row: Callable[[int], None] = lambda _: None) -> PreparedData:
     renderer = Renderer(load_tokenizer(settings), settings)
@@ -43,7 +48,10 @@ def prepare_data(settings: Settings, encode: Encode, on_row: Callable[[int], Non
         train, held_out = train.split(settings.val_size, settings.seed)
     if settings.mix_strategy != "concat":  # after the split, or a repeated row could land on both sides
         weights = settings.interleave_probs or (1.0,) * len(settings.dataset)
+        rows = len(train.rows())
         train = train.interleave(weights, repeat=settings.mix_strategy == "interleave_over")
+        if unused := rows - len(train.rows()):
+            notices.append(Message("account.mixing_leaves_out", count=unused, rows=rows))
     return PreparedData(renderer, train, held_out, cutoff, notices)
 
 
@@ -56,7 +64,8 @@ def _account(name: str, store: TokenStore) -> list[Message]:
     for action, count in (+counts).items():
         first = next(problem for problem in store.problems() if problem.action == action)
         values = {"name": name, "count": count, "rows": tally.rows_read, "row": first.row, "reason": first.reason}
+        values["file"] = first.file
         if not tally.rows_kept:
-            raise InputError("data.no_rows_left", **values)
-        notices.append(Message(f"data.rows_{action}", **values))
+            raise InputError("account.no_rows_left", **values)
+        notices.append(Message(f"account.rows_{action}", **values))
     return notices + [Message(f"data_warning.{kind}", name=name, count=n) for kind, n in tally.warnings.items()]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tuneboard.config.schema import Settings
 from tuneboard.messages import Message
 
 #: One turn as chat templates take it: `role` (system, user, assistant or tool) and text `content`, and where the data
@@ -40,3 +41,8 @@ class ReadLimits:
     record_bytes: int = 16 * 2**20
     record_depth: int = 64
     unpacked_bytes: int = 8192 * 2**20
+
+
+def read_limits(settings: Settings) -> ReadLimits:
+    megabytes = (settings.max_record_mb, settings.max_unpacked_mb)
+    return ReadLimits(int(megabytes[0] * 2**20), settings.max_record_depth, int(megabytes[1] * 2**20))

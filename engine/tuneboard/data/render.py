@@ -4,6 +4,7 @@ Each answer is located by rendering the conversation twice: up to the prompt tha
 the answer's end. Nothing here knows a model family.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from tuneboard.messages import InputError, first_line
 
 Tools = list[dict[str, Any]] | None
 _PLACEHOLDER = "\U0010fffdanswer\U0010fffd"
+_THOUGHT = re.compile(r"\A\s*<think>(.*?)</think>\s*", re.DOTALL)
 
 
 class UnusableRowError(InputError):
@@ -42,7 +44,8 @@ class Renderer:
         self.settings = settings
         #: How many rows met each thing that is worth a warning, by its key under `data_warning`.
         self.warnings: Counter[str] = Counter()
-        self._control = ControlText(tokenizer)
+        self._control = ControlText(tokenizer, self._turn_markers())
+        self._omits_reasoning = not settings.enable_thinking and "think" in str(tokenizer.chat_template)
         self._start_token = tokenizer.bos_token if adds_start_token(tokenizer) else ""
         self.end_token = self._find_end_token()
 
@@ -52,28 +55,31 @@ class Renderer:
 
     def prompt(self, messages: Sequence[Turn], tools: Tools = None) -> tuple[str, list[int]]:
         """The text and ids from which the model writes the next answer."""
-        text = self._apply(self._control.mask(self._with_system(messages)), self._control.mask(tools), prompt=True)
+        text = self._apply(self._turns(messages), self._control.mask(tools), prompt=True)
         return self._control.unmask(text), self._control.encode(text)
 
     def conversation(self, messages: Sequence[Turn], tools: Tools = None) -> list[Example]:
         """One example, or one for each answer if the template rewrites earlier turns as the chat goes on."""
-        turns, tools = self._control.mask(self._with_system(messages)), self._control.mask(tools)
+        turns, tools = self._turns(messages), self._control.mask(tools)
         added = len(turns) - len(messages)
         places = [place for place, turn in enumerate(turns) if turn["role"] == "assistant" and place > 0]
         answers = [self._answer(turns, tools, place) for place in places[-1 if self.settings.mask_history else 0 :]]
         self._notice_losses(turns, tools, answers)
+        if self._omits_reasoning and any(map(_reasoning, messages)):
+            self.warnings["thinking_off"] += 1
         # An answer that was only a tool call, under a template that knows none, would teach the model to say nothing.
         answers = [answer for answer in answers if not self._is_empty(answer, turns[answer.turn])]
         if not answers:
-            raise UnusableRowError("row.no_answer_rendered")
+            raise UnusableRowError("unusable.no_answer_rendered")
         if all(answers[-1].text.startswith(answer.text[: answer.end]) for answer in answers):
             return [self._example(answers, added)]
         self.warnings["one_example_a_turn"] += 1
-        return [self._example([answer], added) for answer in answers]
+        earlier = zip([None, *answers], answers, strict=False)
+        return [self._example([a], added, self._new_from(turns, tools, before, a)) for before, a in earlier]
 
     def answer_text(self, messages: Sequence[Turn], tools: Tools = None) -> str:
         """The last answer as the model should write it: tool calls in the template's own form, and no end token."""
-        turns = self._control.mask(self._with_system(messages))
+        turns = self._turns(messages)
         answer = self._answer(turns, self._control.mask(tools), len(turns) - 1)
         return self._control.unmask(answer.text[answer.start : answer.end].removesuffix(self.end_token)).strip()
 
@@ -81,27 +87,44 @@ class Renderer:
         ids = self._control.encode(self._start_token + self._control.mask(text) + self.tokenizer.eos_token)
         return Example((Tokens(np.array(ids, np.int32), np.arange(len(ids)) > 0),), {})
 
-    def _with_system(self, messages: Sequence[Turn]) -> list[Turn]:
-        if self.settings.default_system and messages[0]["role"] != "system":
-            return [{"role": "system", "content": self.settings.default_system}, *messages]
-        return list(messages)
+    def _turns(self, messages: Sequence[Turn]) -> list[Turn]:
+        """What the template is given."""
+        turns = [_without_reasoning(turn) if self._omits_reasoning else turn for turn in messages]
+        if self.settings.default_system and turns[0]["role"] != "system":
+            turns.insert(0, {"role": "system", "content": self.settings.default_system})
+        return self._control.mask(turns)
 
     def _apply(self, turns: list[Turn], tools: Tools, prompt: bool) -> str:
         options = {"add_generation_prompt": prompt, "enable_thinking": self.settings.enable_thinking}
         try:
             return self.tokenizer.apply_chat_template(turns, tools=tools or None, tokenize=False, **options)
-        except (TemplateError, TypeError, KeyError, ValueError) as error:
-            raise UnusableRowError("row.template_refused", reason=first_line(error)) from error
+        except (TemplateError, TypeError, LookupError, ValueError, ArithmeticError, RecursionError) as error:
+            raise UnusableRowError("unusable.template_refused", reason=first_line(error)) from error
+
+    def _simple_chat(self) -> str:
+        probe = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": _PLACEHOLDER}]
+        try:
+            text = self._apply(probe, None, prompt=False)
+        except UnusableRowError as error:
+            raise InputError("template.broken", reason=error.message.values["reason"]) from error
+        if _PLACEHOLDER not in text:
+            raise InputError("template.leaves_out_answers")
+        if "Hello" not in text:
+            raise InputError("account.template_leaves_out_prompts")
+        return text
+
+    def _turn_markers(self) -> list[str]:
+        """Added tokens that open and close turns. Thinking tags are left out, since data is meant to hold them."""
+        text = self._simple_chat()
+        return [
+            name
+            for name in self.tokenizer.get_added_vocab()
+            if name[0] in "<[" and name in text and "think" not in name
+        ]
 
     def _find_end_token(self) -> str:
         """The control token with which the template closes an answer; the EOS if it has none."""
-        probe = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": _PLACEHOLDER}]
-        try:
-            _, found, closing = self._apply(probe, None, prompt=False).partition(_PLACEHOLDER)
-        except UnusableRowError as error:
-            raise InputError("template.broken", reason=error.message.values["reason"]) from error
-        if not found:
-            raise InputError("template.leaves_out_answers")
+        closing = self._simple_chat().partition(_PLACEHOLDER)[2]
         if match := self._control.pattern.search(closing):
             return match[0]
         added = [name for name in self.tokenizer.get_added_vocab() if name.strip() and name in closing]
@@ -127,6 +150,16 @@ class Renderer:
         text = text[:start] + text[start:].rstrip() + self.end_token
         return _Answer(place, text, start, len(text))
 
+    def _new_from(self, turns: list[Turn], tools: Tools, before: _Answer | None, answer: _Answer) -> int:
+        """Where the text starts that the example of the answer before has not trained already."""
+        if before is None or not self.settings.train_on_prompt:
+            return 0
+        changed = turns[: answer.turn + 1]
+        changed[before.turn + 1] = {**changed[before.turn + 1], "content": _PLACEHOLDER}
+        content_at = min(answer.start, common_length(answer.text, self._apply(changed, tools, prompt=False)))
+        end_token_at = answer.text.rfind(self.end_token, 0, content_at)
+        return end_token_at + len(self.end_token) if end_token_at >= 0 else content_at
+
     def _is_empty(self, answer: _Answer, turn: Turn) -> bool:
         return not turn["content"].strip() and not any(name in answer.text[answer.start :] for name in _called(turn))
 
@@ -141,21 +174,35 @@ class Renderer:
             "lost_tools": any(_name(tool) not in text for tool in tools or ()),
             "lost_tool_calls": any(n not in a.text[a.start :] for a in answers for n in _called(turns[a.turn])),
             "lost_tool_results": any(word not in text for word in results),
-            "lost_reasoning": any(turns[a.turn].get("reasoning_content", "").strip() not in a.text for a in answers),
+            "lost_reasoning": any(_reasoning(turns[a.turn]) not in a.text for a in answers),
         }
         self.warnings.update(kind for kind, happened in lost.items() if happened)
 
-    def _example(self, answers: list[_Answer], added_turns: int) -> Example:
+    def _example(self, answers: list[_Answer], added_turns: int, new_from: int = 0) -> Example:
         edges = [edge for answer in answers for edge in (answer.start, answer.end)]
         # One character short of the end, so that an end token which swallows the spaces after it still counts.
-        ids, places = self._control.encode_with_positions(answers[-1].text, [e - i % 2 for i, e in enumerate(edges)])
+        positions = [new_from, *(edge - number % 2 for number, edge in enumerate(edges))]
+        ids, (first_new, *places) = self._control.encode_with_positions(answers[-1].text, positions)
         starts, lasts = places[::2], places[1::2]
         trained = np.zeros(len(ids), np.bool_)
         for start, last in zip(starts, lasts, strict=True):
-            trained[0 if self.settings.train_on_prompt else start : last + 1] = True
+            trained[first_new if self.settings.train_on_prompt else start : last + 1] = True
         trained[0] = False
         turns = [answer.turn - added_turns for answer in answers]
-        return Example((Tokens(np.array(ids, np.int32), trained),), dict(zip(turns, starts, strict=True)))
+        ends = {turn: last + 1 for turn, last in zip(turns, lasts, strict=True)}
+        return Example((Tokens(np.array(ids, np.int32), trained),), dict(zip(turns, starts, strict=True)), ends)
+
+
+def _reasoning(turn: Turn) -> str:
+    inline = _THOUGHT.match(turn["content"]) if turn["role"] == "assistant" else None
+    return (turn.get("reasoning_content") or (inline[1] if inline else "")).strip()
+
+
+def _without_reasoning(turn: Turn) -> Turn:
+    if turn["role"] != "assistant":
+        return turn
+    kept = {key: value for key, value in turn.items() if key != "reasoning_content"}
+    return {**kept, "content": _THOUGHT.sub("", turn["content"])}
 
 
 def _called(turn: Turn) -> list[str]:

@@ -12,24 +12,19 @@ from filelock import FileLock
 
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
-from tuneboard.config.schema import ChatSection, Settings
+from tuneboard.config.schema import ChatSection
 from tuneboard.data.reading import content_hash, read_source
-from tuneboard.data.records import Problem, ReadLimits, Record
+from tuneboard.data.records import Problem, Record, read_limits
 from tuneboard.data.render import Renderer, UnusableRowError
 from tuneboard.data.token_store import TokenStore, TokenStoreWriter
 from tuneboard.data.tokens import Example
-from tuneboard.messages import Message
+from tuneboard.messages import InputError, Message
 
 #: Raise this when reading, rendering or the store's layout changes.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _KEYED_SETTINGS = (*ChatSection.model_fields, "stage", "overlong", "max_samples")
 
 Encode = Callable[[Record, Renderer], list[Example]]
-
-
-def read_limits(settings: Settings) -> ReadLimits:
-    megabytes = (settings.max_record_mb, settings.max_unpacked_mb)
-    return ReadLimits(int(megabytes[0] * 2**20), settings.max_record_depth, int(megabytes[1] * 2**20))
 
 
 @dataclass(frozen=True)
@@ -44,11 +39,14 @@ class TokenCache:
         folder = workspace.cache() / "tokens" / self._key(source)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
+            if not TokenStore.is_whole(folder):
+                shutil.rmtree(folder, ignore_errors=True)
                 draft = folder.with_suffix(".draft")
                 draft.mkdir(exist_ok=True)
                 try:
                     self._build(source, draft)
+                    if self._key(source) != folder.name:  # or these tokens would be served for the earlier content
+                        raise InputError("account.changed_while_read", name=source.name)
                     draft.rename(folder)
                 finally:
                     shutil.rmtree(draft, ignore_errors=True)
@@ -82,13 +80,15 @@ class TokenCache:
         try:
             examples = self.encode(record, self.renderer)
             longest = max(len(tokens) for example in examples for tokens in example.group)
+            writer.add_row_length(longest)
             if longest > self.cutoff:
                 sizes = {"length": longest, "cutoff": self.cutoff}
                 if self.renderer.settings.overlong == "drop":
-                    raise UnusableRowError("row.too_long", **sizes)
+                    raise UnusableRowError("unusable.too_long", **sizes)
                 if not (examples := [cut for example in examples if (cut := example.truncated(self.cutoff))]):
-                    raise UnusableRowError("row.prompt_fills_cutoff", **sizes)
-                writer.add_problem(Problem(record.file, record.row, "truncated", Message("row.truncated", **sizes)))
+                    raise UnusableRowError("unusable.prompt_fills_cutoff", **sizes)
+                reason = Message("unusable.truncated", **sizes)
+                writer.add_problem(Problem(record.file, record.row, "truncated", reason))
         except UnusableRowError as error:
             writer.add_problem(Problem(record.file, record.row, "dropped", error.message))
         else:

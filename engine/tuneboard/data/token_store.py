@@ -9,13 +9,23 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tuneboard import files
 from tuneboard.data.records import Problem, Record
 from tuneboard.data.tokens import Example, Group, Tokens
 from tuneboard.messages import Message
 
-_EXAMPLE_COLUMNS = ("first_sequence", "last_sequence", "tokens", "trained_tokens", "record_offset", "answer_turn")
+_EXAMPLE_COLUMNS = (
+    "first_sequence",
+    "last_sequence",
+    "tokens",
+    "trained_tokens",
+    "record_offset",
+    "answer_turn",
+    "row_digest",
+)
+_FILES = ("ids.bin", "trained.bin", "sequences.bin", "examples.bin", "lengths.bin", "records.jsonl", "problems.jsonl")
 
 
 @dataclass
@@ -29,6 +39,7 @@ class Tally:
     warnings: dict[str, int] = field(default_factory=dict)
     #: Of the tokens and labels.
     fingerprint: str = ""
+    file_sizes: dict[str, int] = field(default_factory=dict)
 
     @property
     def rows_read(self) -> int:
@@ -47,6 +58,10 @@ class TokenStore:
             self._ids = np.memmap(folder / "ids.bin", np.int32, "r")
             self._trained = np.memmap(folder / "trained.bin", np.bool_, "r")
 
+    @staticmethod
+    def is_whole(folder: Path) -> bool:
+        return files.read_json(folder / "tally.json").get("file_sizes") == _file_sizes(folder)
+
     def __len__(self) -> int:
         return len(self.columns["tokens"])
 
@@ -61,6 +76,10 @@ class TokenStore:
             file.seek(self.columns["record_offset"][index])
             return Record(**json.loads(file.readline()))
 
+    def row_lengths(self) -> NDArray[np.int64]:
+        """Before any cut, and with the rows that were dropped for their length."""
+        return np.fromfile(self.folder / "lengths.bin", np.int64)
+
     def problems(self) -> Iterator[Problem]:
         with (self.folder / "problems.jsonl").open("rb") as file:
             for stored in map(json.loads, file):
@@ -72,8 +91,7 @@ class TokenStoreWriter(ExitStack):
         super().__init__()
         self.tally = Tally()
         self._folder = folder
-        names = ("ids.bin", "trained.bin", "sequences.bin", "examples.bin", "records.jsonl", "problems.jsonl")
-        self._files = {name.partition(".")[0]: self.enter_context((folder / name).open("wb")) for name in names}
+        self._files = {name.partition(".")[0]: self.enter_context((folder / name).open("wb")) for name in _FILES}
         self._files["sequences"].write(array("q", [0]))
         self._hash = hashlib.sha256()
         self._sequences = self._tokens = 0
@@ -81,6 +99,8 @@ class TokenStoreWriter(ExitStack):
     def add(self, record: Record, examples: list[Example]) -> None:
         offset = self._files["records"].tell()
         self._files["records"].write(json.dumps(vars(record)).encode() + b"\n")
+        row_ids = b"".join(tokens.ids.tobytes() for example in examples for tokens in example.group)
+        digest = int.from_bytes(hashlib.blake2b(row_ids, digest_size=8).digest(), signed=True)
         for example in examples:
             first = self._sequences
             for tokens in example.group:
@@ -93,9 +113,12 @@ class TokenStoreWriter(ExitStack):
                     self._hash.update(part.tobytes())
             size = sum(map(len, example.group))
             trained = sum(int(tokens.trained.sum()) for tokens in example.group)
-            row = [first, self._sequences - 1, size, trained, offset, max(example.answer_starts, default=-1)]
+            row = [first, self._sequences - 1, size, trained, offset, max(example.answer_starts, default=-1), digest]
             self._files["examples"].write(array("q", row))
         self.tally.rows_kept += 1
+
+    def add_row_length(self, length: int) -> None:
+        self._files["lengths"].write(array("q", [length]))
 
     def add_problem(self, problem: Problem) -> None:
         stored = {**vars(problem), "reason": problem.reason.to_json()}
@@ -106,4 +129,9 @@ class TokenStoreWriter(ExitStack):
         for file in self._files.values():
             files.flush_to_disk(file)
         self.tally.warnings, self.tally.fingerprint = warnings, self._hash.hexdigest()
+        self.tally.file_sizes = _file_sizes(self._folder)
         files.write_json(self._folder / "tally.json", asdict(self.tally))
+
+
+def _file_sizes(folder: Path) -> dict[str, int]:
+    return {name: (folder / name).stat().st_size for name in _FILES if (folder / name).is_file()}

@@ -1,6 +1,6 @@
 """Tokens, and which of them are trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,17 @@ class Example:
     group: Group
     #: For each trained answer of the first sequence, its place among the messages and its first token's position.
     answer_starts: dict[int, int]
+    #: For the same answers, the position after their end token.
+    answer_ends: dict[int, int] = field(default_factory=dict)
 
     def truncated(self, cutoff: int) -> "Example | None":
         """Cut from the end, so that a cut answer has no end token. None if nothing of an answer is left."""
         starts = {turn: start for turn, start in self.answer_starts.items() if start < cutoff}
-        # Ending on a trained token leaves no half of a later turn's opening markers behind.
-        group = tuple(t.head(cutoff).through_last_trained() if len(t) > cutoff else t for t in self.group)
+        ends = {turn: min(end, cutoff) for turn, end in self.answer_ends.items() if turn in starts}
+        # Ending in an answer leaves no half of a later turn's markers behind, even where prompts are trained.
+        lengths = [max(ends.values(), default=cutoff), *[cutoff] * (len(self.group) - 1)]
+        cuts = zip(self.group, lengths, strict=True)
+        group = tuple(t.head(length).through_last_trained() if len(t) > cutoff else t for t, length in cuts)
         if (self.answer_starts and not starts) or not all(tokens.trained.any() for tokens in group):
             return None
-        return Example(group, starts)
+        return Example(group, starts, ends)

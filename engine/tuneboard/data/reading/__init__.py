@@ -1,6 +1,6 @@
 """Files to records: bytes -> text -> rows of named cells -> conversations."""
 
 from tuneboard.data.reading.errors import UnmappedColumnsError
-from tuneboard.data.reading.sources import column_names, content_hash, read_source
+from tuneboard.data.reading.sources import column_names, column_roles, content_hash, read_source
 
-__all__ = ["UnmappedColumnsError", "column_names", "content_hash", "read_source"]
+__all__ = ["UnmappedColumnsError", "column_names", "column_roles", "content_hash", "read_source"]

@@ -58,6 +58,17 @@ def column_names(source: Source, limits: ReadLimits) -> list[str]:
     return _names(row for _, rows in _parts(source, limits) for row in islice(rows, _HEAD_ROWS))
 
 
+def column_roles(source: Source, limits: ReadLimits) -> dict[str, str]:
+    """The column that each role gets in the first file, as `columns` would say it. Empty if that is not clear."""
+    file, rows = next(_parts(source, limits))
+    head = list(islice(rows, _HEAD_ROWS))
+    try:
+        roles = _FileReader(file, head, source, limits).roles
+    except UnmappedColumnsError:
+        return {}
+    return {"prompt" if role == "text" else role: column for role, column in roles.items()}
+
+
 def _num_samples(source: Source) -> int | None:
     samples = source.entry.get("num_samples")
     if samples is None or (type(samples) is int and samples > 0):
@@ -124,6 +135,7 @@ class _FileReader:
         causes = [layout for layout in layouts if isinstance(layout, Message)]
         if causes and (len(causes) == len(layouts) or _mostly(len(causes), len(layouts))):
             raise UnmappedColumnsError(file, self._head_names, causes[0])
+        self.roles = next((layout.columns for layout in layouts if not isinstance(layout, Message)), {})
 
     def read(self, number: int, row: Row) -> list[Record | Problem]:
         try:

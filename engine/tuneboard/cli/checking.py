@@ -1,0 +1,129 @@
+"""check."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from tuneboard.cli.parsing import Parser
+from tuneboard.config.resolve import check_inputs, resolve, sources
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_settings
+from tuneboard.messages import InputError, first_line
+from tuneboard.runs.check_report import Histogram, Report, ShownExample
+from tuneboard_locales import translate
+
+if TYPE_CHECKING:
+    from tuneboard.preflight.report import Preflight
+
+_LISTED_PROBLEMS = 20
+_BAR_WIDTH = 40
+_BINS_IN_A_LINE = 4
+#: Data must not be able to drive the terminal.
+_VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+
+
+def check(words: list[str]) -> int:
+    parser = Parser("check", takes_settings=True)
+    parser.add_switch("json")
+    parser.add_argument("--dump", metavar="FILE", type=Path, help=translate("option.dump"))
+    parser.add_argument("--example", metavar="N", type=int, default=1, help=translate("option.example"))
+    options, values = parser.parse_with_settings(words)
+    settings = to_settings(values)
+    check_inputs(resolve(settings))  # before torch is loaded, so that a typo is answered at once
+    if options.dump:
+        _protect_inputs(options.dump, settings)
+    preflight = _run_with_progress(settings)
+    example = preflight.kept.show(options.example)
+    if options.dump:
+        _dump(preflight, options.dump)
+    if options.json:
+        print(json.dumps(_as_json(preflight), indent=2))
+    else:
+        text = "\n".join(_as_lines(preflight.report, example)).translate(_VISIBLE_CONTROLS)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "replace").decode(encoding))
+    return 0
+
+
+def _protect_inputs(dump: Path, settings: Settings) -> None:
+    inputs = [
+        path for source in sources(settings, (*settings.dataset, *settings.eval_dataset)) for path in source.files
+    ]
+    if dump.exists() and any(map(dump.samefile, inputs)):
+        raise InputError("preflight.dump_over_input", path=dump)
+
+
+def _run_with_progress(settings: Settings) -> "Preflight":
+    from tuneboard.preflight.report import run_preflight
+
+    # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
+    interval = 0.2 if sys.stderr.isatty() else 10
+    activity, unit = translate("report.reading"), translate("report.rows_unit")
+    bar = tqdm(mininterval=interval, delay=interval, leave=False, desc=activity, unit=unit)
+
+    def on_row(rows: int) -> None:
+        bar.update(rows - bar.n)
+
+    with bar, redirect_stdout(sys.stderr):
+        return run_preflight(settings, on_row)
+
+
+def _dump(preflight: "Preflight", path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            preflight.kept.dump(file)
+    except OSError as error:
+        raise InputError("preflight.dump_unwritable", path=path, reason=error.strerror or first_line(error)) from error
+
+
+def _as_json(preflight: "Preflight") -> dict[str, Any]:
+    report = preflight.report
+    return {
+        **report.counts(),
+        "memory_bytes": report.memory_bytes,
+        "available_bytes": report.available_bytes,
+        "warnings": [warning.text() for warning in report.warnings],
+        "problems": [{**vars(problem), "reason": problem.reason.text()} for problem in preflight.problems()],
+    }
+
+
+def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:
+    yield example.title().text() + (f" ({translate('report.example_held_out')})" if example.held_out else "")
+    yield translate("report.marked_by_brackets") + "\n"
+    yield "".join(f"[[{text}]]" if trained else text for text, trained in example.spans).rstrip("\n")
+    if example.omitted_tokens:
+        yield translate("report.omitted", count=example.omitted_tokens)
+    yield "\n" + translate("report.lengths")
+    yield from _bars(report.histogram)
+    if listed := report.problems[:_LISTED_PROBLEMS]:
+        yield "\n" + translate("report.problems", shown=len(listed), total=report.problem_count)
+    for file, row, action, reason in listed:
+        yield "  " + translate(
+            "report.problem", file=file, row=row, action=translate(f"report.{action}"), reason=reason
+        )
+    yield ""
+    for name, count in report.counts().items():
+        yield f"{translate(f'report.{name}'):<20}{count:,}"
+    needed, available = (f"{size / 2**30:.1f} GiB" for size in (report.memory_bytes, report.available_bytes))
+    memory = translate("report.memory_of", needed=needed, available=available, device=report.device)
+    yield f"{translate('report.memory'):<20}{memory}"
+    for warning in report.warnings:
+        yield "\n" + translate("report.warning", text=warning)
+
+
+def _bars(histogram: Histogram) -> Iterator[str]:
+    """Rows within the cutoff are drawn as #, and those over it as !."""
+    firsts = range(0, len(histogram.rows), _BINS_IN_A_LINE)
+    totals, over = ([sum(v[n : n + _BINS_IN_A_LINE]) for n in firsts] for v in (histogram.rows, histogram.rows_over))
+    cutoff_line = min(len(firsts) - 1, (histogram.cutoff - 1) // (histogram.width * _BINS_IN_A_LINE))
+    for line, first in enumerate(firsts):
+        within, beyond = (-(-count * _BAR_WIDTH // max(totals)) for count in (totals[line] - over[line], over[line]))
+        yield f"{histogram.span(first, first + _BINS_IN_A_LINE - 1):>13} {totals[line]:>8,} {'#' * within}{'!' * beyond}"
+        if line == cutoff_line:
+            yield f" {translate('report.cutoff', cutoff=histogram.cutoff)} ".center(_BAR_WIDTH + 23, "-")

@@ -1,0 +1,96 @@
+"""The process that checks for the dashboard: a JSON line in for each request, and JSON lines out as it learns more.
+
+It stays for the next request, so that choosing a column or turning to another example does not load torch again.
+"""
+
+import json
+import os
+import queue
+import sys
+import threading
+import time
+import traceback
+from typing import IO, TYPE_CHECKING, Any, NoReturn
+
+from tuneboard.config.resolve import sources
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_settings
+from tuneboard.data.reading import column_names, column_roles
+from tuneboard.data.records import read_limits
+from tuneboard.messages import ExplainedError, InputError, Message, first_line
+from tuneboard.runs.checker import log_file
+
+if TYPE_CHECKING:
+    from tuneboard.preflight.report import Preflight
+
+_PROGRESS_SECONDS = 0.2
+
+
+class _Superseded(Exception):
+    """A newer request is waiting."""
+
+
+class _Worker:
+    def __init__(self, answers: IO[str]) -> None:
+        self._answers = answers
+        self._requests: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._number = 0
+        self._progress_sent = 0.0
+        self._preflight: Preflight | None = None
+
+    def serve(self) -> NoReturn:
+        threading.Thread(target=self._listen, daemon=True).start()
+        while True:
+            request = self._requests.get()
+            self._number = request["number"]
+            try:
+                self._answer(request)
+            except _Superseded:
+                pass
+            except ExplainedError as error:
+                self._send(error=error.message.to_json())
+            except Exception as error:
+                traceback.print_exc()
+                reason = f"{type(error).__name__}: {first_line(error)}"
+                self._send(error=Message("preflight.crashed", reason=reason, log=log_file()).to_json())
+
+    def _listen(self) -> None:
+        for line in sys.stdin:
+            self._requests.put(json.loads(line))
+        os._exit(0)  # the dashboard has let go of this process, or has died
+
+    def _answer(self, request: dict[str, Any]) -> None:
+        if request["afresh"] or not self._preflight:
+            self._preflight = None
+            settings = to_settings(request["settings"])
+            self._send_columns(settings)
+            from tuneboard.preflight.report import run_preflight  # only now, since the columns need no torch
+
+            self._preflight = run_preflight(settings, self._on_row)
+        kept = self._preflight.kept
+        example = kept.show(max(1, min(request["example"], len(kept.examples))))
+        self._send(report=self._preflight.report.to_json(), example=vars(example))
+
+    def _send_columns(self, settings: Settings) -> None:
+        if not settings.dataset:
+            raise InputError("dataset.none_chosen")
+        limits = read_limits(settings)
+        found = [(source, column_roles(source, limits)) for source in sources(settings, settings.dataset)]
+        source, roles = next(((source, roles) for source, roles in found if not roles), found[0])
+        self._send(columns={"dataset": source.name, "names": column_names(source, limits), "roles": roles})
+
+    def _on_row(self, rows: int) -> None:
+        if time.monotonic() - self._progress_sent > _PROGRESS_SECONDS:
+            if not self._requests.empty():
+                raise _Superseded
+            self._send(rows=rows)
+            self._progress_sent = time.monotonic()
+
+    def _send(self, **news: object) -> None:
+        print(json.dumps({"number": self._number, **news}), file=self._answers, flush=True)
+
+
+if __name__ == "__main__":
+    own_output = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints goes to the log
+    _Worker(own_output).serve()

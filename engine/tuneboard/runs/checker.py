@@ -1,0 +1,133 @@
+"""Runs pre-flights in a child process, for a caller that must not load torch."""
+
+import json
+import os
+import subprocess
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tuneboard.config import workspace
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_values
+from tuneboard.messages import Message
+from tuneboard.runs.check_report import Columns, Report, ShownExample
+from tuneboard.runs.processes import module_command
+
+_WORKER = "tuneboard.preflight.worker"
+IDLE_SECONDS = 120.0
+
+
+def log_file() -> Path:
+    return workspace.cache() / "check.log"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is known so far."""
+
+    busy: bool = False
+    rows: int = 0
+    columns: Columns | None = None
+    report: Report | None = None
+    example: ShownExample | None = None
+    error: Message | None = None
+
+
+class Checker:
+    """No method waits. The child starts with the first request and ends once it has been idle for a while."""
+
+    def __init__(self, idle_seconds: float = IDLE_SECONDS) -> None:
+        self.findings = Findings()
+        self._idle_seconds = idle_seconds
+        self._settings: Settings | None = None
+        self._number = 0
+        self._child: subprocess.Popen[str] | None = None
+        self._lock = threading.RLock()
+
+    def check(self, settings: Settings) -> None:
+        """Takes the place of a check that is under way."""
+        with self._lock:
+            if not (self.findings.busy and settings == self._settings):
+                self._settings, self.findings = settings, Findings()
+                self._ask(settings, example=1, afresh=True)
+
+    def turn_to(self, example: int) -> None:
+        with self._lock:
+            if self._settings and self.findings.report:
+                self._ask(self._settings, example, afresh=False)
+
+    def refuse(self, cause: Message) -> None:
+        """For settings that are too wrong to be sent."""
+        with self._lock:
+            self.close()
+            self.findings = Findings(error=cause)
+
+    def close(self) -> None:
+        with self._lock:
+            child, self._child = self._child, None
+            self._number += 1
+            self.findings = replace(self.findings, busy=False)
+        if child and child.stdin:
+            with suppress(OSError):
+                child.stdin.close()
+
+    def _ask(self, settings: Settings, example: int, afresh: bool) -> None:
+        self._child = child = self._child or self._start()
+        self._number += 1
+        self.findings = replace(self.findings, busy=True)
+        request = {"number": self._number, "settings": to_values(settings), "example": example, "afresh": afresh}
+        with suppress(OSError):  # it has died, which its listener reports
+            print(json.dumps(request), file=child.stdin, flush=True)
+
+    def _start(self) -> "subprocess.Popen[str]":
+        workspace.cache().mkdir(parents=True, exist_ok=True)
+        with log_file().open("ab") as log:
+            child = subprocess.Popen(
+                module_command(_WORKER),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                cwd=workspace.root(),
+                env={**os.environ, "TUNEBOARD_HOME": str(workspace.root())},
+            )
+        threading.Thread(target=self._listen, args=(child,), daemon=True).start()
+        return child
+
+    def _listen(self, child: "subprocess.Popen[str]") -> None:
+        with suppress(OSError, ValueError), child:  # a child that is killed may leave half a line
+            for news in map(json.loads, child.stdout or ()):
+                with self._lock:
+                    if news["number"] == self._number:
+                        self._take(news)
+        with self._lock:
+            if child is self._child:
+                self._child = None
+                if self.findings.busy:
+                    self.findings = Findings(error=Message("preflight.ended", log=log_file()))
+
+    def _take(self, news: dict[str, Any]) -> None:
+        known = self.findings
+        if "rows" in news:
+            self.findings = replace(known, rows=news["rows"])
+        elif "columns" in news:
+            self.findings = replace(known, columns=Columns(**news["columns"]))
+        elif "error" in news:
+            self._finish(Findings(columns=known.columns, error=Message.from_json(news["error"])))
+        else:
+            report, example = Report.from_json(news["report"]), ShownExample(**news["example"])
+            self._finish(Findings(columns=known.columns, report=report, example=example))
+
+    def _finish(self, findings: Findings) -> None:
+        self.findings = findings
+        timer = threading.Timer(self._idle_seconds, self._close_if_idle, (self._number,))
+        timer.daemon = True
+        timer.start()
+
+    def _close_if_idle(self, since: int) -> None:
+        with self._lock:
+            if self._number == since:
+                self.close()
