@@ -1,20 +1,25 @@
 """One run as HTML: its status, its curves and its scores."""
 
+import math
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from tuneboard.messages import Message
 from tuneboard.runs.logs import CurveReader
-from tuneboard.runs.results import first_predictions, score_table
+from tuneboard.runs.predictions import read_predictions
+from tuneboard.runs.results import METRICS, SHARE
 from tuneboard.runs.run import ACTIVE
+from tuneboard.runs.submit import TRAINING_WORKER
 from tuneboard.runs.summary import Summary
 from tuneboard_locales import translate
 from tuneboard_webui.charts import Line, chart
-from tuneboard_webui.markup import badge, clock, note, say, size, table, text
+from tuneboard_webui.markup import badge, clock, note, say, size, text
+from tuneboard_webui.score_markup import answers_table, score_tables
 
 SHOWN_PREDICTIONS = 50
 SHOWN_NOTICES = 12
-_CELL_CHARACTERS = 600
+_NO_SCORES = Message("scores.none")
 
 
 @lru_cache(maxsize=64)
@@ -39,10 +44,13 @@ def status(summary: Summary, language: str) -> str:
         ("speed", progress.tokens_per_second and f"{progress.tokens_per_second:,.0f}"),
         ("memory", progress.memory_bytes and size(progress.memory_bytes)),
     ]
+    share = 100 * progress.current_steps / (progress.total_steps or 1)
+    if not _trains(summary):
+        figures = [timing]
+        share = 100 if state.status == "finished" else 100 * progress.phase_done / (progress.phase_total or math.inf)
     tiles = "".join(
         f'<div class="{n}"><dt>{say(f"view.{n}", language)}</dt><dd>{v or "–"}</dd></div>' for n, v in figures
     )
-    share = 100 * progress.current_steps / (progress.total_steps or 1)
     return (
         f"<header><h3>{text(summary.run.name)}</h3>{badge(state.status, language)}"
         f'<span class="activity">{_activity(summary, language)}</span></header><p class="quiet">{what}</p>'
@@ -64,46 +72,43 @@ def loss_curves(summary: Summary, language: str) -> str:
 def other_curves(summary: Summary, language: str) -> str:
     curves, steps = curve_reader(summary.run.step_log).read(), summary.progress.total_steps
     charts = "".join(chart(translate(f"view.{k}", language), [Line("", curves[k])], steps) for k in ("lr", "grad_norm"))
+    charts = _answer_curves(curves, steps, language) + charts
     return charts and f'<div class="pair">{charts}</div>'
 
 
 def scores(summary: Summary, language: str) -> str:
     if summary.state.status != "finished":
         return ""
-    if not (rows := score_table(summary.scores)):
-        return note(Message("scores.none"), language, "info")
-    verdicts = {None: "", True: "improved", False: "worsened"}
-    cells = [
-        (
-            say(f"metric.{row.metric}", language),
-            row.base,
-            f"<b>{row.tuned}</b>",
-            _verdict(verdicts[row.improved], language),
-        )
-        for row in rows
-    ]
-    header = [*(say(f"scores.{name}", language) for name in ("metric", "base", "tuned")), ""]
-    title = say("scores.title", language, rows=summary.scores["tuned"].get("rows", ""))
-    return f"<h4>{title}</h4>{table('scores', header, cells)}"
+    return score_tables(summary.scores, language) or note(_NO_SCORES if _trains(summary) else None, language, "info")
 
 
 def predictions(summary: Summary, language: str) -> str:
-    if summary.state.status != "finished" or not (rows := first_predictions(summary.run, SHOWN_PREDICTIONS)):
+    if summary.state.status != "finished":
         return ""
-    cells = [
-        (
-            text(_last_part(row["prompt"])),
-            *(
-                _answer(row[side], row["label"] if side != "label" else None)
-                for side in ("label", "base_predict", "predict")
-            ),
-        )
-        for row in rows
-    ]
+    if not (rows := list(islice(read_predictions(summary.run.predictions), SHOWN_PREDICTIONS))):
+        return ""
     total = summary.scores.get("tuned", {}).get("predictions", len(rows))
-    header = [say(f"scores.{name}", language) for name in ("prompt", "label", "base", "tuned")]
     title = say("scores.predictions", language, shown=len(rows), total=total)
-    return f"<h4>{title}</h4>{table('predictions', header, cells)}"
+    return f"<h4>{title}</h4>{answers_table(rows, summary.scores, language)}"
+
+
+def _answer_curves(curves: dict[str, list[tuple[float, float]]], steps: int, language: str) -> str:
+    """Metrics on one scale share a chart, and each plug-in has its own."""
+    charts: dict[str, list[Line]] = {}
+    for key, points in curves.items():
+        if (metric := key.removeprefix("eval_")) in (key, "loss"):
+            continue
+        title, name = metric, ""
+        if metric in METRICS:
+            title = translate("report.shares" if METRICS[metric][0] == SHARE else "report.overlaps", language)
+            name = translate(f"metric.{metric}", language)
+        lines = charts.setdefault(title, [])
+        lines.append(Line(name, points, colour=len(lines)))
+    return "".join(chart(title, lines, steps) for title, lines in charts.items())
+
+
+def _trains(summary: Summary) -> bool:
+    return summary.state.worker in ("", TRAINING_WORKER)
 
 
 def _activity(summary: Summary, language: str) -> str:
@@ -118,16 +123,3 @@ def _activity(summary: Summary, language: str) -> str:
         return say("phase.starting", language)
     done = f" {progress.phase_done:,}" + (f" / {progress.phase_total:,}" if progress.phase_total else "")
     return say(f"phase.{progress.phase}", language) + (done if progress.phase_done else "")
-
-
-def _verdict(name: str, language: str) -> str:
-    return name and f'<span class="{name}">{say(f"scores.{name}", language)}</span>'
-
-
-def _answer(answer: str, label: str | None) -> str:
-    shown = text(answer if len(answer) <= _CELL_CHARACTERS else answer[:_CELL_CHARACTERS] + "…")
-    return f'<span class="improved">✓ {shown}</span>' if answer == label else shown
-
-
-def _last_part(prompt: str) -> str:
-    return prompt.strip() if len(prompt) <= _CELL_CHARACTERS else "…" + prompt[-_CELL_CHARACTERS:].rstrip()

@@ -118,6 +118,8 @@ class OutputSection(Section):
     eval_steps: Count | None = None
     max_new_tokens: Count = 1024
     max_predictions: Annotated[int, Field(ge=0)] | None = None
+    predict_with_generate: bool = False
+    per_device_eval_batch_size: Count | None = None
     save_steps: Count = 500
     save_minutes: Positive = 10.0
     save_total_limit: Count | None = None
@@ -148,7 +150,7 @@ class Settings(ExecutionSection, OutputSection, TrainingSection, MethodSection, 
         for key in ("adapter_name_or_path", "additional_target"):
             if getattr(self, key) and self.finetuning_type != "lora":
                 raise InputError("setting.needs", key=key, other="finetuning_type: lora")
-        for key in ("early_stopping_steps", "load_best_model_at_end"):
+        for key in ("early_stopping_steps", "load_best_model_at_end", "predict_with_generate"):
             if getattr(self, key) and not (self.val_size or self.eval_dataset):
                 raise InputError("setting.needs_held_out", key=key)
         return self

@@ -1,10 +1,13 @@
-"""Greedy answers to many prompts, batched by length."""
+"""Answers to many prompts, batched by length."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
 import torch
-from transformers import GenerationConfig
+from torch import Tensor
+from transformers import GenerationConfig, LogitsProcessorList
 
 from tuneboard.data.render import Renderer
 from tuneboard.data.tokenizer import context_length
@@ -17,6 +20,26 @@ MAX_ROWS = 64
 _PROMPT_WIDENING = 8
 
 
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float
+    #: One for each prompt, so that an answer does not depend on the others in its batch.
+    seeds: Sequence[int]
+
+    def of(self, members: Sequence[int]) -> "Sampling":
+        return Sampling(self.temperature, [self.seeds[member] for member in members])
+
+    def processor(self, device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
+        """The likeliest token after Gumbel noise is added is a draw from the softmax."""
+        generators = [torch.Generator(device).manual_seed(seed) for seed in self.seeds]
+
+        def add_noise(_ids: Tensor, logits: Tensor) -> Tensor:
+            waits = torch.stack([torch.empty_like(logits[0]).exponential_(generator=own) for own in generators])
+            return logits - self.temperature * waits.log()
+
+        return add_noise
+
+
 def greedy_answers(
     setup: Setup,
     renderer: Renderer,
@@ -25,12 +48,30 @@ def greedy_answers(
     on_rows: Callable[[int], None],
     max_rows: int = MAX_ROWS,
 ) -> list[str]:
+    return write_answers(setup, renderer, prompts, max_new_tokens, on_rows, max_rows, None)
+
+
+def write_answers(
+    setup: Setup,
+    renderer: Renderer,
+    prompts: Sequence[list[int]],
+    max_new_tokens: int,
+    on_rows: Callable[[int], None],
+    max_rows: int,
+    sampling: Sampling | None,
+) -> list[str]:
     context = context_length(setup.scorer.config)
     limits = [max(1, min(max_new_tokens, context - len(prompt))) if context else max_new_tokens for prompt in prompts]
     answers: dict[int, str] = {}
-    for members in _batches(setup, prompts, limits, max_rows):
+    waiting = deque(_batches(setup, prompts, limits, max_rows))
+    while waiting:
         on_rows(len(answers))
-        written = _generate(setup, [prompts[i] for i in members], limits[members[0]], renderer.stop_ids)
+        members = waiting.popleft()
+        own, own_sampling = [prompts[member] for member in members], sampling and sampling.of(members)
+        if (written := _generate_if_it_fits(setup, own, limits[members[0]], renderer.stop_ids, own_sampling)) is None:
+            release_memory(setup.scorer.device)
+            waiting.extendleft((members[len(members) // 2 :], members[: len(members) // 2]))
+            continue
         for index, ids in zip(members, written, strict=True):
             answers[index] = renderer.tokenizer.decode(ids, clean_up_tokenization_spaces=False).strip()
     return [answers[index] for index in range(len(prompts))]
@@ -53,19 +94,21 @@ def _batches(setup: Setup, prompts: Sequence[list[int]], limits: list[int], max_
         yield members
 
 
-def _generate(setup: Setup, prompts: list[list[int]], limit: int, stop_ids: list[int]) -> list[list[int]]:
+def _generate_if_it_fits(
+    setup: Setup, prompts: list[list[int]], limit: int, stop_ids: list[int], sampling: Sampling | None
+) -> list[list[int]] | None:
     try:
-        return _generate_at_once(setup, prompts, limit, stop_ids)
+        return _generate(setup, prompts, limit, stop_ids, sampling)
     except Exception as error:
         if not is_out_of_memory(error) or len(prompts) == 1:
             raise
-    release_memory(setup.scorer.device)
-    halves = (prompts[: len(prompts) // 2], prompts[len(prompts) // 2 :])
-    return [answer for half in halves for answer in _generate(setup, half, limit, stop_ids)]
+    return None
 
 
 @torch.no_grad()
-def _generate_at_once(setup: Setup, prompts: list[list[int]], limit: int, stop_ids: list[int]) -> list[list[int]]:
+def _generate(
+    setup: Setup, prompts: list[list[int]], limit: int, stop_ids: list[int], sampling: Sampling | None
+) -> list[list[int]]:
     scorer, model = setup.scorer, unwrap(setup.scorer.model)
     shipped = model.generation_config
     own_stops = shipped.eos_token_id if isinstance(shipped.eos_token_id, list) else [shipped.eos_token_id]
@@ -76,9 +119,10 @@ def _generate_at_once(setup: Setup, prompts: list[list[int]], limit: int, stop_i
     scorer.eval().use_own_attention()
     # Replaced whole, or the sampling and repetition penalty that a model ships with would still apply.
     model.generation_config = GenerationConfig(max_new_tokens=limit, eos_token_id=stops, pad_token_id=stops[0])
+    processors = LogitsProcessorList([sampling.processor(scorer.device)] if sampling else [])
     try:
         with scorer.autocast():
-            output = model.generate(input_ids=ids, attention_mask=mask)
+            output = model.generate(input_ids=ids, attention_mask=mask, logits_processor=processors)
     finally:
         model.generation_config = shipped
     return [list(takewhile(lambda token: token not in stops, row)) for row in output[:, width:].tolist()]

@@ -1,45 +1,133 @@
-"""A finished run's scores and predictions, ready to show."""
+"""A finished run's scores, ready to show."""
 
-import json
+import unicodedata
 from dataclasses import dataclass
-from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from tuneboard.runs.run import Run
+from tuneboard.config.schema import Settings
+from tuneboard_locales import FALLBACK_LANGUAGE, translate
 
+FORMAT_VERSION = 1
+SHARE = ".1%"
 #: Each metric's format, and whether higher is better.
 METRICS = {
-    "exact_match": (".1%", True),
+    "exact_match": (SHARE, True),
+    "accuracy": (SHARE, True),
+    "macro_f1": (SHARE, True),
+    "choice_accuracy": (SHARE, True),
+    "json_valid": (SHARE, True),
+    "field_accuracy": (SHARE, True),
+    "token_f1": (SHARE, True),
     "bleu": (".1f", True),
+    "chrf": (".1f", True),
+    "rouge_1": (".1f", True),
+    "rouge_2": (".1f", True),
     "rouge_l": (".1f", True),
+    "token_accuracy": (SHARE, True),
     "loss": (".4f", False),
     "perplexity": (",.2f", False),
 }
+#: With a JSON field's path after it, the name of that field's accuracy.
+FIELD_PREFIX = "field."
+_PLUG_IN_FORMAT = ".4g"
 
 
 @dataclass(frozen=True)
 class ScoreRow:
     metric: str
+    label: str
     base: str
     tuned: str
-    #: None where the two look the same.
-    improved: bool | None
+    difference: str = ""
+    interval: str = ""
+    #: better, worse, unclear or same. Empty where nothing is compared.
+    verdict: str = ""
+
+
+def is_reserved(name: str) -> bool:
+    return name in (*METRICS, "rows", "predictions", "bleu_tokenizer") or name.startswith(FIELD_PREFIX)
+
+
+def model_name(settings: Settings) -> str:
+    return Path(settings.adapter_name_or_path or settings.model_name_or_path or "").name
 
 
 def score_table(scores: dict[str, Any]) -> list[ScoreRow]:
-    base, tuned = scores.get("base", {}), scores.get("tuned", {})
+    """The built-in metrics, each of which has a text under `metric:`."""
+    return [row for row in full_table(scores) if row.metric in METRICS]
+
+
+def full_table(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> list[ScoreRow]:
+    """With each JSON field and the plug-ins. `scores` is eval_results.json or its `forgetting`."""
+    tuned = scores.get("tuned", {})
     rows = []
-    for metric, (form, higher_is_better) in METRICS.items():
-        if metric in base and metric in tuned:
-            before, after = format(base[metric], form), format(tuned[metric], form)
-            improved = None if before == after else (tuned[metric] > base[metric]) == higher_is_better
-            rows.append(ScoreRow(metric, before, after, improved))
-    return rows
+    for metric, (form, _) in METRICS.items():
+        if metric in tuned:
+            key = "report.bleu" if metric == "bleu" else f"metric.{metric}"
+            label = translate(key, language, tokenizer=tuned.get("bleu_tokenizer"))
+            rows.append(_row(scores, metric, label, form, language))
+        for name in tuned if metric == "field_accuracy" else ():
+            if name.startswith(FIELD_PREFIX):
+                label = translate("report.field", language, name=name.removeprefix(FIELD_PREFIX))
+                rows.append(_row(scores, name, label, SHARE, language))
+    return rows + [_row(scores, name, name, _PLUG_IN_FORMAT, language) for name in tuned if not is_reserved(name)]
 
 
-def first_predictions(run: Run, count: int) -> list[dict[str, str]]:
-    try:
-        with run.predictions.open("rb") as file:
-            return [json.loads(line) for line in islice(file, count)]
-    except (OSError, ValueError):
-        return []
+def parts(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> list[tuple[str, dict[str, Any]]]:
+    """The title and the scores of each dataset."""
+    found = (("report.title", scores), ("report.forgetting", scores.get("forgetting", {})))
+    return [
+        (translate(key, language, rows=own["tuned"].get("rows", ""), dataset=own.get("dataset", "")), own)
+        for key, own in found
+        if "tuned" in own
+    ]
+
+
+def side_names(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> dict[str, str]:
+    """The heading of each model's column."""
+    if "base" not in scores:
+        return {"tuned": scores.get("models", {}).get("tuned") or translate("scores.tuned", language)}
+    base = "scores.base" if scores.get("own_base", True) else "report.other"
+    return {"base": translate(base, language), "tuned": translate("scores.tuned", language)}
+
+
+def header(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> list[str]:
+    compared = ("difference", "interval", "verdict") if "differences" in scores else ()
+    sides = side_names(scores, language).values()
+    return [translate("scores.metric", language), *sides, *(translate(f"report.{name}", language) for name in compared)]
+
+
+def report_lines(scores: dict[str, Any]) -> list[str]:
+    """The scores for a terminal."""
+    lines = [translate("report.models", **scores["models"])] if "base" in scores.get("models", {}) else []
+    titles = header(scores)
+    for title, own in parts(scores):
+        table = [titles]
+        for row in full_table(own):
+            sides = [row.base, row.tuned] if "base" in scores else [row.tuned]
+            verdict = row.verdict and translate(f"report.{row.verdict}")
+            table.append([row.label, *sides, row.difference, row.interval, verdict][: len(titles)])
+        widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+        padded = ([cell + " " * (width - _width(cell)) for cell, width in zip(r, widths, strict=True)] for r in table)
+        lines += [title, *("  ".join(cells).rstrip() for cells in padded), ""]
+    # A field's name comes from the data, and must not steer the terminal.
+    return ["".join(c for c in line if unicodedata.category(c) != "Cc") for line in lines]
+
+
+def _row(scores: dict[str, Any], metric: str, label: str, form: str, language: str) -> ScoreRow:
+    sides = (scores.get("base", {}), scores["tuned"])
+    base, tuned = (format(own[metric], form) if metric in own else "–" for own in sides)
+    if not (found := scores.get("differences", {}).get(metric)):
+        return ScoreRow(metric, label, base, tuned)
+    difference, low, high = (
+        format(100 * found[key], "+.1f") if form == SHARE else format(found[key], f"+{form}")
+        for key in ("difference", "low", "high")
+    )
+    difference = translate("report.points", language, value=difference) if form == SHARE else difference
+    interval = translate("report.range", language, low=low, high=high)
+    return ScoreRow(metric, label, base, tuned, difference, interval, found["verdict"])
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

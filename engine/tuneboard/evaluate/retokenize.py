@@ -1,0 +1,51 @@
+"""The same examples through another model's tokenizer and template, one for one."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tuneboard.data.examples import Examples
+from tuneboard.data.objectives import objective_for
+from tuneboard.data.records import Record
+from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.token_store import TokenStore, TokenStoreWriter
+from tuneboard.data.tokenizer import context_length, load_config
+from tuneboard.data.tokens import Example
+from tuneboard.messages import InputError
+
+
+def retokenize(examples: Examples, renderer: Renderer, cutoff: int, name: str, folder: Path) -> Examples:
+    """A row that this model cannot take is refused: leaving it out of one side would unpair the rest."""
+    context = context_length(load_config(renderer.settings)) or np.iinfo(np.int32).max
+    folder.mkdir(parents=True)
+    with TokenStoreWriter(folder) as writer:
+        for index, turn in enumerate(examples.column("answer_turn").tolist()):
+            record = examples.record(index)
+            try:
+                writer.add(record, [_encode(record, turn, renderer, (min(cutoff, context), context))])
+            except UnusableRowError as error:
+                where = {"name": name, "row": record.row, "file": record.file}
+                raise InputError("evaluation.row_unusable", **where, reason=error.message) from error
+        writer.finish({})
+    return Examples.concatenate([TokenStore(folder)])
+
+
+def same_targets(first: Examples, second: Examples) -> bool:
+    """Whether both predict the same ids. Their prompts may differ."""
+
+    def targets(examples: Examples, index: int) -> list[bytes]:
+        return [tokens.ids[tokens.trained].tobytes() for tokens in examples.group(index)]
+
+    return all(targets(first, index) == targets(second, index) for index in range(len(first)))
+
+
+def _encode(record: Record, turn: int, renderer: Renderer, cutoffs: tuple[int, int]) -> Example:
+    through_answer = replace(record, messages=record.messages[: turn + 1])
+    whole = objective_for(renderer.settings).encode(through_answer, renderer)[-1]
+    if max(whole.answer_starts, default=-1) != turn:
+        raise UnusableRowError("row.no_answer_rendered")
+    for cutoff in cutoffs:
+        if (cut := whole.truncated(cutoff)) and max(cut.answer_starts, default=-1) == turn:
+            return cut
+    raise UnusableRowError("row.prompt_fills_cutoff", cutoff=cutoffs[-1], length=len(whole.group[0]))

@@ -1,0 +1,189 @@
+"""Submitting an evaluation. It is a run with a folder of its own, which also holds its plan."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tuneboard import files
+from tuneboard.config import workspace
+from tuneboard.config.resolve import check_inputs, default_folder, resolve, sources
+from tuneboard.config.schema import ChatSection, DataSection, ExecutionSection, Settings
+from tuneboard.config.values import merge, to_settings, to_text, unknown_keys
+from tuneboard.messages import InputError, Message
+from tuneboard.runs import devices, store, submit
+from tuneboard.runs.evaluation_subjects import MODEL_MARKERS, OWN_KEYS, Subject, find_subject, own_values
+from tuneboard.runs.results import model_name
+from tuneboard.runs.run import Run, State
+
+EVALUATION_WORKER = "tuneboard.evaluate.worker"
+FORMAT_VERSION = 1
+#: What `against` takes besides a name.
+OWN_BASE, NO_BASE = "base", "none"
+#: What only an evaluation takes. These are no settings, so `train` refuses them.
+OPTIONS = ("against", "forgetting_dataset", "temperature")
+_USED = {
+    *(*OWN_KEYS, *DataSection.model_fields, *ChatSection.model_fields, *ExecutionSection.model_fields),
+    *("dataset", "stage", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
+    *("max_new_tokens", "max_predictions", "per_device_eval_batch_size"),
+} - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}
+#: A run's choice among its own rows, which says nothing about other rows.
+_OWN_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "max_predictions")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """evaluation.json. The tuned model and the rows are in training_args.yaml, as for any run."""
+
+    tuned: Subject
+    base: Subject | None
+    #: Whether `base` is what `tuned` started from, and so reads the same tokens.
+    own_base: bool
+    forgetting_dataset: list[str]
+    temperature: float
+    columns_inherited: bool
+    without_effect: list[str]
+
+    @classmethod
+    def read(cls, run: Run) -> "Plan":
+        stored = files.read_json(path := _plan_file(run))
+        if (version := stored.pop("format_version", 0)) > FORMAT_VERSION:
+            raise InputError("file.newer_format", path=path, version=version)
+        try:
+            sides = {side: stored[side] and Subject(**stored[side]) for side in ("tuned", "base")}
+            return cls(**{**stored, **sides})
+        except (KeyError, TypeError) as error:
+            raise InputError("evaluation.no_plan", path=path) from error
+
+    def write(self, run: Run) -> None:
+        files.write_json(_plan_file(run), {"format_version": FORMAT_VERSION, **asdict(self)})
+
+
+def submit_evaluation(name: str | None, values: Mapping[str, Any]) -> Run:
+    """`values` holds settings and OPTIONS. Without a name, they say which model."""
+    settings, plan = plan_evaluation(name, values)
+    candidates = devices.candidates(settings.devices)
+    with submit._submission_lock():
+        run = Run(_folder(settings))
+        submit._make_room(run, settings)
+        plan.write(run)
+        submit._launch(run, settings, State(worker=EVALUATION_WORKER, devices=candidates, created=time.time()))
+    return run
+
+
+def latest_scores(name: str) -> Run | None:
+    """The newest evaluation of this model, else the run itself if it was scored after training."""
+    try:
+        wanted = _weights(find_subject(name))
+    except InputError:
+        return None
+    states = {run: run.recorded_state() for run in store.all_runs()}
+    for run in sorted(states, key=lambda run: -states[run].created):
+        with contextlib.suppress(InputError):
+            if states[run].worker == EVALUATION_WORKER and _weights(Plan.read(run).tuned) == wanted:
+                return run
+    return Run(wanted) if Run(wanted).eval_results.is_file() and Run(wanted).state_file.is_file() else None
+
+
+def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settings, Plan]:
+    given = {key: value for key, value in values.items() if key not in OPTIONS and to_text(value).strip()}
+    for key, hint in unknown_keys(given).items():
+        raise InputError("setting.unknown", key=key, hint=hint)
+    without_effect = [key for key in given if key not in _USED and key != "predict_with_generate"]  # always so here
+    given = {key: value for key, value in given.items() if key in _USED}
+    tuned, start = _named(name, given) if name else _described(given)
+    settings = _with_rows(tuned, tuned.training if name else {}, given)
+    check_inputs(settings)
+
+    against = to_text(values.get("against")).strip()
+    against = "" if against == OWN_BASE else against
+    base = None if against.lower() == NO_BASE else find_subject(against) if against else start
+    if base:
+        if not against or not base.training:  # only a run brings a chat format of its own
+            chat = {key: getattr(settings, key) for key in OWN_KEYS if key in ChatSection.model_fields}
+            base = replace(base, model={**base.model, **chat, **({"template": None} if against else {})})
+        check_inputs(base.settings_over(settings))
+    forgetting = to_settings({"dataset": values.get("forgetting_dataset")}).dataset
+    sources(settings, forgetting)
+    temperature = _temperature(to_text(values.get("temperature")).strip())
+    own_base = bool(base) and not against
+    return settings, Plan(tuned, base, own_base, [*forgetting], temperature, "columns" not in given, without_effect)
+
+
+def _named(name: str, given: dict[str, Any]) -> tuple[Subject, Subject | None]:
+    """The subject and what it started from. A given `model_name_or_path` says where that is now."""
+    subject = find_subject(name)
+    has_base = subject.training or subject.model["adapter_name_or_path"]
+    for key in ("adapter_name_or_path", "finetuning_type", *(() if has_base else ("model_name_or_path",))):
+        if key in given and given[key] != subject.model[key]:
+            raise InputError("evaluation.weights_are_given", key=key, name=subject.name)
+    if not has_base:
+        return subject, None
+    moved = {"model_name_or_path": given.pop("model_name_or_path")} if "model_name_or_path" in given else {}
+    start = resolve(to_settings({**(subject.training or {**subject.model, "adapter_name_or_path": None}), **moved}))
+    model = {**subject.model, **moved} if subject.model["adapter_name_or_path"] else subject.model
+    training = subject.training and {**subject.training, **moved}
+    return replace(subject, model=model, training=training), Subject(model_name(start), own_values(start))
+
+
+def _described(given: dict[str, Any]) -> tuple[Subject, Subject | None]:
+    described = resolve(to_settings({key: given[key] for key in OWN_KEYS if key in given}))
+    if not described.model_name_or_path:
+        raise InputError("evaluation.nothing_chosen")
+    subject = Subject(model_name(described), own_values(described))
+    # Weights that a run made bring its training data for the warning, and none of its settings.
+    with contextlib.suppress(InputError):
+        found = find_subject(str(_weights(subject)))
+        subject = replace(subject, training=found.training, data_fingerprint=found.data_fingerprint)
+    if not described.adapter_name_or_path:
+        return subject, None
+    start = described.model_copy(update={"adapter_name_or_path": None})
+    return subject, Subject(model_name(start), own_values(start))
+
+
+def _with_rows(subject: Subject, recorded: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
+    """The rows to score become `dataset`: all of it, or the part that `val_size` holds out."""
+    other_rows = "dataset" in given or "eval_dataset" in given
+    dropped = {"output_dir", "overwrite_output_dir", *(_OWN_ROWS if other_rows else ())}
+    inherited = {key: value for key, value in recorded.items() if key in _USED - dropped}
+    settings = resolve(to_settings(merge(inherited, subject.model, given)))
+    if settings.eval_dataset:
+        return settings.model_copy(update={"dataset": settings.eval_dataset, "eval_dataset": ()})
+    if not other_rows and not settings.val_size:
+        raise InputError("evaluation.no_rows", name=subject.name)
+    return settings
+
+
+def _weights(subject: Subject) -> Path:
+    return workspace.locate(subject.model["adapter_name_or_path"] or subject.model["model_name_or_path"])
+
+
+def _temperature(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (temperature := float(text or 0)) < math.inf:
+            return temperature
+    expected = Message("expected.greater_than_equal", limit=0)
+    raise InputError("setting.invalid", key="temperature", value=text, expected=expected)
+
+
+def _folder(settings: Settings) -> Path:
+    if settings.output_dir:
+        run = Run(Path(os.path.normpath(workspace.locate(settings.output_dir))))
+        other_job = run.recorded_state().worker not in ("", EVALUATION_WORKER)
+        if other_job or run.checkpoints() or any((run.path / marker).exists() for marker in MODEL_MARKERS):
+            raise InputError("evaluation.holds_a_model", path=workspace.shorten(run.path))
+        return run.path
+    stamp = f"eval_{datetime.now():%Y-%m-%d-%H-%M-%S}"
+    taken = {path.name for path in workspace.saves().glob(f"*/*/{stamp}*")}
+    names = (f"{stamp}-{number}" if number > 1 else stamp for number in count(1))
+    return default_folder(settings, next(name for name in names if name not in taken))
+
+
+def _plan_file(run: Run) -> Path:
+    return run.path / "evaluation.json"

@@ -1,0 +1,81 @@
+"""What an evaluation can score: a run, a checkpoint, an adapter or a plain model."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tuneboard import files
+from tuneboard.config import user, workspace
+from tuneboard.config.resolve import model_location, with_weights
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_settings, to_values
+from tuneboard.messages import InputError
+from tuneboard.runs import store, submit
+from tuneboard.runs.run import Run
+
+#: What makes a model the one that it is. Two models that are compared share every other setting.
+OWN_KEYS = (
+    *("model_name_or_path", "adapter_name_or_path", "finetuning_type"),
+    *("template", "default_system", "enable_thinking"),
+)
+MODEL_MARKERS = ("adapter_config.json", "config.json")
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    #: A value for each of OWN_KEYS.
+    model: dict[str, Any]
+    #: The settings that trained it, where they are known, and the fingerprint of the tokens that they gave then.
+    training: dict[str, Any] = field(default_factory=dict)
+    data_fingerprint: str = ""
+
+    def settings_over(self, shared: Settings) -> Settings:
+        return to_settings({**to_values(shared), **self.model})
+
+
+def own_values(settings: Settings) -> dict[str, Any]:
+    return {key: getattr(settings, key) for key in OWN_KEYS}
+
+
+def find_subject(name: str) -> Subject:
+    folder = next((path for path in (Path(name).absolute(), workspace.locate(name)) if _holds_weights(path)), None)
+    if folder and not Run(folder).state_file.exists():
+        return _from_folder(folder.resolve())
+    try:
+        run = store.find_run(name)
+    except InputError as error:
+        # A bare word is more likely a mistyped run than a model on the hub.
+        if error.message.key != "run.unknown" or "/" not in name or workspace.locate(name).parent.exists():
+            raise
+        location = model_location(user.path_override(name) or name)
+        return Subject(name, own_values(Settings(model_name_or_path=location)))
+    if run.state().worker not in ("", submit.TRAINING_WORKER):
+        raise InputError("evaluation.not_trained", name=run.name)
+    loading, checkpoints = submit.settings_from_weights(run), list(run.checkpoints().values())
+    shown = run.name if run.state().status == "finished" else f"{run.name}/{checkpoints[-1].name}"
+    fingerprint = _position(checkpoints[-1]).get("data_fingerprint", "") if checkpoints else ""
+    return Subject(shown, own_values(loading), to_values(submit.settings_of(run)), fingerprint)
+
+
+def _from_folder(folder: Path) -> Subject:
+    if position := _position(folder):
+        # A checkpoint may come from anyone, so its word is not enough to run a model's own code.
+        trained = to_settings({**position["settings"], "trust_remote_code": False})
+        name = f"{folder.parent.name}/{folder.name}"
+        loading = own_values(with_weights(trained, folder))
+        return Subject(name, loading, to_values(trained), position.get("data_fingerprint", ""))
+    if adapter := files.read_json(folder / "adapter_config.json"):
+        base = Settings(model_name_or_path=adapter.get("base_model_name_or_path"))
+        return Subject(folder.name, own_values(with_weights(base, folder)))
+    return Subject(folder.name, own_values(Settings(model_name_or_path=workspace.shorten(folder))))
+
+
+def _position(checkpoint: Path) -> dict[str, Any]:
+    position = files.read_json(checkpoint / "checkpoint.json").get("position")
+    return position if isinstance(position, dict) and isinstance(position.get("settings"), dict) else {}
+
+
+def _holds_weights(folder: Path) -> bool:
+    return any(os.path.isfile(folder / marker) for marker in MODEL_MARKERS)  # noqa: PTH113 - never raises

@@ -1,0 +1,83 @@
+import csv
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import tiny
+from tests.support.dashboard import RUN_TIMEOUT, enter, field, open_page, open_tab, unfold
+from tests.support.running import train_here
+from tuneboard import files
+from tuneboard.runs.evaluation import latest_scores
+from tuneboard.runs.predictions import read_predictions
+from tuneboard.runs.run import State
+from tuneboard.runs.submit import TRAINING_WORKER
+
+HOSTILE = "=1+1 <img src=x onerror=document.title=1> ${7*7}"
+
+
+@pytest.fixture
+def trained(home, job):
+    rows = [{"prompt": f"{HOSTILE} {n} {word}", "response": word} for n in range(30) for word in ("red", "cat", "dog")]
+    tiny.write_rows(home / "data" / "labels.jsonl", rows)
+    values = {"dataset": "labels.jsonl", "val_size": 30, "max_steps": 30, "additional_target": "lm_head"}
+    run = train_here("labels", **{**job, **values}, predict_with_generate=True)
+    run.write_state(State(status="finished", worker=TRAINING_WORKER))
+    return run
+
+
+def test_from_a_finished_run_to_verdicts_answers_and_a_download(trained, dashboard, page, request):
+    open_page(page, dashboard)
+    expect(page.locator("#train-other-curves figure").first).to_contain_text("Exact match")
+    expect(page.locator("#train-predictions")).to_contain_text(HOSTILE)
+    expect(page.locator("#train-predictions")).not_to_contain_text("<|im_start|>user")
+    page.screenshot(path=request.path.with_name("screenshots") / "scores_after_training.png", full_page=True)
+    page.locator("#train-evaluate").click()
+    expect(field(page, "evaluate-pick")).to_have_value("saves/labels")
+    expect(page.locator("#evaluate-scores tr", has_text="Perplexity")).to_contain_text("▲ better")
+    expect(page.locator("#evaluate-scores .confusion")).to_have_count(2)
+
+    expect(page.locator("#answers h4")).to_have_text("Answers 1 to 25 of 30")
+    page.locator("#evaluate-next").click()
+    expect(page.locator("#answers tbody tr")).to_have_count(5)
+    improved = list(read_predictions(trained.predictions, "improved"))
+    page.locator("#answer-filter").get_by_text("Improved").click()
+    expect(page.locator("#answers h4")).to_have_text(f"Answers 1 to {min(25, len(improved))} of {len(improved)}")
+    page.locator("#evaluate-download").click()
+    with page.expect_download() as download:
+        page.locator("#answers-file a").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        assert [row["question"] for row in csv.DictReader(file)] == [f"'{row['question']}" for row in improved]
+    page.locator("#answer-filter").get_by_text("Regressed").click()
+    expect(page.locator("#answers")).to_have_text("No answers of this kind.")
+    page.locator("#answer-filter").get_by_text("All answers").click()
+
+    unfold(page, "evaluate-more")
+    field(page, "evaluate-max_new_tokens").fill("many")
+    page.locator("#evaluate-start").click()
+    expect(page.locator("#evaluate-note")).to_contain_text("max_new_tokens cannot be many")
+    field(page, "evaluate-max_new_tokens").fill("")
+    enter(page, "evaluate-eval_dataset", "labels.jsonl")
+    enter(page, "evaluate-forgetting_dataset", "chats.jsonl")
+    page.locator("#evaluate-start").click()
+    expect(page.locator("#evaluate-scores")).to_contain_text("What was forgotten: 22 rows", timeout=RUN_TIMEOUT)
+    expect(page.locator("#evaluate-status")).to_contain_text(
+        "60 of the 90 rows of labels.jsonl are also in the training"
+    )
+    exact = files.read_json(latest_scores("labels").eval_results)["tuned"]["exact_match"]
+    expect(page.locator("#evaluate-scores tr", has_text="Exact match").first).to_contain_text(f"{exact:.1%}")
+    expect(page.locator("#answers h4")).to_have_text("Answers 1 to 25 of 90")
+    page.locator("#answer-second").get_by_role("checkbox").check()
+    expect(page.locator("#answers h4")).to_have_text("Answers 1 to 22 of 22")
+    page.screenshot(path=request.path.with_name("screenshots") / "evaluate_light.png", full_page=True)
+
+    page.goto(f"{dashboard.url}/?__theme=dark")
+    open_tab(page, "Evaluate")
+    expect(page.locator("#answers h4")).to_have_text("Answers 1 to 25 of 90")
+    assert page.title() == "Tuneboard"
+
+
+def test_an_empty_workspace_says_what_to_do(dashboard, page):
+    open_tab(open_page(page, dashboard), "Evaluate")
+    expect(page.locator("#evaluate-empty")).to_contain_text("Nothing is scored yet")
+    page.locator("#evaluate-start").click()
+    expect(page.locator("#evaluate-note")).to_contain_text("Nothing is chosen to evaluate")

@@ -1,0 +1,92 @@
+"""What to score on the left, and its scores and answers on the right."""
+
+import contextlib
+from typing import Any
+
+import gradio as gr
+
+from tuneboard.config.datasets import dataset_names
+from tuneboard.messages import InputError
+from tuneboard.runs.evaluation import NO_BASE, OWN_BASE, latest_scores, submit_evaluation
+from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
+from tuneboard_locales import translate
+from tuneboard_webui.answer_browser import AnswerBrowser
+from tuneboard_webui.markup import say
+from tuneboard_webui.page import Inputs, Label, Page, Updates
+from tuneboard_webui.run_picker import run_picker, trained_runs
+from tuneboard_webui.run_view import RunView
+
+_WATCH_SECONDS = 1.0
+_NUMBERS = {
+    "max_predictions": ("field.max_predictions.label", "evaluate.predictions_help"),
+    "max_new_tokens": ("field.max_new_tokens.label", "evaluate.as_in_run"),
+    "temperature": ("evaluate.temperature", "evaluate.temperature_help"),
+}
+
+
+class EvaluateTab:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._fields: dict[str, Any] = {}
+        with gr.Row():
+            with gr.Column(scale=1, min_width=340, elem_id="evaluate-form"):
+                self._model = run_picker(page, "evaluate", "evaluate.model")
+                self._add_list("eval_dataset", "dataset", multiselect=True)
+                self._add_list("against", "against", choices=_opponents(page.language.value, []), value=OWN_BASE)
+                start = page.button("evaluate.start", variant="primary", size="lg")
+                self._note = page.html("evaluate-note")
+                with page.folded("evaluate.more"):
+                    self._add_list("forgetting_dataset", "forgetting", multiselect=True)
+                    for key, (label, info) in _NUMBERS.items():
+                        labels: dict[str, Label] = {"label": label, "info": info}
+                        self._fields[key] = page.make(gr.Textbox, labels, max_lines=1, elem_id=f"evaluate-{key}")
+            with gr.Column(scale=2, min_width=340, elem_id="evaluate-results"):
+                self._empty = page.html("evaluate-empty")
+                self._view = RunView(page, "evaluate")
+                self._browser = AnswerBrowser(page)
+
+        chosen, opened = self._view.chosen, page.tab_by_name["evaluate"].select
+        self._timer = gr.Timer(_WATCH_SECONDS, active=False)
+        lists = [self._fields[key] for key in ("eval_dataset", "forgetting_dataset", "against")]
+        listing = [opened, self._model.change, page.language.change]
+        page.on(listing, self._list_choices, outputs=lists, latest_only=True)
+        page.on([opened, self._model.change], self._show_latest, [self._model], [chosen], latest_only=True)
+        inputs = [self._model, *self._fields.values()]
+        page.on([start.click], self._start, inputs, [self._note, chosen], explain_in=self._note)
+        watching = [opened, chosen.change, self._timer.tick, page.language.change]
+        page.on(watching, self._watch, [chosen], [self._empty, self._browser.run, self._timer], latest_only=True)
+
+    def _add_list(self, key: str, name: str, **options: Any) -> None:
+        labels: dict[str, Label] = {"label": f"evaluate.{name}", "info": f"evaluate.{name}_help"}
+        self._fields[key] = self._page.make(
+            gr.Dropdown, labels, allow_custom_value=True, interactive=True, elem_id=f"evaluate-{key}", **options
+        )
+
+    def _list_choices(self, language: str, _: Inputs) -> Updates:
+        names = []
+        with contextlib.suppress(InputError):  # Evaluate explains it, if the file is needed at all
+            names = dataset_names("data")
+        offered = {"eval_dataset": names, "forgetting_dataset": names, "against": _opponents(language, trained_runs())}
+        return {self._fields[key]: gr.update(choices=choices) for key, choices in offered.items()}
+
+    def _show_latest(self, _: str, inputs: Inputs) -> Updates:
+        return {self._view.chosen: latest_scores(inputs[self._model]) if inputs[self._model] else None}
+
+    def _start(self, _: str, inputs: Inputs) -> Updates:
+        values = {key: inputs[field] for key, field in self._fields.items()}
+        return {self._note: "", self._view.chosen: submit_evaluation((inputs[self._model] or "").strip(), values)}
+
+    def _watch(self, language: str, inputs: Inputs) -> Updates:
+        run: Run | None = inputs[self._view.chosen]
+        status = run.state().status if run and run.state_file.exists() else None
+        title, hint = say("evaluate.empty_title", language), say("evaluate.empty", language)
+        return {
+            self._empty: "" if run else f'<div class="empty"><h3>{title}</h3><p>{hint}</p></div>',
+            self._browser.run: run if status == "finished" else None,
+            self._timer: gr.update(active=status in (*ACTIVE, *RESUMABLE)),  # it may yet finish
+        }
+
+
+def _opponents(language: str, runs: list[str]) -> list[Any]:
+    fixed = {"own_base": OWN_BASE, "nothing": NO_BASE}
+    return [*((translate(f"evaluate.{name}", language), value) for name, value in fixed.items()), *runs]
