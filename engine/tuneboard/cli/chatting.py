@@ -1,0 +1,61 @@
+"""chat and serve."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+
+from tuneboard.chat.listening import API_KEY_VARIABLE, listen
+from tuneboard.cli.run_options import parse_run_options
+from tuneboard.config.shipping import ChatOptions, ServeOptions
+from tuneboard.runs.borrowing import borrow, waiting_for
+from tuneboard_locales import translate
+
+_LOOK_EVERY_SECONDS = 3.0
+
+
+def chat(words: list[str]) -> int:
+    trained, options = parse_run_options("chat", ChatOptions, words)
+    chosen = options.devices or trained.base.devices
+    with borrow(chosen, "chat", trained.name) as device:
+        from tuneboard.chat.model import ChatModel
+        from tuneboard.chat.terminal import converse
+
+        threading.Thread(target=_mention_waiting_runs, args=(device,), daemon=True).start()
+        return converse(ChatModel(trained, chosen), options)
+
+
+def serve(words: list[str]) -> int:
+    trained, options = parse_run_options("serve", ServeOptions, words)
+    chosen = options.devices or trained.base.devices
+    api_key = os.environ.get(API_KEY_VARIABLE, "").strip()
+    with listen(options.host, options.port, api_key) as listener, borrow(chosen, "serve", trained.name) as device:
+        import uvicorn
+
+        from tuneboard.chat.api import build_api
+        from tuneboard.chat.model import ChatModel
+
+        threading.Thread(target=_mention_waiting_runs, args=(device,), daemon=True).start()
+        app = build_api(ChatModel(trained, chosen), api_key)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3))
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with contextlib.suppress(KeyboardInterrupt):  # uvicorn shuts down, then raises the signal again
+            url = f"http://{host}:{listener.getsockname()[1]}/v1"
+            print(translate("api.ready", name=trained.name, url=url), flush=True)
+            server.run([listener])
+    return 0
+
+
+def _mention_waiting_runs(device: str) -> None:
+    """Only the user can end this command, so they must hear that it is in the way."""
+    earlier = mentioned = None
+    while True:
+        time.sleep(_LOOK_EVERY_SECONDS)
+        waiting = waiting_for(device)
+        if waiting and waiting == earlier and waiting != mentioned:
+            print(translate("borrowing.in_the_way", name=waiting.name), file=sys.stderr)
+            mentioned = waiting
+        earlier = waiting

@@ -1,0 +1,70 @@
+"""The options of chat, serve and export. They say nothing about training, so they are not part of a run's settings."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from tuneboard.config.fields import Count, Names, Positive
+from tuneboard.config.schema import Section
+from tuneboard.config.values import _explain, _is_blank
+from tuneboard.messages import InputError, Message
+
+Options = TypeVar("Options", bound=Section)
+ExportFormat = Literal["merged", "adapter", "gguf"]
+ExportDtype = Literal["auto", "bfloat16", "float16", "float32"]
+GgufType = Literal["f16", "q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0"]
+#: The others need llama.cpp's quantizer.
+OWN_GGUF_TYPES = ("f16", "q8_0")
+#: The options that only one format has a use for.
+FORMAT_OF = {"infer_dtype": "merged", "export_size": "merged", "gguf_type": "gguf"}
+
+
+class Sampling(Section):
+    #: 0 is greedy, which is how the run was scored.
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    max_new_tokens: Count = 1024
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+class ChatOptions(Sampling):
+    default_system: str | None = None
+    compare: bool = False
+    devices: Names = ()
+
+
+class ServeOptions(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    devices: Names = ()
+
+
+class ExportOptions(Section):
+    export_dir: str | None = None
+    export_format: ExportFormat = "merged"
+    infer_dtype: ExportDtype = "auto"
+    #: In GB.
+    export_size: Positive = 5.0
+    gguf_type: GgufType = "f16"
+    export_hub_model_id: str | None = None
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        for key, needed in FORMAT_OF.items():
+            if self.export_format != needed and getattr(self, key) != type(self).model_fields[key].default:
+                raise InputError("setting.needs", key=key, other=f"export_format: {needed}")
+        return self
+
+
+def to_options(kind: type[Options], values: Mapping[str, Any]) -> Options:
+    """Validates, as `to_settings` does. A blank or null value means the default."""
+    for key in values:
+        if key not in kind.model_fields:
+            close = difflib.get_close_matches(key, kind.model_fields, n=1, cutoff=0.75)
+            raise InputError("setting.unknown", key=key, hint=Message("did_you_mean", name=close[0]) if close else "")
+    try:
+        return kind(**{key: value for key, value in values.items() if not _is_blank(value)})
+    except ValidationError as error:
+        raise _explain(error.errors(), values) from error

@@ -1,0 +1,31 @@
+import psutil
+from playwright.sync_api import expect
+
+from tests.support.dashboard import expect_status, field, open_page, open_tab
+from tests.support.running import wait_until
+from tests.support.shipping import finished
+from tests.support.shipping_tabs import export, start_export
+
+
+def test_export_is_abortable_verified_and_stays_in_the_workspace(job, home, page, dashboard):
+    finished(**job)
+    open_tab(open_page(page, dashboard), "Export")
+    expect(field(page, "export-pick")).to_have_value("saves/tuned")
+    start_export(page, "../elsewhere")
+    expect(page.locator("#export-note")).to_contain_text("cannot be a name")
+
+    start_export(page, "abandoned")
+    wait_until(lambda: list(home.glob("exports/*/*/*.safetensors")))
+    page.locator("#export-abort").click()
+    expect_status(page, "aborted", "export")
+    assert list((home / "exports").iterdir()) == []
+    assert not psutil.Process(dashboard.process.pid).children(recursive=True)
+
+    export(page, kind="GGUF")
+    expect(page.locator("#export-gguf_type")).to_be_visible()
+    expect(page.locator("#export-status")).to_contain_text("Loaded again as f16")
+    expect(page.locator("#export-status .files")).to_contain_text("tuned-f16.gguf")
+    assert [path.name for path in (home / "exports").iterdir()] == ["tuned-gguf"]
+
+    start_export(page, "tuned-gguf")
+    expect(page.locator("#export-note")).to_contain_text("never overwrites")

@@ -1,0 +1,70 @@
+"""Finished runs to chat with and export, and what plain transformers makes of them."""
+
+import os
+
+import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM
+
+from tests.support.running import train_here
+from tuneboard.config.shipping import ExportOptions, to_options
+from tuneboard.runs import queue
+from tuneboard.runs.processes import ProcessId
+from tuneboard.runs.run import Run, State
+from tuneboard.runs.submit import TRAINING_WORKER
+from tuneboard.runs.trained import Trained
+
+QUESTION = [{"role": "user", "content": "red cat runs"}]
+CHAT = [*QUESTION, {"role": "assistant", "content": "blue dog"}, {"role": "user", "content": "green bird sings"}]
+END = 2
+
+
+def finished(name="tuned", **values):
+    run = train_here(name, **values)
+    run.write_state(State(status="finished", worker=TRAINING_WORKER))
+    return Trained.of(run)
+
+
+def plain_model(trained, side="tuned"):
+    """Loaded with none of our code."""
+    whole = trained.folder if side == "tuned" and not trained.is_lora else trained.base.model_name_or_path
+    model = AutoModelForCausalLM.from_pretrained(whole, dtype=torch.float32)
+    adapter = trained.folder if side == "tuned" and trained.is_lora else trained.base.adapter_name_or_path
+    return (PeftModel.from_pretrained(model, adapter, torch_device="cpu") if adapter else model).eval()
+
+
+@torch.no_grad()
+def greedy_ids(model, prompt, limit, stops=(END,)):
+    ids = list(prompt)
+    while len(ids) < len(prompt) + limit:
+        if (token := int(model(input_ids=torch.tensor([ids])).logits[0, -1].argmax())) in stops:
+            break
+        ids.append(token)
+    return ids[len(prompt) :]
+
+
+def greedy_text(trained, chat, limit, side="tuned"):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(trained.folder)
+    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+    return tokenizer.decode(greedy_ids(plain_model(trained, side), prompt, limit))
+
+
+def export_here(trained, folder, **values):
+    """The export's job, with the comparison in this process too. Gives the texts of its notices."""
+    from tuneboard.export.job import export_run
+    from tuneboard.export.verification import verify
+
+    events = []
+    options = to_options(ExportOptions, {"export_dir": str(folder), **values})
+    export_run(trained, options, lambda **event: events.append(event), verify)
+    return " ".join(event["notice"]["text"] for event in events if "notice" in event)
+
+
+def hold_place_in_line(folder, status="queued", device="cpu"):
+    """A run's ticket and state, with this process in the place of its supervisor."""
+    run, own = Run(folder), ProcessId.of(os.getpid())
+    run.write_state(State(status=status, run_id=folder.name, pid=own.pid, pid_started=own.started, devices=[device]))
+    queue.join(run, folder.name)
+    return run
