@@ -5,6 +5,7 @@ from typing import get_args
 import gradio as gr
 
 from tuneboard.config import command, user
+from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError
 from tuneboard.runs import queue, submit
 from tuneboard.runs.run import ACTIVE, Run
@@ -21,6 +22,10 @@ class TrainTab:
         with gr.Row():
             with gr.Column(scale=1, min_width=340, elem_id="form"):
                 form.add_basics()
+                with gr.Row(elem_id="data-shortcuts"):
+                    small = {"size": "sm", "min_width": 100}
+                    self.upload = page.make(gr.UploadButton, {"label": "data_tab.upload"}, elem_id="upload", **small)
+                    self.check_data = page.button("data_tab.check", **small)
                 start = page.button("page.start", variant="primary", size="lg")
                 form.add_notes()
                 self.note = page.html("start-note")
@@ -56,6 +61,9 @@ class TrainTab:
             settings = self.form.settings(inputs)
         except InputError:
             return {self.note: ""}  # the form already explains it, just above
+        return self.start(language, settings)
+
+    def start(self, language: str, settings: Settings) -> Updates:
         run = submit.submit(settings)
         remember(language, last_model=settings.model_name_or_path)
         return {self.note: "", self.view.chosen: run}

@@ -59,8 +59,6 @@ def _protect_inputs(dump: Path, settings: Settings) -> None:
 
 
 def _run_with_progress(settings: Settings) -> "Preflight":
-    from tuneboard.preflight.report import run_preflight
-
     # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
     interval = 0.2 if sys.stderr.isatty() else 10
     activity, unit = translate("report.reading"), translate("report.rows_unit")
@@ -69,7 +67,9 @@ def _run_with_progress(settings: Settings) -> "Preflight":
     def on_row(rows: int) -> None:
         bar.update(rows - bar.n)
 
-    with bar, redirect_stdout(sys.stderr):
+    with bar, redirect_stdout(sys.stderr):  # some libraries print when they are imported
+        from tuneboard.preflight.report import run_preflight
+
         return run_preflight(settings, on_row)
 
 
@@ -124,6 +124,7 @@ def _bars(histogram: Histogram) -> Iterator[str]:
     cutoff_line = min(len(firsts) - 1, (histogram.cutoff - 1) // (histogram.width * _BINS_IN_A_LINE))
     for line, first in enumerate(firsts):
         within, beyond = (-(-count * _BAR_WIDTH // max(totals)) for count in (totals[line] - over[line], over[line]))
-        yield f"{histogram.span(first, first + _BINS_IN_A_LINE - 1):>13} {totals[line]:>8,} {'#' * within}{'!' * beyond}"
+        span = histogram.span(first, first + _BINS_IN_A_LINE - 1)
+        yield f"{span:>13} {totals[line]:>8,} {'#' * within}{'!' * beyond}"
         if line == cutoff_line:
             yield f" {translate('report.cutoff', cutoff=histogram.cutoff)} ".center(_BAR_WIDTH + 23, "-")

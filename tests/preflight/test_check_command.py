@@ -1,0 +1,119 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import tiny
+from tests.support.running import flags, train_here, tuneboard
+from tuneboard.cli import main
+
+MESSY = Path(__file__).parents[1] / "data" / "reading" / "messy"
+CASES = json.loads((MESSY / "expected.json").read_bytes())
+
+
+@pytest.fixture
+def check(job, capsys):
+    def check(*words, expect=0, **changes):
+        assert main(["check", *map(str, words), *flags({**job, **changes})]) == expect
+        printed = capsys.readouterr()
+        if expect:
+            assert not printed.out
+            return printed.err
+        return json.loads(printed.out) if "--json" in words else printed.out
+
+    return check
+
+
+@pytest.fixture
+def warnings(check):
+    return lambda **changes: " ".join(check("--json", **{"max_steps": 100, **changes})["warnings"])
+
+
+def lines(path):
+    return list(map(json.loads, path.read_bytes().splitlines()))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_messy_files(check, tmp_path, name):
+    case = CASES[name]
+    settings = {"dataset": MESSY / name, **case.get("options", {})}
+    if "refused" in case:
+        message = check("--json", expect=2, **settings)
+        assert all(word in message for word in case["refused"])
+        return
+    report = check("--json", "--dump", tmp_path / "dump.jsonl", **settings)
+    assert [line["messages"] for line in lines(tmp_path / "dump.jsonl")] == case["kept"]
+    dropped = [problem["row"] for problem in report["problems"] if problem["action"] == "dropped"]
+    assert dropped == case.get("dropped_rows", [])
+    assert (report["rows_read"], report["rows_kept"]) == (len(case["kept"]) + len(dropped), len(case["kept"]))
+
+
+def test_the_report_and_the_dump_are_what_a_run_trains(check, job, tmp_path):
+    changes = {"max_steps": -1, "num_train_epochs": 1, "val_size": 4, "cutoff_len": 48}
+    report = check("--json", "--dump", tmp_path / "dump.jsonl", **changes)
+    dump = lines(tmp_path / "dump.jsonl")
+    train = [line for line in dump if not line["held_out"]]
+    assert [line["row"] for line in dump] == list(range(1, 23)) and len(train) == 18
+    assert report["tokens"] == sum(len(line["input_ids"]) for line in train)
+    assert report["trained_tokens"] == sum(label != -100 for line in train for label in line["labels"])
+    assert all(b in (a, -100) for line in dump for a, b in zip(line["input_ids"], line["labels"], strict=True))
+    assert report["rows_truncated"] == len(report["problems"]) > 0
+    results = json.loads(train_here("run", **{**job, **changes}).train_results.read_bytes())
+    assert (results["steps"], results["total_tokens"]) == (report["total_steps"], report["tokens"])
+
+
+def test_as_a_program_it_prints_only_json_and_needs_no_weights(job, tiny_model, tmp_path, home):
+    model = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
+    report = json.loads(tuneboard("check", "--json", **{**job, "model_name_or_path": model}).stdout)
+    assert report["rows_kept"] == 22 and report["memory_bytes"] > 0
+    assert not (home / "saves").exists()
+
+
+def test_the_text_shows_any_example_and_the_cutoff(check, home):
+    rows = [{"prompt": "red", "response": "cat " * 50}, {"prompt": "blue", "response": "dog \x1b[2J"}]
+    name = tiny.write_rows(home / "data" / "two.jsonl", rows).name
+    printed = check("--example", 2, dataset=name, cutoff_len=32)
+    assert "assistant\n[[dog \\x1b[2J<|im_end|>]]" in printed
+    assert "cutoff 32" in printed and "row 1, truncated" in printed
+    assert "from 1 to 2" in check("--example", 3, dataset=name, expect=2)
+
+
+def test_the_dump_never_replaces_the_data(check, home):
+    assert "--dump" in check("--dump", home / "data" / "chats.jsonl", expect=2)
+    assert "--dump" in check("--dump", home, expect=2)
+    assert len(lines(home / "data" / "chats.jsonl")) == 22
+
+
+def test_a_module_that_the_model_lacks_is_refused(check):
+    assert "q_prj" in check(lora_target="q_prj", expect=2)
+
+
+def test_sound_settings_give_no_warning(warnings):
+    assert not warnings(val_size=0.2)
+
+
+def test_duplicates_and_overlap(warnings, home):
+    rows = tiny.chats(22)
+    tiny.write_rows(home / "data" / "twice.jsonl", [*rows[:5], rows[2], rows[2]])
+    assert "2 training rows are duplicates" in (found := warnings(dataset="twice.jsonl"))
+    assert "row 6 of twice.jsonl repeats row 3" in found
+    tiny.write_rows(home / "data" / "test.jsonl", [*tiny.chats(2, seed=9), rows[7]])
+    assert "1 of 3 held-out rows also occur in the training data, such as row 3" in warnings(eval_dataset="test.jsonl")
+
+
+def test_rows_that_mixing_repeats_are_no_duplicates(warnings, home):
+    tiny.write_rows(home / "data" / "small.jsonl", tiny.chats(3, seed=9))
+    assert not warnings(dataset="chats.jsonl,small.jsonl", mix_strategy="interleave_over")
+
+
+def test_much_truncation_and_few_steps(warnings):
+    assert "rows are longer than 40 tokens" in warnings(cutoff_len=40)
+    assert "only 3 steps" in warnings(max_steps=3)
+
+
+def test_an_end_token_that_the_model_never_learned(warnings, tmp_path):
+    base = tiny.save_model(tmp_path / "base", tokenizer=tiny.make_tokenizer(eos_token="<|endoftext|>"), eos_token_id=0)
+    assert "Answers end in <|im_end|>" in warnings(model_name_or_path=base)
+    for remedy in ({"template": "plain"}, {"additional_target": "lm_head"}, {"finetuning_type": "full"}):
+        assert not warnings(model_name_or_path=base, **remedy)

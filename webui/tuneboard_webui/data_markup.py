@@ -1,0 +1,95 @@
+"""A pre-flight's findings as HTML."""
+
+from tuneboard.messages import Message
+from tuneboard.runs.check_report import Histogram, Report, ShownExample
+from tuneboard.runs.checker import Findings
+from tuneboard_webui.charts import ticks
+from tuneboard_webui.markup import note, say, size, table, text
+
+_WIDTH, _HEIGHT = 820, 130
+_MARGINS = (52, 20, 16, 22)  # left, right, top, bottom
+
+
+def summary(findings: Findings, language: str) -> str:
+    if report := findings.report:
+        return _figures(report, language) + "".join(note(warning, language, "warning") for warning in report.warnings)
+    if (error := findings.error) and error.key == "reading.unmapped" and findings.columns:
+        return note(Message("data_tab.choose_columns", **error.values), language, "warning")
+    if not findings.busy:
+        return note(error, language)
+    activity = say("data_tab.reading" if findings.rows else "data_tab.starting", language, rows=f"{findings.rows:,}")
+    return f'<div class="empty"><p>{activity}</p><div class="bar busy" role="progressbar"><i></i></div></div>'
+
+
+def example(shown: ShownExample | None, language: str) -> str:
+    if not shown:
+        return ""
+    spans = "".join(f"<mark>{text(piece)}</mark>" if trained else text(piece) for piece, trained in shown.spans)
+    if shown.omitted_tokens:
+        spans += f'<span class="quiet">{say("report.omitted", language, count=shown.omitted_tokens)}</span>'
+    held_out = f'<span class="badge">{say("report.example_held_out", language)}</span>' if shown.held_out else ""
+    legend = f'<span class="quiet">{say("report.marked_by_colour", language)}</span>'
+    title = text(shown.title().text(language))
+    return f'<header><b>{title}</b>{held_out}{legend}</header><div class="tokens">{spans}</div>'
+
+
+def details(report: Report | None, language: str) -> str:
+    return _histogram(report.histogram, language) + _problems(report, language) if report else ""
+
+
+def _figures(report: Report, language: str) -> str:
+    values = {name: f"{count:,}" for name, count in report.counts().items()}
+    sizes = {"needed": size(report.memory_bytes), "available": size(report.available_bytes)}
+    values["memory"] = say("report.memory_of", language, device=report.device, **sizes)
+    tiles = (f'<div class="{n}"><dt>{say(f"report.{n}", language)}</dt><dd>{v}</dd></div>' for n, v in values.items())
+    return f'<dl class="figures">{"".join(tiles)}</dl>'
+
+
+def _problems(report: Report, language: str) -> str:
+    if not report.problems:
+        return ""
+    header = [say(f"report.{name}", language) for name in ("file", "row", "action", "reason")]
+    cells = [
+        (text(file), str(row), say(f"report.{action}", language), text(reason.text(language)))
+        for file, row, action, reason in report.problems
+    ]
+    title = say("report.problems", language, shown=len(cells), total=report.problem_count)
+    return f"<h4>{title}</h4>{table('problems', header, cells)}"
+
+
+def _histogram(histogram: Histogram, language: str) -> str:
+    left, right, top, bottom = _MARGINS
+    span = len(histogram.rows) * histogram.width
+    # A cutoff far beyond the longest row is marked at the edge, so that the bars keep their room.
+    beyond = histogram.cutoff > 2 * span
+    span = span * 1.1 if beyond else max(span, histogram.cutoff)
+    tallest = max(histogram.rows)
+
+    def x(tokens: float) -> float:
+        return round(left + (_WIDTH - left - right) * tokens / span, 1)
+
+    def y(rows: int) -> float:
+        return round(_HEIGHT - bottom - max((_HEIGHT - top - bottom) * rows / tallest, 1.5 * bool(rows)), 1)
+
+    parts = []
+    for rows in (0, tallest):
+        parts.append(f'<line class="grid" x1="{left}" x2="{_WIDTH - right}" y1="{y(rows)}" y2="{y(rows)}"/>')
+        parts.append(f'<text x="{left - 6}" y="{y(rows) + 4}" text-anchor="end">{rows:,}</text>')
+    for tokens in ticks(0, span):
+        if tokens <= span and tokens == round(tokens):
+            parts.append(f'<text x="{x(tokens)}" y="{_HEIGHT - 5}" text-anchor="middle">{tokens:,.0f}</text>')
+    for number, (rows, over) in enumerate(zip(histogram.rows, histogram.rows_over, strict=True)):
+        place = f'x="{x(number * histogram.width)}" width="{x(histogram.width) - left - 1:.1f}"'
+        tip = f"<title>{histogram.span(number, number)}: {rows:,}</title>"
+        for colour, low, high in ((0, 0, rows - over), (1, rows - over, rows)):
+            if high > low:
+                height = f'y="{y(high)}" height="{y(low) - y(high):.1f}"'
+                parts.append(f'<rect class="colour{colour}" {place} {height}>{tip}</rect>')
+    at = x(span if beyond else histogram.cutoff)
+    label = say("report.cutoff", language, cutoff=f"{histogram.cutoff:,}") + " →" * beyond
+    if not beyond:
+        parts.append(f'<line class="cutoff" x1="{at}" x2="{at}" y1="0" y2="{y(0)}"/>')
+    parts.append(f'<text class="cutoff" x="{at - 5}" y="10" text-anchor="end">{label}</text>')
+    title = say("report.lengths", language)
+    drawing = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">{"".join(parts)}</svg>'
+    return f'<figure class="chart"><figcaption><b>{title}</b></figcaption>{drawing}</figure>'
