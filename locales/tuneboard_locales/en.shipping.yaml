@@ -130,7 +130,7 @@ export:
   upload_failed: "The upload to {name} failed: {reason}. The export is whole in {path}, and hf upload can send it."
 
 card:
-  origin: "Fine-tuned from {base} with Tuneboard. The licence of the base model and of the data still apply."
+  origin: "Fine-tuned from {base} with Tuneboard. The licences of the base model and of the data still apply."
   use: Use
   use_merged: |
     ```python

@@ -111,9 +111,10 @@ def test_the_demo_answers_alike_in_llama_cpp(home):
     export_here(trained, home / "out", export_format="gguf")
     model, renderer = plain_model(trained), trained_renderer(trained)
     (held_out,) = sources(trained.base, ("support_tickets_held_out",))
-    rows = [json.loads(line)["messages"][:-1] for line in held_out.files[0].read_text().splitlines()[:3]]
+    rows = [json.loads(line) for line in held_out.files[0].read_text().splitlines()[:3]]
     with llama_server(home / "out" / "tuned-f16.gguf", home / "llama.log") as server:
-        for chat in rows:
+        for row in rows:
+            chat = [{"role": "system", "content": row["system"]}, {"role": "user", "content": row["instruction"]}]
             prompt = renderer.prompt(chat)[1]
             assert server.prompt_ids(chat) == prompt
             written = model.generate(input_ids=torch.tensor([prompt]), max_new_tokens=24)[0, len(prompt) :]

@@ -140,7 +140,7 @@ def _lost_tensor(folder, _):
     [
         (_base_weights, "differs from the trained one"),
         (_lost_tensor, "lacks the tensor model.norm.weight"),
-        (lambda folder, _: (folder / "chat_template.jinja").write_text(" " + tiny.CHATML), "other prompts"),
+        (lambda folder, _: (folder / "chat_template.jinja").write_text("a" + tiny.CHATML), "other prompts"),
         (lambda folder, _: (folder / "generation_config.json").write_text('{"eos_token_id": [0]}'), "would not stop"),
     ],
 )

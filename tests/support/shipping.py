@@ -4,7 +4,7 @@ import os
 
 import torch
 from peft import PeftModel
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.support.running import train_here
 from tuneboard.config.shipping import ExportOptions, to_options
@@ -44,8 +44,6 @@ def greedy_ids(model, prompt, limit, stops=(END,)):
 
 
 def greedy_text(trained, chat, limit, side="tuned"):
-    from transformers import AutoTokenizer
-
     tokenizer = AutoTokenizer.from_pretrained(trained.folder)
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
     return tokenizer.decode(greedy_ids(plain_model(trained, side), prompt, limit))

@@ -52,7 +52,7 @@ def _scores(trained: Trained) -> list[str]:
     header = [translate(f"scores.{column}") for column in ("metric", "base", "tuned")]
     return [
         f"## {translate('scores.title', rows=scores['tuned']['rows'])}",
-        _table(header, ((translate(f"metric.{row.metric}"), row.base, row.tuned) for row in rows)),
+        _table(header, ((row.label, row.base, row.tuned) for row in rows)),
         translate("card.scored_before"),
     ]
 

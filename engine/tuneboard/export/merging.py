@@ -1,5 +1,6 @@
 """From a run's weights to one plain model. It all happens on the CPU, so an export never waits for a GPU."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -45,18 +46,20 @@ def merge(model: Any, dtype: torch.dtype) -> Any:
     """Each sum is taken in fp32 and rounded once."""
     if not isinstance(model, PeftModel):
         return model
+    tied = getattr(model.config, "tie_word_embeddings", False)
     _untie(model)
     for layer in model.modules():
         if isinstance(layer, BaseTunerLayer):
             layer.get_base_layer().float()
             layer.merge()
             layer.get_base_layer().to(dtype)
-    plain = model.unload()
+    with warnings.catch_warnings(action="ignore"):  # that all is merged already
+        plain = model.merge_and_unload()  # a bare `unload` would drop the fully trained modules
     embedding, head = plain.get_input_embeddings(), plain.get_output_embeddings()
-    if getattr(plain.config, "tie_word_embeddings", False) and torch.equal(embedding.weight, head.weight):
+    if tied := tied and torch.equal(embedding.weight.to(dtype), head.weight.to(dtype)):
         head.weight = embedding.weight
-    else:  # a config that still said tied would make a loader overwrite the trained head
-        plain.config.tie_word_embeddings = plain.config.get_text_config().tie_word_embeddings = False
+    # A config that still said tied would make a loader overwrite the trained head.
+    plain.config.tie_word_embeddings = plain.config.get_text_config().tie_word_embeddings = tied
     return plain
 
 

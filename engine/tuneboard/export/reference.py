@@ -1,6 +1,5 @@
 """What the trained model does on a few texts, recorded so that another process can hold the export to it."""
 
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 from tuneboard import files
 from tuneboard.data.records import Turn
 from tuneboard.data.render import Renderer
+from tuneboard.runs.predictions import read_predictions
 from tuneboard.runs.trained import Trained
 
 _OWN_ROWS = 4
@@ -49,11 +49,7 @@ def probe_texts(
     trained: Trained, renderer: Renderer, prompt_ids: list[list[int]], context: int | None
 ) -> list[list[int]]:
     """The run's first held-out prompts with the answers that it gave, where its training shows most, and two chats."""
-    try:
-        with trained.run.predictions.open("rb") as file:
-            own = [row["prompt"] + row["predict"] for row in map(json.loads, islice(file, _OWN_ROWS))]
-    except (OSError, ValueError):
-        own = []
+    own = [row["prompt"] + row["predict"] for row in islice(read_predictions(trained.run.predictions), _OWN_ROWS)]
     texts = [renderer.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"] for text in own]
     longest = min(_LONGEST_TEXT, context or _LONGEST_TEXT)
     # Many models go wrong without their first token.

@@ -9,7 +9,14 @@ from typing import Any
 
 import torch
 from peft import PeftConfig, PeftModel
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GenerationConfig,
+    LlamaConfig,
+    PreTrainedTokenizerFast,
+)
 
 from tuneboard.config import workspace
 from tuneboard.export.reference import Reference, divergence, next_token_log_probs
@@ -20,6 +27,7 @@ from tuneboard.runs.child import Child, Event, Parent, work_for_parent
 _LIMITS = {"float32": 1e-6, "float16": 1e-3, "f16": 1e-3, "bfloat16": 2e-2, "q8_0": 5e-2}
 _SMALL_TYPE_LIMIT = 1.0
 _LLAMA_TOKENIZER = "llama-tokenize"
+_MISTRAL_ONLY = ("model_type", "architectures", "sliding_window")
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ def _open_folder(folder: Path, reference: Reference, kind: str) -> tuple[Any, di
 
 
 def _open_gguf(path: Path, scratch: Path, reference: Reference) -> tuple[Any, dict[str, Any]]:
-    tokenizer = AutoTokenizer.from_pretrained(path.parent, gguf_file=path.name)
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(path.parent, gguf_file=path.name)
     texts = [
         tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False) for chat in reference.chats
     ]
@@ -85,7 +93,10 @@ def _open_gguf(path: Path, scratch: Path, reference: Reference) -> tuple[Any, di
         ids = tokenizer(texts, add_special_tokens=False)["input_ids"]
         _require(ids == reference.prompt_ids, "export.other_prompts")
     # transformers reads neither RoPE scaling nor the head size from the file.
-    options = {"config": AutoConfig.from_pretrained(scratch), "dtype": torch.float16, "output_loading_info": True}
+    config = AutoConfig.from_pretrained(scratch)
+    if config.model_type == "mistral":  # to GGUF it is a Llama
+        config = LlamaConfig(**{key: value for key, value in config.to_dict().items() if key not in _MISTRAL_ONLY})
+    options = {"config": config, "dtype": torch.float16, "output_loading_info": True}
     return AutoModelForCausalLM.from_pretrained(path.parent, gguf_file=path.name, **options)
 
 

@@ -44,18 +44,24 @@ class Writer:
         self._config = load_config(trained.tuned)
         self._dtype = merging.export_dtype(trained, options)
         self._vocabulary = None
-        if options.export_format == "gguf":
-            from tuneboard.export.gguf_file import check_architecture  # the other formats work without gguf
+        self._notices: list[Message] = []
+        if options.export_format == "gguf":  # imported late, so that the other formats work without gguf
+            from tuneboard.export.gguf_file import check_architecture, sliding_window
             from tuneboard.export.gguf_vocabulary import Vocabulary
 
             check_architecture(self._config, trained.name)
             self._vocabulary = Vocabulary.of(self._renderer, trained.name)
+            if not self._vocabulary.exact:
+                self._notices.append(Message("export.spaces_differ"))
+            if window := sliding_window(self._config):
+                self._config.max_position_embeddings = window
+                self._notices.append(Message("export.window", window=window))
 
     def write(self, folder: Path, scratch: Path) -> Written:
         """A GGUF type that needs llama.cpp's quantizer is left as an f16 file in `scratch`."""
         model = merging.load_trained(self._trained, self._dtype)
         effect = self._record_reference(model, scratch)
-        path, kind, notices = folder, str(self._dtype).removeprefix("torch."), []
+        path, kind = folder, str(self._dtype).removeprefix("torch.")
         if self._options.export_format == "adapter":
             source = self._write_adapter(folder)
         elif self._options.export_format == "merged":
@@ -64,10 +70,10 @@ class Writer:
             own = self._options.gguf_type in OWN_GGUF_TYPES
             kind = self._options.gguf_type if own else "f16"
             path = (folder if own else scratch) / gguf_name(self._trained, kind)
-            notices = self._write_gguf(merging.merge(model, self._dtype), path, kind, scratch)
+            self._write_gguf(merging.merge(model, self._dtype), path, kind, scratch)
             source = [f"FROM ./{gguf_name(self._trained, self._options.gguf_type)}"]
         files.write_text(folder / "Modelfile", modelfile(source, self._renderer, self._stop_ids, self._config))
-        return Written(path, kind, effect, notices)
+        return Written(path, kind, effect, self._notices)
 
     def _record_reference(self, model: Any, scratch: Path) -> float | None:
         chats = probe_chats(self._renderer)
@@ -103,18 +109,13 @@ class Writer:
         special = {name: getattr(renderer.tokenizer, name) for name in ("bos_token_id", "pad_token_id")}
         GenerationConfig(eos_token_id=self._stop_ids, **special).save_pretrained(folder)
 
-    def _write_gguf(self, model: Any, path: Path, kind: str, scratch: Path) -> list[Message]:
+    def _write_gguf(self, model: Any, path: Path, kind: str, scratch: Path) -> None:
 
-        from tuneboard.export.gguf_file import sliding_window, write_gguf
+        from tuneboard.export.gguf_file import write_gguf
 
         assert self._vocabulary
         write_gguf(model, self._vocabulary, self._stop_ids, kind, self._trained.run.name, path)
         model.config.save_pretrained(scratch)
-        notices = [] if self._vocabulary.exact else [Message("export.spaces_differ")]
-        if window := sliding_window(model.config):
-            self._config.max_position_embeddings = window
-            notices.append(Message("export.window", window=window))
-        return notices
 
 
 def gguf_name(trained: Trained, kind: str) -> str:
