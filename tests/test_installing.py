@@ -55,7 +55,7 @@ def test_demo_and_dashboard_work_when_installed_outside_the_checkout(source, tin
     package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    # The dependencies are borrowed. A folder named in a .pth file does not bring its own .pth files, so not the checkout.
+    # This borrows the dependencies but not the checkout: a borrowed folder's own .pth files are not read.
     (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     monkeypatch.chdir(tmp_path)
     python, program = venv / "bin" / "python", venv / "bin" / "tuneboard"

@@ -71,6 +71,7 @@ field:
   share_prefixes: {label: Share prefixes, help: "Compute an opening that examples have in common once, where that is exact."}
 
 section:
+  basic: Model, data and method
   data: Data
   chat: Chat format
   method: Method details
@@ -194,6 +195,7 @@ comparison:
   not_finite: "This model's outputs are not finite in {compute_type}. Choose a wider compute_type; in fp32 it means that the weights are damaged."
 
 training:
+  adapter_continued: "Training goes on from {name}, with its own layers, dropout, rank ({rank}) and alpha ({alpha}) in place of the LoRA settings."
   step_skipped: "Step {step} had a loss or gradient that was not finite, and was skipped."
   not_finite: "The loss or gradient is not finite at step {step}, so no model was saved. Lower learning_rate, or set compute_type to bf16 or fp32."
   diverged: "The held-out loss is {loss}: the model has diverged. Lower learning_rate and train again."

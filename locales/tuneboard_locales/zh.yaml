@@ -72,6 +72,7 @@ field:
   share_prefixes: {label: 共享前缀, help: "在结果不变的前提下，样本相同的开头只计算一次。"}
 
 section:
+  basic: 模型、数据与方法
   data: 数据
   chat: 对话格式
   method: 方法细节
@@ -195,6 +196,7 @@ comparison:
   not_finite: "此模型在 {compute_type} 下的输出不是有限值。请选择更高精度的 compute_type；若已是 fp32，说明权重已损坏。"
 
 training:
+  adapter_continued: "从 {name} 继续训练，沿用它自己的作用层、丢弃率、秩（{rank}）和 alpha（{alpha}），而不是 LoRA 设置。"
   step_skipped: "第 {step} 步的损失或梯度不是有限值，已跳过。"
   not_finite: "第 {step} 步的损失或梯度不是有限值，因此没有保存模型。请调低 learning_rate，或把 compute_type 设为 bf16 或 fp32。"
   diverged: "留出集损失为 {loss}，模型已发散。请调低 learning_rate 后重新训练。"

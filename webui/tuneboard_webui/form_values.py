@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from tuneboard.config import workspace
+from tuneboard.config.fields import fixed_choices
 from tuneboard.config.presets import EXAMPLE_DATASET, preset
 from tuneboard.config.resolve import default_folder
 from tuneboard.config.schema import Settings
@@ -19,14 +20,7 @@ PRESET_KEY = "preset"
 
 
 def choices(key: str) -> list[str]:
-    """Empty for a setting that takes free text."""
-    annotation = Settings.model_fields[key].annotation
-    found: list[str] = []
-    for option in [annotation] if get_origin(annotation) is Literal else get_args(annotation):
-        if get_origin(option) is not Literal and option is not bool:
-            return []
-        found += ["true", "false"] if option is bool else map(str, get_args(option))
-    return found
+    return fixed_choices(Settings.model_fields[key].annotation)
 
 
 def is_switch(key: str) -> bool:
@@ -64,9 +58,11 @@ def follow_preset(widgets: Mapping[str, Any]) -> dict[str, Any]:
         return {**current, PRESET_KEY: name}
     old, new = (to_widgets(to_settings(preset(*words))) for words in ((old_data, old_method), name.split()))
     untouched = {key for key in old if old[key] != new[key] and old[key] == current[key]} - {"dataset"}
-    if any(old[key] != current[key] for key in ("eval_dataset", "val_size")):  # the user chose how to hold rows out
-        untouched -= {"val_size"} if current["eval_dataset"] != old["eval_dataset"] else set()
-        untouched -= set() if old["eval_dataset"] else {"eval_dataset"}
+    # Only one way of holding rows out may be set, so the preset's must not join the user's own.
+    if current["eval_dataset"] != old["eval_dataset"]:
+        untouched.discard("val_size")
+    if current["val_size"] != old["val_size"] and new["eval_dataset"]:
+        untouched.discard("eval_dataset")
     return {**current, **{key: new[key] for key in untouched}, PRESET_KEY: name}
 
 

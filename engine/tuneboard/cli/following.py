@@ -47,10 +47,11 @@ def _watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
         if state.status not in ACTIVE:
             break
         # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
-        if bar is None:
+        if bar is None and (sys.stderr.isatty() or progress.current_steps):
             interval = 0.2 if sys.stderr.isatty() else 10
             bar = tqdm(total=1, bar_format="{desc}", mininterval=interval, miniters=0, leave=False)
-        _draw(bar, state, progress)
+        if bar is not None:
+            _draw(bar, state, progress)
         time.sleep(0.1)
     if bar is not None:
         bar.close()

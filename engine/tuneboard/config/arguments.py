@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tuneboard.config import workspace
+from tuneboard.config.fields import fixed_choices
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import merge
 from tuneboard.config.yaml_files import read_map
@@ -23,7 +24,7 @@ def parse_arguments(arguments: Sequence[str]) -> dict[str, Any]:
         if not equals:
             if not word.startswith("--"):
                 raise InputError("setting.stray_argument", word=word)
-            value = words.pop(0) if words and not words[0].startswith("--") else _bare_flag(key)
+            value = _take_value(key.replace("-", "_"), words)
         flags[key.replace("-", "_")] = value
     return merge(read_map(config) if config else {}, flags)
 
@@ -38,8 +39,12 @@ def config_file(arguments: Sequence[str]) -> Path | None:
     return None if "=" in name else Path(name)
 
 
-def _bare_flag(key: str) -> str:
-    field = Settings.model_fields.get(key.replace("-", "_"))
-    if field and "bool" not in str(field.annotation):
+def _take_value(key: str, words: list[str]) -> str:
+    """A switch may stand without one."""
+    field = Settings.model_fields.get(key)
+    is_switch = field is None or "true" in fixed_choices(field.annotation) or field.annotation is bool
+    if words and not words[0].startswith("--") and not (field and is_switch and "=" in words[0]):
+        return words.pop(0)
+    if not is_switch:
         raise InputError("setting.no_value", key=key)
     return "true"

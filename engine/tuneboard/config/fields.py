@@ -1,7 +1,7 @@
 """The kinds of value that settings take. Each accepts the text that a flag or a form field gives."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import yaml
 from pydantic import BeforeValidator, Field
@@ -53,6 +53,16 @@ def _parse_columns(value: Any) -> Any:
     if not isinstance(columns, dict) or not set(columns) <= set(COLUMN_ROLES):
         raise InputError("setting.bad_columns", value=value, roles=", ".join(COLUMN_ROLES))
     return columns
+
+
+def fixed_choices(annotation: Any) -> list[str]:
+    """Empty for a setting that takes free text."""
+    found: list[str] = []
+    for option in [annotation] if get_origin(annotation) is Literal else get_args(annotation):
+        if get_origin(option) is not Literal and option is not bool:
+            return []
+        found += ["true", "false"] if option is bool else map(str, get_args(option))
+    return found
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]

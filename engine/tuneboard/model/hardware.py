@@ -20,6 +20,8 @@ def pick_device(settings: Settings) -> torch.device:
     if settings.devices == ("cpu",):
         return torch.device("cpu")
     if torch.cuda.is_available():
+        # cuDNN's attention builds a plan for each new length, and here nearly every pass has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         return torch.device("cuda", 0)
     if settings.devices:
         raise InputError("setting.torch_sees_no_gpu", version=torch.__version__)

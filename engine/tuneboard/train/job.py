@@ -72,6 +72,10 @@ def _train(settings: Settings, data: PreparedData, device: torch.device, reporte
     setup = set_up(settings, load_for_training, device, data.train, data.held_out)
     for notice in setup.notices:
         reporter.notice(notice)
+    if settings.adapter_name_or_path:
+        own = setup.scorer.model.active_peft_config
+        sizes = {"rank": getattr(own, "r", "-"), "alpha": getattr(own, "lora_alpha", "-")}
+        reporter.notice(Message("training.adapter_continued", name=settings.adapter_name_or_path, **sizes))
     print(", ".join(f"{key} {to_text(value)}" for key, value in setup.choices().items()))
     backend = SingleDevice(setup.scorer, build_optimizer(setup.scorer.model, settings), settings.max_grad_norm)
     if checkpoint:
