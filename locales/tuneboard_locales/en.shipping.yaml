@@ -50,6 +50,7 @@ chat:
   not_loaded: No model is loaded.
   loading: "Loading {name}…"
   loaded: "{name} is loaded on {device}."
+  own_system: "The run's own system prompt: {text}"
   ending:
     length: Cut off at the longest answer
     stopped: Stopped

@@ -50,6 +50,7 @@ chat:
   not_loaded: 未加载模型。
   loading: "正在加载 {name}…"
   loaded: "{name} 已加载到 {device}。"
+  own_system: "训练时的系统提示词：{text}"
   ending:
     length: 已达回答长度上限
     stopped: 已停止

@@ -7,6 +7,7 @@ from tests.support.running import survivors, wait_until
 from tests.support.shipping import QUESTION, finished, greedy_text
 from tests.support.shipping_tabs import ask, send, unload
 
+SYSTEM = {"role": "system", "content": "blue bird"}
 MARKUP = '<img src="http://images.invalid/a.png"> ![b](http://images.invalid/b.png) ${1 + 1} {{value}}'
 
 
@@ -16,9 +17,9 @@ def open_chat(page, dashboard):
     unfold(page, "chat-sampling")
 
 
-def test_chat_side_by_side(job, page, dashboard):
+def test_chat_side_by_side(job, dashboard, page):
     tiny_answer = {"role": "assistant", "content": "<b>red</b> ![x](y)"}
-    tiny.write_rows(dashboard.log.parent / "rows.jsonl", [{"messages": [*QUESTION, tiny_answer]}] * 6)
+    tiny.write_rows(dashboard.log.parent / "rows.jsonl", [{"messages": [SYSTEM, *QUESTION, tiny_answer]}] * 6)
     own = {"dataset": str(dashboard.log.parent / "rows.jsonl"), "finetuning_type": "full", "max_steps": 40}
     trained = finished(**{**job, **own})
     open_chat(page, dashboard)
@@ -29,7 +30,8 @@ def test_chat_side_by_side(job, page, dashboard):
     field(page, "chat-temperature").fill("0")
     field(page, "chat-max_new_tokens").fill("24")
     answers = ask(page, "red cat runs")
-    assert answers["tuned"] == tiny_answer["content"] == greedy_text(trained, QUESTION, 24)
+    assert answers["tuned"] == tiny_answer["content"] == greedy_text(trained, [SYSTEM, *QUESTION], 24)
+    expect(page.locator("#chat-status")).to_contain_text("own system prompt: blue bird")
     assert answers["base"] not in ("", answers["tuned"])
 
     ask(page, MARKUP)
@@ -40,7 +42,7 @@ def test_chat_side_by_side(job, page, dashboard):
     assert children and not survivors(children)
 
 
-def test_stop_and_the_model_ends_with_the_dashboard(job, home, page, dashboard):
+def test_stop_and_the_model_ends_with_the_dashboard(job, home, dashboard, page):
     tiny.write_rows(home / "data" / "endless.jsonl", [{"text": "red cat " * 40}] * 6)
     model = tiny.save_model(home / "long", max_position_embeddings=2**16)
     own = {"model_name_or_path": str(model), "dataset": "endless.jsonl", "finetuning_type": "full", "cutoff_len": 40}

@@ -7,7 +7,7 @@ from tests.support.shipping import finished
 from tests.support.shipping_tabs import export, start_export
 
 
-def test_export_is_abortable_verified_and_stays_in_the_workspace(job, home, page, dashboard):
+def test_export_is_abortable_verified_and_stays_in_the_workspace(job, home, dashboard, page):
     finished(**job)
     open_tab(open_page(page, dashboard), "Export")
     expect(field(page, "export-pick")).to_have_value("saves/tuned")

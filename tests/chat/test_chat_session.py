@@ -1,6 +1,7 @@
 import psutil
 import pytest
 
+from tests.support import tiny
 from tests.support.running import survivors, wait_until
 from tests.support.shipping import QUESTION, finished, greedy_text, hold_place_in_line
 from tuneboard.config.shipping import Sampling
@@ -23,8 +24,12 @@ def ask(session, trained, chat=QUESTION):
 
 
 def test_the_child_answers_then_gives_way_to_a_run(job, home, session):
+    system = {"role": "system", "content": "blue bird"}
+    rows = [{"messages": [system, *row["messages"]]} for row in tiny.chats(12, system=None)]
+    tiny.write_rows(home / "data" / "chats.jsonl", rows)
     trained = finished(**job)
-    assert ask(session, trained).texts == {side: greedy_text(trained, QUESTION, 6, side) for side in ("tuned", "base")}
+    expected = {side: greedy_text(trained, [system, *QUESTION], 6, side) for side in ("tuned", "base")}
+    assert ask(session, trained).texts == expected
     process = psutil.Process(session.child.pid)
     assert "reads at most" in ask(session, trained, [{"role": "user", "content": "cat " * 600}]).problem.text()
     assert session.child.pid == process.pid and queue.try_lock(["cpu"]) is None

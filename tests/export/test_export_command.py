@@ -21,7 +21,7 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/api/whoami-v2":
             self.reply({"name": "me"})
-        elif self.server.files:
+        elif self.server.files and self.path.startswith("/api/models/me/model/tree/"):
             self.reply([{"type": "file", "path": path, "size": 1, "oid": "0"} for path in self.server.files])
         else:
             self.reply({"error": "Repository not found"}, 404, "RepoNotFound")
@@ -55,7 +55,8 @@ class Hub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def hub(monkeypatch):
+def hub(monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HOME", str(tmp_path))  # the client caches some answers, which must not reach the real cache
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.url, server.files = f"http://127.0.0.1:{server.server_port}", []
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -10,7 +10,7 @@ from tuneboard.config.shipping import ChatOptions, to_options
 from tuneboard.messages import ExplainedError, Message
 from tuneboard.runs.chat_session import ChatSession, Reply
 from tuneboard_webui import markup
-from tuneboard_webui.page import Inputs, Page, Updates, only_changes
+from tuneboard_webui.page import Inputs, Label, Page, Updates, only_changes
 from tuneboard_webui.run_options import option_field, picked, while_open
 from tuneboard_webui.run_picker import run_picker
 
@@ -30,17 +30,15 @@ class ChatTab:
             with gr.Column(scale=1, min_width=320, elem_classes="side-panel"):
                 self._picker = run_picker(page, "chat")
                 self._fields = self._build_fields(page)
-                self._status = page.html("chat-status")
-                self._unload = page.button("chat.unload", size="md", interactive=False)
             with gr.Column(scale=3, min_width=340, elem_classes="side-panel"):
                 self._transcript = page.html("chat-transcript")
                 self._note = page.html("chat-note")
                 with gr.Row(elem_id="chat-entry"):
-                    labels = {"label": "chat.message", "placeholder": "chat.placeholder"}
+                    labels: dict[str, Label] = {"label": "chat.message", "placeholder": "chat.placeholder"}
                     self._message = page.make(
                         gr.Textbox, labels, container=False, max_lines=6, scale=1, elem_id="chat-message"
                     )
-                    small = {"size": "md", "scale": 0, "min_width": 96}
+                    small = {"size": "md", "scale": 0, "min_width": 116}
                     self._send = page.button("chat.send", variant="primary", **small)
                     self._stop = page.button("chat.stop", variant="stop", interactive=False, **small)
                     self._clear = page.button("chat.clear", **small)
@@ -51,6 +49,8 @@ class ChatTab:
             "compare": option_field(page, "chat", "compare", gr.Checkbox, value=True),
             "default_system": option_field(page, "chat", "default_system", gr.Textbox, lines=3, max_lines=8),
         }
+        self._status = page.html("chat-status")
+        self._unload = page.button("chat.unload", size="md", interactive=False)
         with page.folded("chat.sampling"):
             for key in ("temperature", "top_p", "max_new_tokens", "seed", "devices"):
                 default = ChatOptions.model_fields[key].default
@@ -131,8 +131,10 @@ class ChatTab:
             status = Message("chat.loaded", name=session.name, device=session.device)
         else:
             status = Message("chat.loading", name=session.name)
+        own_system = markup.say("chat.own_system", language, text=session.system)
         return {
-            self._status: f'<p class="quiet" role="status">{markup.text(status.text(language))}</p>',
+            self._status: f'<p role="status">{markup.text(status.text(language))}</p>'
+            + (f'<p class="quiet own-system">{own_system}</p>' if session.device and session.system else ""),
             self._unload: gr.update(interactive=session.alive),
             self._stop: gr.update(interactive=session.answering),
         }

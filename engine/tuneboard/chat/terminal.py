@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 
 from tuneboard.chat.model import Answer, ChatModel
+from tuneboard.chat.usual_system import usual_system
 from tuneboard.config.shipping import ChatOptions
 from tuneboard.data.records import Turn
 from tuneboard.messages import ExplainedError
@@ -18,11 +19,14 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def converse(model: ChatModel, options: ChatOptions) -> int:
     """Gives the exit status: in a script, that of the first message that could not be answered."""
-    opening = [{"role": "system", "content": options.default_system}] if options.default_system else []
+    system = options.default_system or usual_system(model.trained.base)
+    opening = [{"role": "system", "content": system}] if system else []
     sides = ("tuned", "base") if options.compare else ("tuned",)
     chats: dict[str, list[Turn]] = dict.fromkeys(sides, opening)
     status = 0
     print(translate("chat.terminal_ready", name=model.trained.name), file=sys.stderr)
+    if system and not options.default_system:
+        print(_CONTROL_CHARACTERS.sub("", translate("chat.own_system", text=system)), file=sys.stderr)
     for line in _lines():
         if line == "clear":
             chats = dict.fromkeys(sides, opening)

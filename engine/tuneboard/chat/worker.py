@@ -5,7 +5,9 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tuneboard.chat.usual_system import usual_system
 from tuneboard.config.shipping import Sampling
+from tuneboard.data.records import Turn
 from tuneboard.messages import ExplainedError, Message
 from tuneboard.runs.borrowing import borrow, waiting_for
 from tuneboard.runs.child import Event, Parent, work_for_parent
@@ -26,10 +28,11 @@ def _work(parent: Parent) -> None:
         from tuneboard.chat.model import ChatModel
 
         model = ChatModel(trained, chosen)
-        parent.tell(loaded_on=model.device.type)
+        system = usual_system(trained.base)
+        parent.tell(loaded_on=model.device.type, system=system or trained.base.default_system)
         while not isinstance(request := _next_request(parent, device, start["idle_seconds"]), Message):
             if "chats" in request:  # anything else is a Stop that came too late
-                _answer(parent, model, request)
+                _answer(parent, model, request, system)
         parent.tell(leaving=request.to_json())
 
 
@@ -47,14 +50,20 @@ def _next_request(parent: Parent, device: str, idle_seconds: float) -> Event | M
     return Message("chat.was_idle", minutes=round(idle_seconds / 60))
 
 
-def _answer(parent: Parent, model: "ChatModel", request: Event) -> None:
+def _answer(parent: Parent, model: "ChatModel", request: Event, system: str | None) -> None:
+    def prompt_of(chat: list[Turn]) -> list[int]:
+        lacks_system = system and chat[0]["role"] != "system"
+        return model.prompt([{"role": "system", "content": system}, *chat] if lacks_system else chat)
+
+    def stopped() -> bool:
+        return not parent.requests.empty()  # only a Stop can arrive during an answer
+
     def write(side: str, prompt: list[int]) -> str:
-        # Only a Stop can arrive during an answer.
-        stopped, sampling = lambda: not parent.requests.empty(), Sampling(**request["sampling"])
+        sampling = Sampling(**request["sampling"])
         return model.answer(prompt, sampling, lambda text: parent.tell(side=side, text=text), stopped, side).ending
 
     try:
-        for side, prompt in {side: model.prompt(chat) for side, chat in request["chats"].items()}.items():
+        for side, prompt in {side: prompt_of(chat) for side, chat in request["chats"].items()}.items():
             parent.tell(side=side, ending=write(side, prompt))
     except ExplainedError as error:
         parent.tell(answered=error.message.to_json())

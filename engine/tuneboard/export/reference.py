@@ -42,7 +42,8 @@ class Reference:
 
     @classmethod
     def load(cls, folder: Path) -> "Reference":
-        return cls(**files.read_json(folder / "reference.json"), **load_file(folder / "reference.safetensors"))
+        log_probs = load_file(folder / "reference.safetensors")["log_probs"]
+        return cls(**files.read_json(folder / "reference.json"), log_probs=log_probs)
 
 
 def probe_texts(

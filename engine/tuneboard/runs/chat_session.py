@@ -34,6 +34,8 @@ class ChatSession:
         self.name = ""
         #: Where the model is, once it has loaded.
         self.device: str | None = None
+        #: The system prompt that it gets when a chat has none.
+        self.system: str | None = None
         #: Why the process ended by itself.
         self.farewell: Message | None = None
 
@@ -77,8 +79,8 @@ class ChatSession:
     def _note(self, event: Event) -> None:
         reply = self._reply
         match event:
-            case {"loaded_on": device}:
-                self.device = device
+            case {"loaded_on": device, "system": system}:
+                self.device, self.system = device, system
             case {"side": side, "text": text}:
                 reply.texts[side] += text
             case {"side": side, "ending": ending}:
