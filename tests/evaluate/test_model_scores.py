@@ -1,5 +1,6 @@
 """Scores against plain transformers and peft, one row at a time."""
 
+import gc
 import tracemalloc
 from statistics import fmean
 
@@ -111,30 +112,29 @@ def test_a_batch_that_does_not_fit_is_halved(job, tiny_model, evaluate):
 
 
 def test_memory_is_flat_in_the_number_of_rows(home, tiny_model, evaluate, monkeypatch):
-    """The widest pass, and the most that Python and numpy hold."""
     monkeypatch.setattr("tuneboard.evaluate.questions.ROWS_AT_A_TIME", 8)
     monkeypatch.setattr("tuneboard.evaluate.loss.ROWS_AT_A_TIME", 8)
+    question = "red cat " * 150
+    rows = [{"prompt": f"{n:03} {question}", "response": "a dog"} for n in range(64)]
+    tiny.write_rows(home / "data" / "rows.jsonl", rows)
+    widths, held, tensors = [], [], []
 
-    def peaks(count):
-        rows = [{"prompt": f"{n:03} " + "red cat " * 150, "response": "a dog"} for n in range(count)]
-        tiny.write_rows(home / "data" / "rows.jsonl", rows)
-        sizes, held = [], []
-
-        def note(module, _, output):
-            if isinstance(module, torch.nn.Embedding):
-                sizes.append(output.numel())
+    def note_memory(module, arguments):
+        if isinstance(module, torch.nn.Embedding) and len(arguments[0]) > 1:  # a batch of prompts
+            widths.append(len(arguments[0]))
+            if len(widths) == 1:
+                tracemalloc.start()
+            if len(widths) in (3, 8):
+                gc.collect()
                 held.append(tracemalloc.get_traced_memory()[0])
+                tensors.append(sum(item.nbytes for item in gc.get_objects() if type(item) is torch.Tensor))
 
-        tracemalloc.start()
-        with torch.nn.modules.module.register_module_forward_hook(note):
-            evaluate(tiny_model, dataset="rows.jsonl", max_new_tokens=2)
-        tracemalloc.stop()
-        return max(sizes), max(held)
-
-    peaks(8)  # whatever is loaded once
-    (few_size, few_held), (many_size, many_held) = peaks(8), peaks(128)
-    assert many_size == few_size
-    assert many_held - few_held < 120 * 1200  # less than the extra rows' text alone
+    with torch.nn.modules.module.register_module_forward_pre_hook(note_memory):
+        evaluate(tiny_model, dataset="rows.jsonl", max_new_tokens=1)
+    tracemalloc.stop()
+    assert widths == [8] * 8
+    assert tensors[1] <= tensors[0]
+    assert held[1] - held[0] < 40 * len(question)  # less than the text of the rows between
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -50,11 +50,13 @@ class EvaluateTab:
         lists = [self._fields[key] for key in ("eval_dataset", "forgetting_dataset", "against")]
         listing = [opened, self._model.change, page.language.change]
         page.on(listing, self._list_choices, outputs=lists, latest_only=True)
-        page.on([opened, self._model.change], self._show_latest, [self._model], [chosen], latest_only=True)
-        inputs = [self._model, *self._fields.values()]
-        page.on([start.click], self._start, inputs, [self._note, chosen], explain_in=self._note)
-        watching = [opened, chosen.change, self._timer.tick, page.language.change]
-        page.on(watching, self._watch, [chosen], [self._empty, self._browser.run, self._timer], latest_only=True)
+        inputs = [self._model, chosen, *self._browser.inputs]
+        outputs = [chosen, self._empty, self._timer, *self._browser.outputs]
+        page.on([opened, self._model.change], self._show_latest, inputs, outputs, latest_only=True)
+        page.on([self._timer.tick, page.language.change], self._watch, inputs, outputs[1:])
+        page.on(
+            [start.click], self._start, [*inputs, *self._fields.values()], [self._note, *outputs], explain_in=self._note
+        )
 
     def _add_list(self, key: str, name: str, **options: Any) -> None:
         labels: dict[str, Label] = {"label": f"evaluate.{name}", "info": f"evaluate.{name}_help"}
@@ -69,20 +71,25 @@ class EvaluateTab:
         offered = {"eval_dataset": names, "forgetting_dataset": names, "against": _opponents(language, trained_runs())}
         return {self._fields[key]: gr.update(choices=choices) for key, choices in offered.items()}
 
-    def _show_latest(self, _: str, inputs: Inputs) -> Updates:
-        return {self._view.chosen: latest_scores(inputs[self._model]) if inputs[self._model] else None}
+    def _show_latest(self, language: str, inputs: Inputs) -> Updates:
+        run = latest_scores(inputs[self._model]) if inputs[self._model] else None
+        return {self._view.chosen: run, **self._around(run, language, inputs)}
 
-    def _start(self, _: str, inputs: Inputs) -> Updates:
+    def _start(self, language: str, inputs: Inputs) -> Updates:
         values = {key: inputs[field] for key, field in self._fields.items()}
-        return {self._note: "", self._view.chosen: submit_evaluation((inputs[self._model] or "").strip(), values)}
+        run = submit_evaluation((inputs[self._model] or "").strip(), values)
+        return {self._note: "", self._view.chosen: run, **self._around(run, language, inputs)}
 
     def _watch(self, language: str, inputs: Inputs) -> Updates:
-        run: Run | None = inputs[self._view.chosen]
+        return self._around(inputs[self._view.chosen], language, inputs)
+
+    def _around(self, run: Run | None, language: str, inputs: Inputs) -> Updates:
+        """What the tab shows besides the run's own view."""
         status = run.state().status if run and run.state_file.exists() else None
         title, hint = say("evaluate.empty_title", language), say("evaluate.empty", language)
         return {
             self._empty: "" if run else f'<div class="empty"><h3>{title}</h3><p>{hint}</p></div>',
-            self._browser.run: run if status == "finished" else None,
+            **self._browser.show(run if status == "finished" else None, language, inputs),
             self._timer: gr.update(active=status in (*ACTIVE, *RESUMABLE)),  # it may yet finish
         }
 

@@ -31,6 +31,8 @@ METRICS = {
 #: With a JSON field's path after it, the name of that field's accuracy.
 FIELD_PREFIX = "field."
 _PLUG_IN_FORMAT = ".4g"
+#: These are 0 for a one-word label even when it is right, so they are not shown for labels.
+_NEED_PHRASES = ("bleu", "rouge_2")
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def full_table(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> lis
     tuned = scores.get("tuned", {})
     rows = []
     for metric, (form, _) in METRICS.items():
-        if metric in tuned:
+        if metric in tuned and not (metric in _NEED_PHRASES and "confusion" in scores):
             key = "report.bleu" if metric == "bleu" else f"metric.{metric}"
             label = translate(key, language, tokenizer=tuned.get("bleu_tokenizer"))
             rows.append(_row(scores, metric, label, form, language))
