@@ -68,8 +68,8 @@ def test_abort_leaves_no_process(job, dashboard, page):
 
 
 def test_a_run_outlives_the_page_and_the_dashboard_and_two_tabs_agree(job, dashboard, page):
-    fill_in_a_long_run(open_page(page, dashboard), job)
     other = open_page(page.context.new_page(), dashboard)
+    fill_in_a_long_run(open_page(page, dashboard), job)
     run = start(page)
     expect_status(other, "running")
     wait_for_step(run, 3)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tuneboard_webui.markup import text
 
 COLOURS = 8
-_MARGINS = (52, 14, 10, 22)  # left, right, top, bottom
+_MARGINS = (52, 26, 10, 22)  # left, right, top, bottom
 _DOTS_UP_TO = 12
 
 
@@ -22,7 +22,8 @@ def chart(title: str, lines: Sequence[Line], last_step: float = 0, width: int = 
     if not (lines := [line for line in lines if line.points]):
         return ""
     steps, values = zip(*(point for line in lines for point in line.points), strict=True)
-    last_step = max(last_step, *steps, 1)
+    # Room for the steps to come, but not so much that a long run's start is a sliver.
+    last_step = max(min(last_step, 3 * max(steps) + 10), *steps, 1)
     y_ticks = ticks(min(values), max(values))
     left, right, top, bottom = _MARGINS
 
