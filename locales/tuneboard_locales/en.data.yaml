@@ -22,10 +22,11 @@ preflight:
   duplicates: "{count} training rows are duplicates of others, so they count more than once. For example, row {row} of {file} repeats row {first_row} of {first_file}. Remove them unless that is meant."
   overlap: "{count} of {rows} held-out rows also occur in the training data, such as row {row} of {file}, so the scores will look better than they are. Remove them from one side."
   much_truncation: "{count} of {rows} rows are longer than {cutoff} tokens, and are truncated or dropped. {needed} tokens would hold 95% of the rows: raise cutoff_len if the model allows it, or shorten the rows."
-  unlearned_end: "Answers end in {token}, which is not one of this model's own end tokens. If it is a base model it has never learned that token, LoRA cannot teach it, and answers will not stop. Set template to plain, choose the instruct model, or add {modules} to additional_target."
+  unlearned_end: "Answers end in {token}, which is not one of this model's own end tokens. If it is a base model it has never learned that token, LoRA cannot teach it, and answers will not stop. Set template to plain, choose the instruct model, or add lm_head to additional_target."
   few_steps: "This run has only {steps} steps, which is too few to learn much. Add rows, raise num_train_epochs or max_steps, or make each step smaller."
   memory_remedy: "This run needs about {needed} of memory, and the device has {available}. It would fit with {changes}."
   memory_hopeless: "This run needs about {needed} of memory, and the device has {available}. Choose a smaller model or a larger device."
+  memory_unknown: "The memory that this model needs cannot be estimated ({reason}). That does not stop it from training."
   dump_unwritable: "{path} cannot be written: {reason}. Give --dump another path."
   dump_over_input: "{path} is one of the files being checked. Give --dump another path."
   no_such_example: "There is no example {number}. Choose one from 1 to {count}."
@@ -44,7 +45,7 @@ report:
   trained_tokens: Of those, trained
   total_steps: Steps
   memory: Peak memory
-  memory_of: "about {needed} of {available} on {device}"
+  memory_of: "about {needed} of {available}"
   lengths: Row lengths in tokens
   cutoff: "cutoff {cutoff}"
   example: "Example {number} of {count}: row {row} of {file}, {tokens} tokens, {trained} trained"

@@ -22,10 +22,11 @@ preflight:
   duplicates: "有 {count} 个训练行与其他行重复，因此会被多次计入。例如 {file} 第 {row} 行与 {first_file} 第 {first_row} 行相同。若非有意，请删除。"
   overlap: "{rows} 个留出行中有 {count} 行也出现在训练数据中（例如 {file} 第 {row} 行），得分会因此偏高。请从其中一侧删除。"
   much_truncation: "{rows} 行中有 {count} 行超过 {cutoff} 个 token，将被截断或丢弃。{needed} 个 token 可容纳 95% 的行：若模型允许，请调高 cutoff_len，或缩短这些行。"
-  unlearned_end: "回答以 {token} 结尾，但它不是此模型自己的结束 token。如果这是基座模型，它从未学过该 token，LoRA 也无法教会它，回答将不会停止。请将 template 设为 plain、改用指令模型，或把 {modules} 加入 additional_target。"
+  unlearned_end: "回答以 {token} 结尾，但它不是此模型自己的结束 token。如果这是基座模型，它从未学过该 token，LoRA 也无法教会它，回答将不会停止。请将 template 设为 plain、改用指令模型，或把 lm_head 加入 additional_target。"
   few_steps: "本次训练只有 {steps} 步，太少，学不到多少东西。请增加数据、调高 num_train_epochs 或 max_steps，或减小每步的大小。"
   memory_remedy: "本次训练约需 {needed} 内存，而设备只有 {available}。改用 {changes} 即可容纳。"
   memory_hopeless: "本次训练约需 {needed} 内存，而设备只有 {available}。请选择更小的模型或更大的设备。"
+  memory_unknown: "无法估计此模型所需的内存（{reason}）。这不影响训练。"
   dump_unwritable: "无法写入 {path}：{reason}。请为 --dump 指定其他路径。"
   dump_over_input: "{path} 是正在检查的文件之一。请为 --dump 指定其他路径。"
   no_such_example: "没有第 {number} 个样本。请在 1 到 {count} 之间选择。"
@@ -44,7 +45,7 @@ report:
   trained_tokens: 其中参与训练
   total_steps: 步数
   memory: 内存峰值
-  memory_of: "约 {needed}，{device} 共有 {available}"
+  memory_of: "约 {needed}，共有 {available}"
   lengths: 各行长度（token）
   cutoff: "截断长度 {cutoff}"
   example: "样本 {number}/{count}：{file} 第 {row} 行，{tokens} 个 token，其中 {trained} 个参与训练"

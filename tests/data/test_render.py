@@ -3,6 +3,7 @@ from itertools import groupby
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import ByT5Tokenizer
 
 from tests.support import templates, tiny
 from tuneboard.config.schema import Settings
@@ -255,3 +256,32 @@ def test_real_tokenizers_end_answers_in_a_token_that_the_model_knows(name, end):
     assert trained(renderer, example) == [turn["content"] + end for turn in messages[1::2]]
     (typed,) = renderer.conversation(chat("Stop?", f"Type {end} to stop."))
     assert typed.group[0].labels().count(renderer.stop_ids[0]) == 1
+
+
+def test_a_tokenizer_without_offsets_trains_the_same_spans():
+    tokenizer = ByT5Tokenizer()
+    tokenizer.chat_template = plain_template(tokenizer)
+    renderer = Renderer(tokenizer, Settings())
+    (example,) = renderer.conversation(TWO_ROUNDS)
+    assert not tokenizer.is_fast
+    assert ids(example) == own_ids(renderer, TWO_ROUNDS)
+    assert trained(renderer, example) == ["cat runs</s>", "dog sings</s>"]
+
+
+def test_an_eos_after_every_answer_wins_and_one_after_the_whole_text_does_not():
+    eos = "<|endoftext|>"
+    for template, closing in ((tiny.CHATML.replace(END, END + eos), END + eos), (tiny.CHATML + eos, END)):
+        renderer = Renderer(tiny.make_tokenizer(template, eos_token=eos), Settings())
+        assert trained(renderer, *renderer.conversation(TWO_ROUNDS)) == ["cat runs" + closing, "dog sings" + closing]
+
+
+def test_inline_reasoning_goes_into_the_templates_own_block():
+    block = "('<think>' + (m.reasoning_content or '') + '</think>' if m.role == 'assistant' else '') + m['content']"
+    renderer = renderer_for(tiny.CHATML.replace("m['content']", block))
+    assert trained(renderer, *renderer.conversation(reasoned(inline=True)))[0] == "<think>fast</think>cat" + END
+
+
+def test_a_template_that_wants_arguments_as_text_gets_them_so():
+    joined = templates.TOOLS.replace("call.function | tojson", "call.function.name + call.function.arguments")
+    renderer = renderer_for(joined)
+    assert 'look_up{"word": "cat"}' in trained(renderer, *renderer.conversation(tool_chat("here"), [TOOL]))[0]

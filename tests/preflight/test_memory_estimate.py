@@ -72,21 +72,21 @@ def large(home, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "available", "remedy"),
+    ("changes", "remedy"),
     [
-        ({"gradient_checkpointing": False}, 10, {"gradient_checkpointing": "auto"}),
-        ({"finetuning_type": "full"}, 12, {"finetuning_type": "lora"}),
-        ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, 9, {"micro_batch_tokens": "auto"}),
+        ({"gradient_checkpointing": False}, {"gradient_checkpointing": "auto"}),
+        ({"finetuning_type": "full"}, {"finetuning_type": "lora"}),
+        ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, {"micro_batch_tokens": "auto"}),
     ],
     ids=str,
 )
-def test_the_remedy_makes_it_fit(large, changes, available, remedy):
+def test_the_remedy_makes_it_fit(large, changes, remedy):
     settings, data = large(**changes)
-    estimate = estimate_memory(settings, data.train, CPU, available * GIB)
+    estimate = estimate_memory(settings, data.train, CPU, 15 * GIB)
     assert estimate.remedy == remedy
     assert f"It would fit with {next(iter(remedy))}" in estimate.warning().text()
     settings, data = large(**{**changes, **remedy})
-    assert estimate_memory(settings, data.train, CPU, available * GIB).warning() is None
+    assert estimate_memory(settings, data.train, CPU, 15 * GIB).warning() is None
 
 
 def test_shorter_rows_are_the_last_resort(large):

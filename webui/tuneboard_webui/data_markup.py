@@ -4,7 +4,7 @@ from tuneboard.messages import Message
 from tuneboard.runs.check_report import Histogram, Report, ShownExample
 from tuneboard.runs.checker import Findings
 from tuneboard_webui.charts import ticks
-from tuneboard_webui.markup import note, say, size, table, text
+from tuneboard_webui.markup import note, say, table, text
 
 _WIDTH, _HEIGHT = 820, 130
 _MARGINS = (52, 20, 16, 22)  # left, right, top, bottom
@@ -30,7 +30,7 @@ def example(shown: ShownExample | None, language: str) -> str:
     held_out = f'<span class="badge">{say("report.example_held_out", language)}</span>' if shown.held_out else ""
     legend = f'<span class="quiet">{say("report.marked_by_colour", language)}</span>'
     title = text(shown.title().text(language))
-    return f'<header><b>{title}</b>{held_out}{legend}</header><div class="tokens">{spans}</div>'
+    return f'<header><b>{title}</b>{held_out}{legend}</header><div class="rendered">{spans}</div>'
 
 
 def details(report: Report | None, language: str) -> str:
@@ -38,10 +38,10 @@ def details(report: Report | None, language: str) -> str:
 
 
 def _figures(report: Report, language: str) -> str:
-    values = {name: f"{count:,}" for name, count in report.counts().items()}
-    sizes = {"needed": size(report.memory_bytes), "available": size(report.available_bytes)}
-    values["memory"] = say("report.memory_of", language, device=report.device, **sizes)
-    tiles = (f'<div class="{n}"><dt>{say(f"report.{n}", language)}</dt><dd>{v}</dd></div>' for n, v in values.items())
+    figures = [(name, say(f"report.{name}", language), f"{count:,}") for name, count in report.counts().items()]
+    memory = f"{say('report.memory', language)} · {text(report.device)}"
+    figures.append(("memory", memory, text(report.memory().text(language))))
+    tiles = (f'<div class="{name}"><dt>{label}</dt><dd>{value}</dd></div>' for name, label, value in figures)
     return f'<dl class="figures">{"".join(tiles)}</dl>'
 
 
@@ -59,7 +59,7 @@ def _problems(report: Report, language: str) -> str:
 
 def _histogram(histogram: Histogram, language: str) -> str:
     left, right, top, bottom = _MARGINS
-    span = len(histogram.rows) * histogram.width
+    span: float = len(histogram.rows) * histogram.width
     # A cutoff far beyond the longest row is marked at the edge, so that the bars keep their room.
     beyond = histogram.cutoff > 2 * span
     span = span * 1.1 if beyond else max(span, histogram.cutoff)

@@ -97,6 +97,8 @@ class DataTab:
             checker.check(self._form.settings(inputs))
         except InputError as error:
             checker.refuse(error.message)
+        except OSError as error:
+            checker.refuse(Message("page.file_error", reason=error))
         return {**self._draw(language, {**inputs, self._checker: checker}), self._checker: checker}
 
     def _uploading(self, picker: Any, note: Any) -> Any:

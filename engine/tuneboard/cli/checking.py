@@ -110,9 +110,7 @@ def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:
     yield ""
     for name, count in report.counts().items():
         yield f"{translate(f'report.{name}'):<20}{count:,}"
-    needed, available = (f"{size / 2**30:.1f} GiB" for size in (report.memory_bytes, report.available_bytes))
-    memory = translate("report.memory_of", needed=needed, available=available, device=report.device)
-    yield f"{translate('report.memory'):<20}{memory}"
+    yield f"{translate('report.memory'):<20}{report.memory()} ({report.device})"
     for warning in report.warnings:
         yield "\n" + translate("report.warning", text=warning)
 

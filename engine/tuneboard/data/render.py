@@ -4,10 +4,11 @@ Each answer is located by rendering the conversation twice: up to the prompt tha
 the answer's end. Nothing here knows a model family.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,11 @@ from tuneboard.data.control_text import ControlText, common_length
 from tuneboard.data.records import Turn
 from tuneboard.data.tokenizer import adds_start_token
 from tuneboard.data.tokens import Example, Tokens
+from tuneboard.data.turn_forms import reasoning_of, with_arguments_as_text, with_reasoning_apart, without_reasoning
 from tuneboard.messages import InputError, first_line
 
 Tools = list[dict[str, Any]] | None
 _PLACEHOLDER = "\U0010fffdanswer\U0010fffd"
-_THOUGHT = re.compile(r"\A\s*<think>(.*?)</think>\s*", re.DOTALL)
 
 
 class UnusableRowError(InputError):
@@ -46,6 +47,7 @@ class Renderer:
         self.warnings: Counter[str] = Counter()
         self._control = ControlText(tokenizer, self._turn_markers())
         self._omits_reasoning = not settings.enable_thinking and "think" in str(tokenizer.chat_template)
+        self._reads_reasoning = "reasoning_content" in str(tokenizer.chat_template)
         self._start_token = tokenizer.bos_token if adds_start_token(tokenizer) else ""
         self.end_token = self._find_end_token()
 
@@ -65,7 +67,7 @@ class Renderer:
         places = [place for place, turn in enumerate(turns) if turn["role"] == "assistant" and place > 0]
         answers = [self._answer(turns, tools, place) for place in places[-1 if self.settings.mask_history else 0 :]]
         self._notice_losses(turns, tools, answers)
-        if self._omits_reasoning and any(map(_reasoning, messages)):
+        if self._omits_reasoning and any(map(reasoning_of, messages)):
             self.warnings["thinking_off"] += 1
         # An answer that was only a tool call, under a template that knows none, would teach the model to say nothing.
         answers = [answer for answer in answers if not self._is_empty(answer, turns[answer.turn])]
@@ -89,22 +91,27 @@ class Renderer:
 
     def _turns(self, messages: Sequence[Turn]) -> list[Turn]:
         """What the template is given."""
-        turns = [_without_reasoning(turn) if self._omits_reasoning else turn for turn in messages]
+        turns = list(messages)
+        if self._omits_reasoning or self._reads_reasoning:
+            turns = list(map(without_reasoning if self._omits_reasoning else with_reasoning_apart, turns))
         if self.settings.default_system and turns[0]["role"] != "system":
             turns.insert(0, {"role": "system", "content": self.settings.default_system})
         return self._control.mask(turns)
 
     def _apply(self, turns: list[Turn], tools: Tools, prompt: bool) -> str:
         options = {"add_generation_prompt": prompt, "enable_thinking": self.settings.enable_thinking}
+        render = partial(self.tokenizer.apply_chat_template, tools=tools or None, tokenize=False, **options)
         try:
-            return self.tokenizer.apply_chat_template(turns, tools=tools or None, tokenize=False, **options)
+            with suppress(TypeError):  # some templates join a call's arguments to text
+                return render(turns)
+            return render(list(map(with_arguments_as_text, turns)))
         except (TemplateError, TypeError, LookupError, ValueError, ArithmeticError, RecursionError) as error:
             raise UnusableRowError("unusable.template_refused", reason=first_line(error)) from error
 
-    def _simple_chat(self) -> str:
+    def _simple_chat(self, goes_on: bool = False) -> str:
         probe = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": _PLACEHOLDER}]
         try:
-            text = self._apply(probe, None, prompt=False)
+            text = self._apply(probe + probe[:goes_on], None, prompt=False)
         except UnusableRowError as error:
             raise InputError("template.broken", reason=error.message.values["reason"]) from error
         if _PLACEHOLDER not in text:
@@ -125,6 +132,10 @@ class Renderer:
     def _find_end_token(self) -> str:
         """The control token with which the template closes an answer; the EOS if it has none."""
         closing = self._simple_chat().partition(_PLACEHOLDER)[2]
+        # An EOS that closes every answer wins over a marker before it. One that only closes the whole text does not.
+        eos = self.tokenizer.eos_token
+        if eos in closing and eos in self._simple_chat(goes_on=True).partition(_PLACEHOLDER)[2].partition("Hello")[0]:
+            return eos
         if match := self._control.pattern.search(closing):
             return match[0]
         added = [name for name in self.tokenizer.get_added_vocab() if name.strip() and name in closing]
@@ -174,7 +185,7 @@ class Renderer:
             "lost_tools": any(_name(tool) not in text for tool in tools or ()),
             "lost_tool_calls": any(n not in a.text[a.start :] for a in answers for n in _called(turns[a.turn])),
             "lost_tool_results": any(word not in text for word in results),
-            "lost_reasoning": any(_reasoning(turns[a.turn]) not in a.text for a in answers),
+            "lost_reasoning": any(reasoning_of(turns[a.turn]) not in a.text for a in answers),
         }
         self.warnings.update(kind for kind, happened in lost.items() if happened)
 
@@ -191,18 +202,6 @@ class Renderer:
         turns = [answer.turn - added_turns for answer in answers]
         ends = {turn: last + 1 for turn, last in zip(turns, lasts, strict=True)}
         return Example((Tokens(np.array(ids, np.int32), trained),), dict(zip(turns, starts, strict=True)), ends)
-
-
-def _reasoning(turn: Turn) -> str:
-    inline = _THOUGHT.match(turn["content"]) if turn["role"] == "assistant" else None
-    return (turn.get("reasoning_content") or (inline[1] if inline else "")).strip()
-
-
-def _without_reasoning(turn: Turn) -> Turn:
-    if turn["role"] != "assistant":
-        return turn
-    kept = {key: value for key, value in turn.items() if key != "reasoning_content"}
-    return {**kept, "content": _THOUGHT.sub("", turn["content"])}
 
 
 def _called(turn: Turn) -> list[str]:

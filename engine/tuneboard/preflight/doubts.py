@@ -13,15 +13,16 @@ from tuneboard.messages import Message
 
 FEW_STEPS = 20
 MUCH_TRUNCATION = 0.1
+_HEAD_NAMES = ("lm_head", "embed_out", "output_layer")
 
 
-def doubts(settings: Settings, data: PreparedData, total_steps: int, trains_head: bool) -> list[Message]:
+def doubts(settings: Settings, data: PreparedData, total_steps: int) -> list[Message]:
     train = data.train.rows()
     found = (
         _duplicates(train),
         _overlap(train, data.held_out.rows()),
         _much_truncation(row_lengths(data), data.cutoff),
-        None if trains_head else _unlearned_end(settings, data),
+        _unlearned_end(settings, data),
         Message("preflight.few_steps", steps=total_steps) if total_steps < FEW_STEPS else None,
     )
     return [message for message in found if message]
@@ -60,6 +61,9 @@ def _unlearned_end(settings: Settings, data: PreparedData) -> Message | None:
     """A base model that ships its instruct sibling's template does not list that template's end token as its own."""
     from transformers import GenerationConfig
 
+    trains_head = any(name.endswith(_HEAD_NAMES) for name in settings.additional_target)
+    if settings.finetuning_type == "full" or trains_head:
+        return None
     if (data.train.column("answer_turn") < 0).all():  # raw text ends in the EOS
         return None
     configs = [load_config(settings)]
@@ -70,4 +74,4 @@ def _unlearned_end(settings: Settings, data: PreparedData) -> Message | None:
     own = {token for ids in stated for token in (ids if isinstance(ids, list) else [ids]) if token is not None}
     if data.renderer.stop_ids[0] in (own or {data.renderer.tokenizer.eos_token_id}):
         return None
-    return Message("preflight.unlearned_end", token=data.renderer.end_token, modules="lm_head")
+    return Message("preflight.unlearned_end", token=data.renderer.end_token)

@@ -48,7 +48,8 @@ class Footprint:
     all_inputs: int
     dropout_width: int
     attention_dropout: bool
-    softcaps: bool
+    #: Its attention keeps a score for each pair of tokens, on any device.
+    eager_attention: bool
 
     def bytes_per_token(self, size: int, length: int, cuda: bool) -> float:
         """What autograd keeps for a token of a sequence this long, with `size` bytes to the compute type."""
@@ -59,9 +60,12 @@ class Footprint:
         inputs = self.all_inputs if copies_inputs else self.distinct_inputs
         norms = self.rms_norm_width * (4 + stream * self.full) + self.layer_norm_width * stream
         masks = self.dropout_width * (1 if cuda else size)
-        unfused = self.softcaps or (self.attention_dropout and not cuda)
-        scores = 12 * self.layers * self.heads * length if unfused else 0
-        return size * (attention + self.mlp_width + inputs) + norms + masks + scores
+        return size * (attention + self.mlp_width + inputs) + norms + masks + self.score_bytes(length, cuda)
+
+    def score_bytes(self, length: int, cuda: bool) -> int:
+        """The part of that which grows with the length. The CPU's fused attention has no dropout."""
+        copies = 3 if self.attention_dropout and not cuda else 2 * self.eager_attention
+        return 4 * copies * self.layers * self.heads * length
 
 
 def measure(settings: Settings) -> Footprint:
@@ -113,7 +117,7 @@ def measure(settings: Settings) -> Footprint:
         all_inputs=all_inputs,
         dropout_width=dropout_width,
         attention_dropout=bool(_first(config, "attention_dropout", "attn_pdrop")),
-        softcaps=bool(_first(config, "attn_logit_softcapping")),
+        eager_attention=bool(_first(config, "attn_logit_softcapping")) or config._attn_implementation == "eager",
     )
 
 

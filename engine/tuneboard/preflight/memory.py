@@ -27,11 +27,14 @@ from tuneboard.model import hardware
 from tuneboard.model.budget import MAX_TOKENS
 from tuneboard.model.head import chunk_elements
 from tuneboard.preflight.footprint import Footprint, measure
+from tuneboard.runs.check_report import gibibytes
 
 #: Python, torch and transformers on a CPU; cuBLAS's workspaces on a GPU.
 _BASELINE = {"cpu": 520 * 2**20, "cuda": 64 * 2**20}
-#: The C heap cannot reuse every gap between tensors.
-_HEAP_SLACK = 1.2
+#: The C heap cannot reuse every gap between activations: in a step of one pass, and in one of several.
+_HEAP_SLACK = (1.2, 1.5)
+#: Of the activations that checkpointing frees, what the C heap keeps all the same.
+_PINNED_SHARE = 0.3
 #: What the driver takes for a process before any tensor exists.
 _CUDA_CONTEXT = 2**30
 _USABLE_SHARE = 0.7
@@ -44,7 +47,6 @@ class MemoryEstimate:
     available: int
     #: Changes of settings that would make it fit. Empty if it fits already, or if none would.
     remedy: dict[str, Any]
-    trains_head: bool
 
     def warning(self) -> Message | None:
         if self.needed <= self.available:
@@ -52,10 +54,6 @@ class MemoryEstimate:
         sizes = {"needed": gibibytes(self.needed), "available": gibibytes(self.available)}
         changes = ", ".join(f"{key}: {to_text(value)}" for key, value in self.remedy.items())
         return Message("preflight.memory_remedy" if changes else "preflight.memory_hopeless", changes=changes, **sizes)
-
-
-def gibibytes(count: int) -> str:
-    return f"{count / 2**30:.1f} GiB"
 
 
 def available_memory(device: torch.device) -> int:
@@ -74,15 +72,14 @@ def estimate_memory(settings: Settings, train: Examples, device: torch.device, a
         cut = [[tuple(tokens.head(changed.cutoff_len) for tokens in group) for group in step] for step in steps]
         return _Run(changed, footprint(changed.finetuning_type), device, available).peak(cut)
 
-    trains_head = footprint(settings.finetuning_type).trains_head
     if (needed := peak({})) <= available:
-        return MemoryEstimate(needed, available, {}, trains_head)
+        return MemoryEstimate(needed, available, {})
     longest = max(len(tokens) for step in steps for group in step for tokens in group)
     remedy = next((changes for changes in _remedies(settings, longest) if peak(changes) <= available), {})
     for key in list(remedy):  # an earlier change may be needless beside a later one
         if peak(without := {other: value for other, value in remedy.items() if other != key}) <= available:
             remedy = without
-    return MemoryEstimate(needed, available, remedy, trains_head)
+    return MemoryEstimate(needed, available, remedy)
 
 
 def _remedies(settings: Settings, longest: int) -> Iterator[dict[str, Any]]:
@@ -123,7 +120,9 @@ class _Run:
         working = 0.0
         for step in steps:
             passes = [Batch(groups, layout, self._device) for groups in split_step(step, layout, budget)]
-            largest = max(self._pass_bytes(batch, checkpointing) for batch in passes)
+            slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" else 1.0
+            largest = max(slack * self._activations(batch, checkpointing) + self._head(batch) for batch in passes)
+            largest += self._size * model.trained_matrices if self._size < 4 else 0  # autocast's copies
             # In a lone pass, gradients appear only as activations go. Later passes start with all of them in place.
             together = len(passes) > 1 or checkpointing
             working = max(working, largest + gradients if together else max(largest, gradients + self._head_gradient()))
@@ -132,7 +131,7 @@ class _Run:
         # A converted model's files stay mapped beside it until it is loaded.
         converted = model.stored_size != (4 if model.full else self._size)
         loading = converted * model.stored_size * (model.frozen + model.trained)
-        return int(self._baseline + self._weights + max(loading, moments + _HEAP_SLACK * working))
+        return int(self._baseline + self._weights + max(loading, moments + working))
 
     def _layout(self) -> Layout:
         if self._settings.layout == "padded":
@@ -158,16 +157,22 @@ class _Run:
         kept = model.layers * model.hidden * stream + layer if checkpointing else model.layers * layer
         return kept + layer / 2  # and the gradients that pass through one layer
 
-    def _pass_bytes(self, batch: Batch, checkpointing: bool) -> float:
-        model = self._model
+    def _activations(self, batch: Batch, checkpointing: bool) -> float:
         lengths = np.array([len(tokens) for tokens in batch.sequences])
         typical = int(np.average(lengths, weights=lengths))
-        activations = batch.shape[0] * batch.shape[1] * self._per_token(typical, checkpointing)
+        per_token = self._per_token(typical, checkpointing)
+        if self._device.type == "cpu":  # large short-lived tensors leave gaps that small long-lived ones pin down
+            recomputed = _PINNED_SHARE * self._per_token(typical, False)
+            per_token += recomputed if checkpointing else self._model.score_bytes(typical, cuda=False)
+        return batch.shape[0] * batch.shape[1] * per_token
+
+    def _head(self, batch: Batch) -> int:
+        model = self._model
         trained = sum(int(tokens.trained.sum()) for tokens in batch.sequences)
         logits = min(trained * model.vocab, chunk_elements(self._device))
-        narrow = self._size < 4
-        head = logits * (12 if model.trains_head else 8 if narrow else 4) + 12 * trained * model.hidden
-        return activations + head + self._head_gradient() + narrow * self._size * model.trained_matrices
+        # A CPU takes a frozen head in slices too small to matter.
+        per_logit = 12 if model.trains_head else 0 if self._device.type == "cpu" else 10
+        return logits * per_logit + 20 * trained * model.hidden + self._head_gradient()
 
     def _head_gradient(self) -> int:
         """A chunk's share, before it is added to the sum."""

@@ -16,11 +16,11 @@ from tuneboard.data.objectives import objective_for
 from tuneboard.data.plan import StepPlan
 from tuneboard.data.prepare import PreparedData, prepare_data
 from tuneboard.data.records import Problem
-from tuneboard.messages import Message
+from tuneboard.messages import InputError, Message, first_line
 from tuneboard.model.hardware import pick_device
 from tuneboard.preflight.doubts import doubts, row_lengths
 from tuneboard.preflight.kept import KeptExamples
-from tuneboard.preflight.memory import MemoryEstimate, available_memory, estimate_memory
+from tuneboard.preflight.memory import available_memory, estimate_memory
 from tuneboard.runs import devices
 from tuneboard.runs.check_report import Histogram, Report
 
@@ -43,7 +43,7 @@ def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: 
     check_inputs(settings)
     device = _device_of_a_run(settings)
     data = prepare_data(settings, objective_for(settings).encode, on_row)
-    total_steps, memory, warnings = _assess(settings, data, device)
+    total_steps, memory_bytes, warnings = _assess(settings, data, device)
     tallies = [store.tally for store in data.stores]
     listed = islice(_problems(data), _LISTED_PROBLEMS)
     report = Report(
@@ -56,8 +56,8 @@ def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: 
         tokens=int(data.train.column("tokens").sum()),
         trained_tokens=int(data.train.column("trained_tokens").sum()),
         total_steps=total_steps,
-        memory_bytes=memory.needed,
-        available_bytes=memory.available,
+        memory_bytes=memory_bytes,
+        available_bytes=available_memory(device),
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper(),
         histogram=_histogram(row_lengths(data), data.cutoff),
         problems=[(problem.file, problem.row, problem.action, problem.reason) for problem in listed],
@@ -71,11 +71,17 @@ def warnings_for(settings: Settings, data: PreparedData, device: torch.device) -
     return _assess(resolve(settings), data, device)[2]
 
 
-def _assess(settings: Settings, data: PreparedData, device: torch.device) -> tuple[int, MemoryEstimate, list[Message]]:
+def _assess(settings: Settings, data: PreparedData, device: torch.device) -> tuple[int, int | None, list[Message]]:
+    """The steps, the peak memory and the warnings."""
     total_steps = StepPlan(data.train.column("tokens"), settings).total_steps
-    memory = estimate_memory(settings, data.train, device, available_memory(device))
-    too_large = memory.warning()
-    return total_steps, memory, [*filter(None, [too_large]), *doubts(settings, data, total_steps, memory.trains_head)]
+    warnings = doubts(settings, data, total_steps)
+    try:
+        memory = estimate_memory(settings, data.train, device, available_memory(device))
+    except InputError:
+        raise
+    except Exception as error:  # an unknown model can be built in any way, and may well train without an estimate
+        return total_steps, None, [*warnings, Message("preflight.memory_unknown", reason=first_line(error))]
+    return total_steps, memory.needed, [*filter(None, [memory.warning()]), *warnings]
 
 
 def _device_of_a_run(settings: Settings) -> torch.device:

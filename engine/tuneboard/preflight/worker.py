@@ -75,7 +75,8 @@ class _Worker:
         if not settings.dataset:
             raise InputError("dataset.none_chosen")
         limits = read_limits(settings)
-        found = [(source, column_roles(source, limits)) for source in sources(settings, settings.dataset)]
+        every = sources(settings, (*settings.dataset, *settings.eval_dataset))
+        found = [(source, column_roles(source, limits)) for source in every]
         source, roles = next(((source, roles) for source, roles in found if not roles), found[0])
         self._send(columns={"dataset": source.name, "names": column_names(source, limits), "roles": roles})
 

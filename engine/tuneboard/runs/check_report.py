@@ -6,6 +6,10 @@ from typing import Any
 from tuneboard.messages import Message
 
 
+def gibibytes(count: int) -> str:
+    return f"{count / 2**30:.1f} GiB"
+
+
 @dataclass(frozen=True)
 class Histogram:
     #: Bin n holds the rows of more than n * width tokens, up to (n + 1) * width. The last holds all longer ones too.
@@ -34,7 +38,8 @@ class Report:
     tokens: int
     trained_tokens: int
     total_steps: int
-    memory_bytes: int
+    #: None if the model is built in a way that the estimate cannot follow.
+    memory_bytes: int | None
     available_bytes: int
     device: str
     histogram: Histogram
@@ -50,6 +55,10 @@ class Report:
         """By their label's key under `report`."""
         rows = ("rows_read", "rows_kept", "rows_dropped", "rows_truncated", "held_out_rows")
         return {name: getattr(self, name) for name in (*rows, "tokens", "trained_tokens", "total_steps")}
+
+    def memory(self) -> Message:
+        needed = gibibytes(self.memory_bytes) if self.memory_bytes else "?"
+        return Message("report.memory_of", needed=needed, available=gibibytes(self.available_bytes))
 
     def to_json(self) -> dict[str, Any]:
         problems = [(*place, reason.to_json()) for *place, reason in self.problems]
