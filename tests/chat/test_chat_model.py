@@ -96,6 +96,10 @@ def test_terminal_chat_keeps_and_clears_its_history(job, monkeypatch, capsys):
     assert main(["chat", "tuned", "--max_new_tokens", "5", "default_system=dog"]) == 0
     assert capsys.readouterr().out == f"{first}\n{second}\n{first}\n"
 
+    monkeypatch.setattr("sys.stdin", io.StringIO("red cat runs\n"))
+    assert main(["chat", "tuned", "--compare", "max_new_tokens=5", "default_system=dog"]) == 0
+    assert capsys.readouterr().out.startswith(f"Tuned: {first}\nBase: ")
+
 
 def test_a_device_is_borrowed_only_when_nobody_has_or_awaits_it(job, home, capsys):
     finished(**job)

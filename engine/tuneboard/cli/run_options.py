@@ -1,5 +1,7 @@
 """`RUN [--key value | key=value]...`, for the commands that use a trained run."""
 
+from itertools import pairwise
+
 from tuneboard.cli.parsing import Parser
 from tuneboard.config.arguments import parse_arguments
 from tuneboard.config.shipping import Options, to_options
@@ -17,9 +19,11 @@ def parse_run_options(command: str, kind: type[Options], words: list[str]) -> tu
     parsed, rest = parser.parse_known_args(words)
     if words[0] != parsed.run:  # or an option's value would be taken for the run
         parser.error(translate("run_option.run_first"))
-    for word, following in zip(rest, [*rest[1:], "--"], strict=False):
+    for place, (word, following) in enumerate(pairwise([*rest, "--"])):
         field = kind.model_fields.get(word[2:]) if word.startswith("--") else None
-        if field and field.annotation is not bool and following.startswith("--"):
+        if field and field.annotation is bool and "=" in following:
+            rest[place] += "=true"  # what follows is the next option, not this one's value
+        elif field and field.annotation is not bool and following.startswith("--"):
             raise InputError("setting.no_value", key=word[2:])
     options = to_options(kind, parse_arguments(rest))
     return Trained.of(store.find_run(parsed.run)), options
