@@ -131,6 +131,8 @@ def test_config_resolves_without_opening_anything(capsys):
     assert answer["settings"].items() >= {"global_batch_size": 15, "lora_alpha": 16, "cutoff_len": 2048}.items()
     assert (list(answer["ignored"]), answer["unsupported"]) == (["adam_beta1"], {})
 
+    assert main(["config", "lr_scheduler_type=constant", "warmup_steps=5"]) == 0
+    assert "warmup_steps has no effect while lr_scheduler_type is constant" in capsys.readouterr().out
     assert main(["config", "packing=true", "cutoff_len=100"]) == 0
     assert yaml.safe_load(capsys.readouterr().out)["tokens_per_step"] == 800
     assert main(["config", "--json", "use_magic=1"]) == 2

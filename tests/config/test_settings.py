@@ -93,7 +93,6 @@ def test_the_demo_does_not_score_other_data_on_the_examples_rows():
         ("columns={question:a}", "prompt, query"),
         ("val_size=2.5", "whole number of rows"),
         ("val_size=0.1 eval_dataset=a", "cannot both"),
-        ("lr_scheduler_type=constant warmup_steps=5", "constant_with_warmup"),
         ("early_stopping_steps=2", "needs held-out rows"),
         ("--seed", "needs a value"),
         ("seed 4", "is not a setting"),

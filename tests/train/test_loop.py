@@ -10,7 +10,7 @@ from tests.support.passes import in_training_passes
 from tests.support.running import DEVICES, logged, notices, train_here
 from tuneboard import files
 from tuneboard.messages import ExplainedError, InputError
-from tuneboard.model import budget
+from tuneboard.model import setup
 from tuneboard.runs.run import Run
 
 
@@ -119,7 +119,7 @@ def test_running_out_of_memory_retries_in_smaller_passes_with_the_same_result(jo
 
 def test_auto_checkpoints_layers_only_when_memory_is_short(job, monkeypatch):
     roomy = train_here("roomy", **job)
-    monkeypatch.setattr(budget, "free_memory", lambda _: 0)
+    monkeypatch.setattr(setup, "free_memory", lambda _: 0)
     tight = train_here("tight", **job)
     assert [files.read_json(run.train_results)["gradient_checkpointing"] for run in (roomy, tight)] == [False, True]
     assert logged(tight, "loss") == pytest.approx(logged(roomy, "loss"), abs=1e-4)

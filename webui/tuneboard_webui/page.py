@@ -55,6 +55,13 @@ class Page:
         self.tab_by_name[name] = self.make(gr.Tab, {"label": f"page.{name}_tab"}, id=name)
         return self.tab_by_name[name]
 
+    def timer(self, tab: str, seconds: float) -> Any:
+        """Ticks only while the tab is open."""
+        place = list(self.tab_by_name).index(tab)
+        timer = gr.Timer(seconds, active=place == 0)
+        self.on([self.tabs.select], lambda _, __, event: {timer: gr.update(active=event.index == place)}, [], [timer])
+        return timer
+
     def folded(self, key: str) -> Any:
         return self.make(gr.Accordion, {"label": key}, open=False, elem_id=key.replace(".", "-"))
 
@@ -79,7 +86,10 @@ class Page:
 
         What it cannot do is explained in `explain_in`, one of the outputs.
         """
-        outputs = list(outputs)
+        triggers, outputs = list(triggers), list(outputs)
+        # A direct call is much cheaper, but only a queued one can show a toast or fire a State's `change`.
+        polls = any(isinstance(trigger.__self__, gr.Timer) for trigger in triggers)
+        queued = not polls and (not outputs or any(isinstance(part, gr.State) for part in outputs))
         takes_event = "event" in inspect.signature(handler).parameters
 
         def call(values: Inputs, event: gr.EventData) -> Any:
@@ -93,13 +103,14 @@ class Page:
                 return {explain_in: markup.note(cause, language)}
 
         return gr.on(
-            list(triggers),
+            triggers,
             call,
             {self.language, *inputs},
             outputs,
             api_visibility="private",
             show_progress="hidden",
-            queue=False,  # Gradio's queue runs one call of a listener at a time, across all open tabs
+            queue=queued,
+            concurrency_limit=None,  # the default is one call at a time, across all open tabs
             trigger_mode="always_last" if latest_only else "once",
         )
 

@@ -11,7 +11,8 @@ from tuneboard.runs.summary import Summary, summarize
 from tuneboard_webui import run_markup
 from tuneboard_webui.page import Inputs, Page, Updates, only_changes
 
-_REFRESH_SECONDS = 1.0
+#: A refresh costs the browser a tenth of a second, which on a laptop is taken from the training.
+_REFRESH_SECONDS = 2.0
 _BUTTON_STATUSES = {"stop": ("running",), "abort": ACTIVE, "resume": RESUMABLE}
 _NEXT_TABS = ("evaluate", "chat", "export")
 _SECTIONS = {
@@ -24,7 +25,7 @@ _SECTIONS = {
 
 class RunView:
     def __init__(self, page: Page, name: str, choose: Callable[[Run | None], Run | None] | None = None) -> None:
-        """Shows `chosen`. With `choose`, that function picks the run at each refresh, given the one on show."""
+        """Shows `chosen`, in the tab of this name. `choose` may move it on from the run on show, at each refresh."""
         self._choose = choose
         self.chosen = gr.State(None)
         self._followed = gr.State((None, None))
@@ -50,7 +51,7 @@ class RunView:
 
         states = [self.chosen, self._followed, self._sent]
         parts = [self._status, *self._buttons.values(), *self._sections, self._log, self._followed, self._sent]
-        triggers = [page.app.load, gr.Timer(_REFRESH_SECONDS).tick, self.chosen.change, page.language.change]
+        triggers = [page.app.load, page.timer(name, _REFRESH_SECONDS).tick, self.chosen.change, page.language.change]
         page.on(triggers, self._refresh, states, parts)
         actions: dict[str, Callable[[Run], object]] = {
             "stop": control.request_stop,

@@ -24,7 +24,7 @@ class RunsTab:
         self._tabs, self._train = tabs, train
         self._ticked = gr.State([])
         self._sent = gr.State({})
-        self._timer = gr.Timer(_REFRESH_SECONDS, active=False)
+        self._timer = page.timer("runs", _REFRESH_SECONDS)
         self._list = page.html("run-list", js_on_load=_REPORT_TICKS)
         self._comparison = page.html("comparison")
         with gr.Row():
@@ -33,14 +33,10 @@ class RunsTab:
             self._actions = RunActions(page, train, self._ticked)
 
         page.on([self._list.select], self._tick, outputs=[self._ticked], latest_only=True)
-        place = list(page.tab_by_name).index("runs")
         outputs = [self._list, self._comparison, self._view.chosen, self._actions.panel, self._sent]
-        triggers = [own_tab.select, self._timer.tick, self._ticked.change, page.language.change]
-        page.on(triggers, self._refresh, [self._ticked, self._sent], outputs, latest_only=True)
-        page.on(
-            [tabs.select], lambda _, __, event: {self._timer: gr.update(active=event.index == place)}, [], [self._timer]
-        )
-        opening = [tabs, self._ticked, self._timer, train.sweep_note]
+        for triggers in ([own_tab.select, self._timer.tick, page.language.change], [self._ticked.change]):
+            page.on(triggers, self._refresh, [self._ticked, self._sent], outputs, latest_only=True)
+        opening = [tabs, self._ticked, train.sweep_note]
         inputs = [train.sweep_lists, *train.form.parts]
         page.on([train.start_sweep.click], self._start_sweep, inputs, opening, explain_in=train.sweep_note)
 
@@ -68,6 +64,5 @@ class RunsTab:
         return {
             self._train.sweep_note: "",
             self._ticked: [str(run.path) for run in runs],
-            self._timer: gr.update(active=True),
             self._tabs: gr.update(selected="runs"),
         }

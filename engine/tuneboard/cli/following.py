@@ -11,7 +11,7 @@ from tuneboard import files
 from tuneboard.messages import Message
 from tuneboard.runs import control
 from tuneboard.runs.progress import Progress
-from tuneboard.runs.results import score_table
+from tuneboard.runs.results import report_lines
 from tuneboard.runs.run import ACTIVE, Run, State
 from tuneboard_locales import translate
 
@@ -76,9 +76,7 @@ def _conclude(run: Run, state: State) -> int:
     if state.status in ("failed", "interrupted"):
         print(state.cause() or Message("cli.ended.interrupted", path=run.path), file=sys.stderr)
         return state.exit_code or 1
-    if rows := score_table(files.read_json(run.eval_results)):
-        print(f"{'':<16}{translate('scores.base'):>12}{translate('scores.tuned'):>12}")
-        for row in rows:
-            print(f"{translate(f'metric.{row.metric}'):<16}{row.base:>12}{row.tuned:>12}")
+    for line in report_lines(files.read_json(run.eval_results)):
+        print(line)
     print(translate(f"cli.ended.{state.status}", path=run.path))
     return 1 if state.status == "aborted" else 0

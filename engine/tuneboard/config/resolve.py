@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -86,13 +87,14 @@ def with_weights(settings: Settings, folder: Path) -> Settings:
     return settings.model_copy(update={key: workspace.shorten(folder)})
 
 
-def default_folder(settings: Settings, name: str | None = None) -> Path:
-    """saves/MODEL/METHOD/NAME, as LlamaBoard lays runs out. Without a name, one that is free."""
+def default_folder(settings: Settings, name: str) -> Path:
+    """saves/MODEL/METHOD/NAME, as LlamaBoard lays runs out."""
     model = re.sub(r"[^\w.-]", "_", Path(settings.model_name_or_path or "").name).strip(".") or "model"
-    parent = workspace.saves() / model / settings.finetuning_type
-    if name:
-        return parent / name
-    stamp = f"train_{datetime.now():%Y-%m-%d-%H-%M-%S}"
-    taken = {path.name for path in workspace.saves().glob(f"*/*/{stamp}*")}
-    names = (f"{stamp}-{number}" if number > 1 else stamp for number in range(1, len(taken) + 2))
-    return parent / next(name for name in names if name not in taken)
+    return workspace.saves() / model / settings.finetuning_type / name
+
+
+def fresh_folder(settings: Settings, prefix: str = "train") -> Path:
+    """Named after the time, and unlike every other run's."""
+    stamp = f"{prefix}_{datetime.now():%Y-%m-%d-%H-%M-%S}"
+    names = (f"{stamp}-{number}" if number > 1 else stamp for number in count(1))
+    return default_folder(settings, next(name for name in names if not any(workspace.saves().glob(f"*/*/{name}*"))))

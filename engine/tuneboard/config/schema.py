@@ -4,7 +4,7 @@ A new option is one field below and one entry under `field:` in each locale. Key
 name, meaning and default.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -19,6 +19,7 @@ _NO_GLOBAL_BATCH = OnlyWith("global_batch_size", ("",))
 Schedule = Literal[
     "linear", "cosine", "cosine_with_restarts", "polynomial", "constant", "constant_with_warmup", "inverse_sqrt"
 ]
+_WARMS_UP = OnlyWith("lr_scheduler_type", tuple(name for name in get_args(Schedule) if name != "constant"))
 
 
 class Section(BaseModel):
@@ -91,8 +92,8 @@ class TrainingSection(Section):
     per_device_train_batch_size: Annotated[Count, _NO_GLOBAL_BATCH] = 8
     gradient_accumulation_steps: Annotated[Count, _NO_GLOBAL_BATCH] = 1
     lr_scheduler_type: Schedule = "linear"
-    warmup_steps: Annotated[int, Field(ge=0)] = 0
-    warmup_ratio: Annotated[float, Field(ge=0, le=1)] = 0.0
+    warmup_steps: Annotated[int, Field(ge=0), _WARMS_UP] = 0
+    warmup_ratio: Annotated[float, Field(ge=0, le=1), _WARMS_UP] = 0.0
     optim: Literal["adamw_torch", "adamw_torch_fused", "sgd"] = "adamw_torch"
     adam_beta1: Annotated[Fraction, _ADAM] = 0.9
     adam_beta2: Annotated[Fraction, _ADAM] = 0.999
@@ -103,12 +104,10 @@ class TrainingSection(Section):
     packing: bool = False
 
     @model_validator(mode="after")
-    def _check_step_size_and_warmup(self) -> Self:
+    def _check_step_size(self) -> Self:
         for key in ("tokens_per_step", "packing"):
             if self.global_batch_size and getattr(self, key):
                 raise InputError("setting.either", first="global_batch_size", second=key)
-        if self.lr_scheduler_type == "constant" and (self.warmup_steps or self.warmup_ratio):
-            raise InputError("setting.constant_has_no_warmup")
         return self
 
 

@@ -69,11 +69,12 @@ def explain_loading_errors(name: str) -> Iterator[None]:
     except (OSError, ValueError, SafetensorError) as error:
         if "No space left on device" in str(error):
             raise
-        causes = (error, error.__cause__)
+        causes = (error, error.__cause__, error.__context__)
         if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
             raise InputError("model.gated", name=name) from error
         if "trust_remote_code" in str(error):
             raise InputError("model.needs_remote_code", name=name) from error
-        if any(isinstance(cause, errors.HfHubHTTPError | errors.LocalEntryNotFoundError) for cause in causes):
+        unreachable = (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
+        if any(isinstance(cause, unreachable) for cause in causes):
             raise InputError("model.not_found", name=name) from error
         raise InputError("model.unloadable", name=name, reason=first_line(error)) from error

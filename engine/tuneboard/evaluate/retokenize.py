@@ -44,8 +44,8 @@ def _encode(record: Record, turn: int, renderer: Renderer, cutoffs: tuple[int, i
     through_answer = replace(record, messages=record.messages[: turn + 1])
     whole = objective_for(renderer.settings).encode(through_answer, renderer)[-1]
     if max(whole.answer_starts, default=-1) != turn:
-        raise UnusableRowError("row.no_answer_rendered")
+        raise UnusableRowError("unusable.no_answer_rendered")
     for cutoff in cutoffs:
         if (cut := whole.truncated(cutoff)) and max(cut.answer_starts, default=-1) == turn:
             return cut
-    raise UnusableRowError("row.prompt_fills_cutoff", cutoff=cutoffs[-1], length=len(whole.group[0]))
+    raise UnusableRowError("unusable.prompt_fills_cutoff", cutoff=cutoffs[-1], length=len(whole.group[0]))

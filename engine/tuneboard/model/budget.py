@@ -9,7 +9,6 @@ from torch import Tensor
 from tuneboard.config.schema import Settings
 from tuneboard.data.batch import Batch, Layout
 from tuneboard.data.tokens import Tokens
-from tuneboard.model.hardware import free_memory
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.scorer import Scorer
 
@@ -25,24 +24,37 @@ class Budget:
     checkpointing: bool
 
 
-def choose_budget(scorer: Scorer, settings: Settings, layout: Layout, longest: int) -> Budget:
-    device = scorer.device
-    trained_bytes = sum(p.numel() * p.element_size() for p in scorer.parameters() if p.requires_grad)
-    # Gradients, Adam's two moments, and the optimizer's own scratch space or autocast's copies.
-    still_needed = trained_bytes * (2 if settings.optim == "sgd" else 4) + 12 * chunk_elements(device)
-    room = _USABLE_SHARE * (free_memory(device) - still_needed)
-    per_token = _saved_bytes_per_token(scorer, layout)
+@dataclass(frozen=True)
+class Needs:
+    """A model's memory beyond its weights, measured here or estimated by the pre-flight."""
 
+    trained_bytes: int
+    per_token: float
+    #: None if the model has no gradient checkpointing.
+    per_token_checkpointed: float | None
+
+
+def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_bytes: float, longest: int) -> Budget:
+    # Gradients, Adam's two moments, and the optimizer's own scratch space or autocast's copies.
+    still_needed = needs.trained_bytes * (2 if settings.optim == "sgd" else 4) + 12 * chunk_elements(device)
+    room = _USABLE_SHARE * (free_bytes - still_needed)
     requested = None if settings.micro_batch_tokens == "auto" else settings.micro_batch_tokens
-    too_large = max(longest, requested or 0) * per_token > room and scorer.can_checkpoint
+    too_large = max(longest, requested or 0) * needs.per_token > room and needs.per_token_checkpointed is not None
     checkpointing = too_large if settings.gradient_checkpointing == "auto" else settings.gradient_checkpointing
-    if checkpointing:  # every layer's input, and one layer's activations at a time
-        config = scorer.config.get_text_config()
-        per_token = min(
-            per_token, 2 * per_token / config.num_hidden_layers + 4 * config.hidden_size * config.num_hidden_layers
-        )
+    per_token = (checkpointing and needs.per_token_checkpointed) or needs.per_token
     ceiling = MAX_TOKENS.get(device.type, MAX_TOKENS["default"])
     return Budget(requested or int(np.clip(room / per_token, 1, ceiling)), checkpointing)
+
+
+def measure_needs(scorer: Scorer, layout: Layout) -> Needs:
+    trained_bytes = sum(p.numel() * p.element_size() for p in scorer.parameters() if p.requires_grad)
+    per_token = _saved_bytes_per_token(scorer, layout)
+    if not scorer.can_checkpoint:
+        return Needs(trained_bytes, per_token, None)
+    config = scorer.config.get_text_config()
+    layers = config.num_hidden_layers
+    inputs_and_one_layer = 4 * config.hidden_size * layers + 2 * per_token / layers
+    return Needs(trained_bytes, per_token, min(per_token, inputs_and_one_layer))
 
 
 def _saved_bytes_per_token(scorer: Scorer, layout: Layout) -> float:

@@ -86,10 +86,13 @@ def release_memory(device: torch.device) -> None:
         torch.get_device_module(device).empty_cache()
 
 
-def keep_freed_memory() -> None:
-    """By default glibc hands each large tensor back to the system, and the next one pays a page fault per 4 KiB."""
+def keep_freed_memory(keep: bool = True) -> None:
+    """Memory that glibc hands back to the system costs a page fault for every 4 KiB when it is next used.
+
+    Memory that it keeps is fragmented, which would undo much of what gradient checkpointing saves.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 * 2**20)  # the most that it accepts
-        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_threshold, 32 * 2**20 if keep else 2**17)  # the most that it accepts, or its default
+        libc.mallopt(trim_threshold, 2**31 - 1 if keep else 2**17)

@@ -42,7 +42,7 @@ def load_for_training(settings: Settings, dtype: torch.dtype, device: torch.devi
     full = settings.finetuning_type == "full"
     model = load_model(settings, torch.float32 if full else dtype, device, trainable=True)
     if not full and not settings.adapter_name_or_path:
-        model = _add_lora(model, settings)
+        model = add_lora(model, settings)
     for parameter in model.parameters():
         if parameter.requires_grad:
             parameter.data = parameter.data.float()
@@ -54,7 +54,7 @@ def unwrap(model: Any) -> Any:
     return model.get_base_model() if isinstance(model, PeftModel) else model
 
 
-def _add_lora(model: Any, settings: Settings) -> Any:
+def add_lora(model: Any, settings: Settings) -> Any:
     everything = settings.lora_target == ("all",)
     names = [name for name, _ in model.named_modules()]
     for key in ("additional_target",) if everything else ("additional_target", "lora_target"):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tuneboard.data.batch import Batch
 from tuneboard.model import attention
+from tuneboard.model.hardware import keep_freed_memory
 from tuneboard.model.head import LogitTransform, token_log_probs
 from tuneboard.model.loading import unwrap
 
@@ -61,6 +62,8 @@ class Scorer(nn.Module):
         model = unwrap(self.model)
         enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
         enable({"use_reentrant": False})
+        if self.device.type == "cpu":
+            keep_freed_memory(False)
 
     @property
     def can_checkpoint(self) -> bool:

@@ -12,10 +12,10 @@ from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import split_step
 from tuneboard.data.tokens import Group
 from tuneboard.messages import InputError, Message
-from tuneboard.model.budget import Budget, choose_budget
+from tuneboard.model.budget import Budget, choose_budget, measure_needs
 from tuneboard.model.comparison import NotFiniteError, choose_paths
 from tuneboard.model.fast_lora import speed_up_lora
-from tuneboard.model.hardware import DTYPES, precisions, release_memory
+from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import unwrap
 from tuneboard.model.scorer import Scorer
 
@@ -83,7 +83,8 @@ def _set_up_in(compute_type: str, settings: Settings, model: Any, data: tuple[Ex
     verdict = choose_paths(scorer, settings, samples, longest)
     if settings.gradient_checkpointing is True and not scorer.can_checkpoint:
         raise InputError("setting.no_checkpointing")
-    budget = choose_budget(scorer, settings, verdict.layout, longest)
+    needs = measure_needs(scorer, verdict.layout)
+    budget = choose_budget(needs, settings, scorer.device, free_memory(scorer.device), longest)
     if budget.checkpointing:
         scorer.set_checkpointing()
     return Setup(scorer, compute_type, verdict.layout, budget, verdict.notices)

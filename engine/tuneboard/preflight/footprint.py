@@ -13,7 +13,7 @@ from transformers.pytorch_utils import Conv1D
 from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
 from tuneboard.data.tokenizer import explain_loading_errors, load_config
-from tuneboard.model.loading import _add_lora, unwrap
+from tuneboard.model.loading import add_lora, unwrap
 
 #: These read the same tensor as a sibling does, and autograd keeps it once.
 _SHARE_THEIR_INPUT = ("k_proj", "v_proj", "up_proj", "w3")
@@ -129,7 +129,7 @@ def _empty_model(settings: Settings, config: Any) -> Any:
         if settings.finetuning_type == "full":
             return model
         if not adapter:
-            return _add_lora(model, settings)
+            return add_lora(model, settings)
         with explain_loading_errors(adapter):
             own = PeftConfig.from_pretrained(model_location(adapter, "adapter_config.json"))
             own.inference_mode = False

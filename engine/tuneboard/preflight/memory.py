@@ -5,7 +5,7 @@ benchmarks/memory_estimate.py compares this with real runs.
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -24,7 +24,7 @@ from tuneboard.data.plan import StepPlan
 from tuneboard.data.tokens import Group
 from tuneboard.messages import Message
 from tuneboard.model import hardware
-from tuneboard.model.budget import MAX_TOKENS
+from tuneboard.model.budget import Budget, Needs, choose_budget
 from tuneboard.model.head import chunk_elements
 from tuneboard.preflight.footprint import Footprint, measure
 from tuneboard.runs.check_report import gibibytes
@@ -33,11 +33,8 @@ from tuneboard.runs.check_report import gibibytes
 _BASELINE = {"cpu": 520 * 2**20, "cuda": 64 * 2**20}
 #: The C heap cannot reuse every gap between activations: in a step of one pass, and in one of several.
 _HEAP_SLACK = (1.2, 1.5)
-#: Of the activations that checkpointing frees, what the C heap keeps all the same.
-_PINNED_SHARE = 0.3
 #: What the driver takes for a process before any tensor exists.
 _CUDA_CONTEXT = 2**30
-_USABLE_SHARE = 0.7
 _SHORTEST_CUTOFF = 128
 
 
@@ -114,13 +111,13 @@ class _Run:
     def peak(self, steps: list[list[Group]]) -> int:
         model = self._model
         longest = max(len(tokens) for step in steps for group in step for tokens in group)
-        budget, checkpointing = self._budget(longest)
+        budget, checkpointing = astuple(self._budget(longest))
         layout = self._layout()
         gradients, moments = 4 * model.trained, 0 if self._settings.optim == "sgd" else 8 * model.trained
         working = 0.0
         for step in steps:
             passes = [Batch(groups, layout, self._device) for groups in split_step(step, layout, budget)]
-            slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" else 1.0
+            slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not checkpointing else 1.0
             largest = max(slack * self._activations(batch, checkpointing) + self._head(batch) for batch in passes)
             largest += self._size * model.trained_matrices if self._size < 4 else 0  # autocast's copies
             # In a lone pass, gradients appear only as activations go. Later passes start with all of them in place.
@@ -139,16 +136,11 @@ class _Run:
         has_dropout = self._model.dropout_width or self._model.attention_dropout
         return "shared" if self._settings.share_prefixes and not has_dropout else "packed"
 
-    def _budget(self, longest: int) -> tuple[int, bool]:
-        """The tokens of a pass and whether layers are recomputed, as `choose_budget` settles them."""
-        settings, model = self._settings, self._model
-        still_needed = 4 * model.trained * (2 if settings.optim == "sgd" else 4) + 12 * chunk_elements(self._device)
-        room = _USABLE_SHARE * (self._available - self._baseline - self._weights - still_needed)
-        requested = None if settings.micro_batch_tokens == "auto" else settings.micro_batch_tokens
-        too_large = max(longest, requested or 0) * self._per_token(longest, False) > room and model.can_checkpoint
-        checkpointing = too_large if settings.gradient_checkpointing == "auto" else settings.gradient_checkpointing
-        ceiling = MAX_TOKENS.get(self._device.type, MAX_TOKENS["default"])
-        return requested or int(np.clip(room / self._per_token(longest, checkpointing), 1, ceiling)), checkpointing
+    def _budget(self, longest: int) -> Budget:
+        checkpointed = self._per_token(longest, True) if self._model.can_checkpoint else None
+        needs = Needs(4 * self._model.trained, self._per_token(longest, False), checkpointed)
+        free = self._available - self._baseline - self._weights
+        return choose_budget(needs, self._settings, self._device, free, longest)
 
     def _per_token(self, length: int, checkpointing: bool) -> float:
         model = self._model
@@ -161,9 +153,8 @@ class _Run:
         lengths = np.array([len(tokens) for tokens in batch.sequences])
         typical = int(np.average(lengths, weights=lengths))
         per_token = self._per_token(typical, checkpointing)
-        if self._device.type == "cpu":  # large short-lived tensors leave gaps that small long-lived ones pin down
-            recomputed = _PINNED_SHARE * self._per_token(typical, False)
-            per_token += recomputed if checkpointing else self._model.score_bytes(typical, cuda=False)
+        if self._device.type == "cpu" and not checkpointing:  # short-lived scores leave gaps that stay pinned down
+            per_token += self._model.score_bytes(typical, cuda=False)
         return batch.shape[0] * batch.shape[1] * per_token
 
     def _head(self, batch: Batch) -> int:

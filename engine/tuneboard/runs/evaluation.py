@@ -2,25 +2,21 @@
 
 import contextlib
 import math
-import os
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from tuneboard import files
 from tuneboard.config import workspace
-from tuneboard.config.resolve import check_inputs, default_folder, resolve, sources
+from tuneboard.config.resolve import check_inputs, resolve, sources
 from tuneboard.config.schema import ChatSection, DataSection, ExecutionSection, Settings
 from tuneboard.config.values import merge, to_settings, to_text, unknown_keys
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import devices, store, submit
+from tuneboard.runs import store, submit
 from tuneboard.runs.evaluation_subjects import MODEL_MARKERS, OWN_KEYS, Subject, find_subject, own_values
 from tuneboard.runs.results import model_name
-from tuneboard.runs.run import Run, State
+from tuneboard.runs.run import Run
 
 EVALUATION_WORKER = "tuneboard.evaluate.worker"
 FORMAT_VERSION = 1
@@ -68,13 +64,8 @@ class Plan:
 def submit_evaluation(name: str | None, values: Mapping[str, Any]) -> Run:
     """`values` holds settings and OPTIONS. Without a name, they say which model."""
     settings, plan = plan_evaluation(name, values)
-    candidates = devices.candidates(settings.devices)
-    with submit._submission_lock():
-        run = Run(_folder(settings))
-        submit._make_room(run, settings)
-        plan.write(run)
-        submit._launch(run, settings, State(worker=EVALUATION_WORKER, devices=candidates, created=time.time()))
-    return run
+    _refuse_a_models_folder(settings)
+    return submit.submit(settings, EVALUATION_WORKER, "eval", before_launch=plan.write)
 
 
 def latest_scores(name: str) -> Run | None:
@@ -172,17 +163,12 @@ def _temperature(text: str) -> float:
     raise InputError("setting.invalid", key="temperature", value=text, expected=expected)
 
 
-def _folder(settings: Settings) -> Path:
+def _refuse_a_models_folder(settings: Settings) -> None:
     if settings.output_dir:
-        run = Run(Path(os.path.normpath(workspace.locate(settings.output_dir))))
+        run = Run(workspace.locate(settings.output_dir))
         other_job = run.recorded_state().worker not in ("", EVALUATION_WORKER)
         if other_job or run.checkpoints() or any((run.path / marker).exists() for marker in MODEL_MARKERS):
             raise InputError("evaluation.holds_a_model", path=workspace.shorten(run.path))
-        return run.path
-    stamp = f"eval_{datetime.now():%Y-%m-%d-%H-%M-%S}"
-    taken = {path.name for path in workspace.saves().glob(f"*/*/{stamp}*")}
-    names = (f"{stamp}-{number}" if number > 1 else stamp for number in count(1))
-    return default_folder(settings, next(name for name in names if name not in taken))
 
 
 def _plan_file(run: Run) -> Path:

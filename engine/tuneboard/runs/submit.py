@@ -4,14 +4,14 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from tuneboard.config import workspace
-from tuneboard.config.resolve import check_inputs, default_folder, resolve, with_weights
+from tuneboard.config.resolve import check_inputs, fresh_folder, resolve, with_weights
 from tuneboard.config.resuming import refuse_fixed_changes
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import changed_values, merge, to_settings
@@ -26,14 +26,20 @@ _RESULTS = ("*checkpoint-*", "adapter_*", "model*.safetensors*", "config.json", 
 _RESERVE_BYTES = 2**16
 
 
-def submit(settings: Settings, worker: str = TRAINING_WORKER) -> Run:
+def submit(
+    settings: Settings,
+    worker: str = TRAINING_WORKER,
+    name_prefix: str = "train",
+    before_launch: Callable[[Run], None] = lambda _: None,
+) -> Run:
     settings = resolve(settings)
     check_inputs(settings)
     candidates = devices.candidates(settings.devices)
     with _submission_lock():
-        folder = workspace.locate(settings.output_dir) if settings.output_dir else default_folder(settings)
+        folder = workspace.locate(settings.output_dir) if settings.output_dir else fresh_folder(settings, name_prefix)
         run = Run(Path(os.path.normpath(folder)))
         _make_room(run, settings)
+        before_launch(run)
         _launch(run, settings, State(worker=worker, devices=candidates, created=time.time()))
     return run
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from tuneboard.config import workspace
-from tuneboard.config.resolve import check_inputs, default_folder, resolve
+from tuneboard.config.resolve import check_inputs, fresh_folder, resolve
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import merge, to_settings
 from tuneboard.messages import InputError
@@ -44,7 +44,7 @@ def submit_grid(points: list[Settings]) -> list[Run]:
     for settings in points:
         check_inputs(resolve(settings))
     first = points[0]
-    stem = workspace.locate(first.output_dir) if first.output_dir else default_folder(first)
+    stem = workspace.locate(first.output_dir) if first.output_dir else fresh_folder(first)
     folders = [stem.with_name(f"{stem.name}_{number}") for number in range(1, len(points) + 1)]
     if not first.overwrite_output_dir and (taken := [folder for folder in folders if folder.exists()]):
         raise InputError("run.folder_in_use", path=workspace.shorten(taken[0]))

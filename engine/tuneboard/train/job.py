@@ -22,6 +22,7 @@ from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model import hardware
 from tuneboard.model.loading import load_for_training
 from tuneboard.model.setup import set_up
+from tuneboard.preflight.report import warnings_for
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.submit import settings_of
@@ -42,7 +43,7 @@ def run_training(run: Run, reporter: Reporter) -> None:
 
     reporter.phase("reading")
     data = prepare_data(settings, objective_for(settings).encode, on_row)
-    for notice in (*without_effect(settings).values(), *data.notices):
+    for notice in (*without_effect(settings).values(), *data.notices, *warnings_for(settings, data, device)):
         reporter.notice(notice)
     try:
         results = _train(settings, data, device, reporter)
