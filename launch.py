@@ -23,6 +23,7 @@ PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
 #: Present while pip runs. Found at the start, it means that pip was cut off and may have left half a package.
 INSTALLING = VENV / "installing"
 OLDEST_PYTHON = (3, 11)
+TWO_AT_A_TIME = ("--numprocesses=2", "--dist=worksteal")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -97,7 +98,7 @@ def run_checks(pytest_arguments: list[str]) -> int:
         ["ruff", "format", "--check"],
         ["mypy"],
         ["lint-imports"],
-        ["pytest", *pytest_arguments],
+        ["pytest", *TWO_AT_A_TIME, *pytest_arguments],
     ]
     failed = []
     for program, *arguments in checks:

@@ -33,9 +33,7 @@ def main() -> None:
         os.environ["TUNEBOARD_HOME"] = home
         long, short, *_ = [make_run(number, LONG if number == 0 else SHORT) for number in range(RUNS)]
         seconds = [seconds_to_open_list(Path(home)) for _ in range(ROUNDS)]
-        print(
-            f"list of {RUNS} runs, click to last row: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s"
-        )
+        print(f"{RUNS} runs, click to last row: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
         print(f"first view of the long run: {refresh(long, LONG + 1):.2f} s")
         refresh(short, SHORT + 1)
         turns = [(refresh(long, LONG + step), refresh(short, SHORT + step)) for step in range(2, 200)]

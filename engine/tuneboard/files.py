@@ -1,5 +1,6 @@
 """Writes that a reader, or a crash, never sees half done."""
 
+import errno
 import json
 import os
 import time
@@ -47,3 +48,8 @@ def _replace(draft: Path, path: Path) -> None:
         except PermissionError:
             time.sleep(0.05)
     draft.replace(path)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    # safetensors says so only in the text of its own error.
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error)

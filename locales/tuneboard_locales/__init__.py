@@ -13,17 +13,15 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def languages() -> list[str]:
-    return sorted({path.name.split(".")[0] for path in _FOLDER.glob("*.yaml")})
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
 @cache
 def texts(language: str) -> dict[str, str]:
     """One language's texts by dotted key, without any fall-back."""
-    found: dict[str, str] = {}
-    if language in languages():
-        for path in _FOLDER.glob(f"{language}.*yaml"):
-            found.update(_flatten(yaml.load(path.read_text(encoding="utf-8"), _Loader)))  # noqa: S506
-    return found
+    if language not in languages():
+        return {}
+    return dict(_flatten(yaml.load((_FOLDER / f"{language}.yaml").read_bytes(), _Loader)))  # noqa: S506
 
 
 def translate(key: str, language: str = FALLBACK_LANGUAGE, /, **values: object) -> str:

@@ -69,6 +69,8 @@ field:
   backend: {label: Back end, help: "One process on one device."}
   num_processes: {label: Processes, help: "One."}
   share_prefixes: {label: Share prefixes, help: "Compute an opening that examples have in common once, where that is exact."}
+  predict_with_generate: {label: Score answers while training, help: "Each validation also writes answers and plots their scores. Slower, and changes nothing that is learned."}
+  per_device_eval_batch_size: {label: Answers at a time, help: "At most this many are written together; 64 if blank. Fewer take less memory."}
 
 section:
   basic: Model, data and method
@@ -108,7 +110,6 @@ setting:
   bad_val_size: "val_size cannot be {value}. Give a share below 1, or a whole number of rows."
   val_size_takes_all: "val_size {value} would hold out all {rows} rows. Lower it, or add rows."
   one_weight_each: "interleave_probs has {weights} weights for {datasets} datasets. Give one for each."
-  constant_has_no_warmup: "lr_scheduler_type constant has no warm-up. Choose constant_with_warmup, or set warmup_steps and warmup_ratio to 0."
   schedule_refused: "lr_scheduler_type does not work with this learning_rate and warm-up: {reason}."
   no_such_module: "{key} names {name}, which this model does not have. It has: {known}."
   lora_refused: "LoRA cannot be added to these layers. Change lora_target or additional_target. peft says: {reason}"
@@ -155,20 +156,8 @@ template:
   broken: "The chat template fails on a simple chat: {reason}. Correct it, or set template to plain."
   leaves_out_answers: "The chat template leaves out the assistant's answers. Correct it, or set template to plain."
 
-row:
-  template_refused: "the chat template refuses it ({reason})"
-  no_answer_rendered: "the chat template shows none of its answers"
-  thumbs_down: "its answer is marked as bad"
-  too_long: "its {length} tokens are over cutoff_len {cutoff}"
-  prompt_fills_cutoff: "its prompt leaves no room for an answer within cutoff_len {cutoff} (the row has {length} tokens)"
-  truncated: "its {length} tokens were cut to cutoff_len {cutoff}"
-
 data:
   no_rows: "{name} has no rows. Choose another dataset."
-  no_rows_left: "None of the {rows} rows of {name} can be used. Row {row}: {reason}. Correct the data or that setting."
-  rows_dropped: "{name}: {count} of {rows} rows were left out. The first is row {row}: {reason}."
-  rows_truncated: "{name}: {count} of {rows} rows were shortened. The first is row {row}: {reason}."
-  rows_repaired: "{name}: {count} of {rows} rows were repaired. The first is row {row}: {reason}."
   cutoff_is_context: "This model reads at most {cutoff} tokens, so that is used as cutoff_len."
   plain_template: "This model has no chat template, so it gets a plain one whose answers end in {eos}."
 
@@ -181,6 +170,7 @@ data_warning:
   lost_reasoning: "{name}: the chat template drops the reasoning of {count} rows. Choose a model or template that has a thinking mode."
   raw_text: "{name}: {count} rows are raw text and not chats, so all of their tokens are trained."
   rejected_unused: "{name}: {count} rows are preference pairs. Only their chosen answers are trained."
+  thinking_off: "{name}: enable_thinking is off, so the reasoning in {count} rows is not trained."
 
 comparison:
   differs: "its log-probabilities differ from the model's own by {difference}"
@@ -260,14 +250,21 @@ metric:
   rouge_l: ROUGE-L
   loss: Loss
   perplexity: Perplexity
+  accuracy: Accuracy
+  macro_f1: Macro-F1
+  choice_accuracy: Multiple choice
+  json_valid: Valid JSON
+  field_accuracy: JSON fields
+  token_f1: Token F1
+  chrf: chrF
+  rouge_1: ROUGE-1
+  rouge_2: ROUGE-2
+  token_accuracy: Token accuracy
 
 scores:
-  title: "Scores on {rows} held-out rows"
   metric: Score
   base: Base
   tuned: Tuned
-  improved: ▲ improved
-  worsened: ▼ worsened
   predictions: "Answers, {shown} of {total}"
   prompt: Prompt
   label: Expected
@@ -296,6 +293,12 @@ option:
   host: The address to listen on. Beyond loopback, TUNEBOARD_AUTH must hold a login.
   port: The port. The first free one from 7860 if not given.
   no-browser: Do not open a browser.
+  dump: Write each kept example, with its token ids and labels, to this JSONL file.
+  example: The number of the example to show. The first if not given.
+  eval_run: A run's name or folder, a checkpoint, or a model.
+  against: "What to compare with: another run, checkpoint or model, or none. The run's base if not given."
+  forgetting_dataset: A second dataset, unlike the training data, that shows what was forgotten.
+  eval_temperature: Above 0, answers are sampled at this temperature. Greedy if not given.
 
 cli:
   help: "usage: tuneboard [COMMAND] ...\n\n{commands}\n\nWith no command, the dashboard is served. Add --help to a command for its options."
@@ -364,6 +367,7 @@ view:
   abort: Abort
   resume: Resume
   stopping: Stopping at the next step
+  device_borrowed: "Waiting for its device: {who}"
   place_in_line: "Number {place} in line for its device"
   step: Step
   loss: Loss
@@ -404,3 +408,379 @@ runs:
   differences: Settings that differ
   same_settings: These runs have the same settings.
   too_many: "Only the first {limit} ticked runs are compared."
+
+reading:
+  empty: "{file} has no rows of data. Add examples to it, or choose another file."
+  not_text: "{file} is not a text file, or is damaged. Save the data as CSV, JSON, JSONL, xlsx or Parquet."
+  other_format: "{file} is an archive, a document, or an old or password-protected workbook. Save the data as CSV, JSON, JSONL, xlsx or Parquet."
+  unknown_encoding: "{file} is not UTF-8, and its encoding cannot be told with confidence. Save it as UTF-8 (in Excel: CSV UTF-8)."
+  needs_package: "Reading {file} needs the package {package}. Install it, or save the data as JSONL or CSV."
+  hub_failed: "The dataset {name} cannot be loaded from the hub: {reason} Check its name, subset, split and folder, and the connection."
+  several_parts: "{file} holds several tables: {parts}. Keep one, or name one as split in an entry of dataset_info.json."
+  unmapped: "It is not clear how to read {file}. {cause} Its columns are: {columns}. Say which is which on the dashboard's Data tab, or with the setting columns, for example {{prompt: NAME, response: NAME}}. If those are not names, add a header row."
+  mostly_bad: "{file} is refused because {bad} of {rows} rows cannot be used. For example, row {row}: {reason} Correct the file, or check the setting columns."
+  bad_num_samples: "num_samples of the dataset {name} is {samples}. Make it a whole number above 0, or remove it."
+  too_few_samples: "num_samples of the dataset {name} is {samples}, but it has only {rows} rows, and rows are not repeated to fill it. Lower num_samples or remove it."
+  limit:
+    record: "Row {row} of {file} is larger than {limit} MB. Look for a quote that is never closed, split the row, or raise max_record_mb."
+    depth: "Row {row} of {file} is nested more than {limit} levels deep. Flatten it, or raise max_record_depth."
+    unpacked: "{file} unpacks to more than {limit} MB. Split it, or raise max_unpacked_mb."
+  columns:
+    unknown: "The names do not show a prompt and an answer, a conversation or raw text."
+    no_pair: "The entry sets ranking, but there are no chosen and rejected columns."
+    missing: "There is no column called {column}."
+    several: "More than one column could be the {role}: {columns}."
+  row:
+    broken_json: "It is not valid JSON, or is cut off ({detail})."
+    not_an_object: "It is not a JSON object with named fields."
+    repeated_key: "It has the key {column} more than once."
+    other_columns: "Its keys are: {columns}. {cause}"
+    extra_cells: "It has {found} cells and the header has {expected}. Put quotes around a cell that holds the separator."
+    open_quote: "A quote is not closed, or a quote inside a cell is not doubled."
+    repeated_header: "It repeats the header."
+    undecodable: "It holds bytes that are not text in the file's encoding."
+    formula_error: "{column} holds the spreadsheet error {code}."
+    not_text: "{column} holds a list, an object or binary data where text is needed."
+    cell_not_json: "{column} should hold a JSON list or object, and does not."
+    media: "It holds {kind}, and only text can be trained on."
+    not_turns: "{column} is not a list of turns that each have a role and content."
+    unknown_role: "The role {role} is not known. Use system, user, assistant or tool, or set tags in dataset_info.json."
+    zero_weight: "An answer has weight 0, and single turns cannot be left out of training. Remove the weight; mask_history trains only the last answer."
+    bad_history: "{column} is not a list of [prompt, answer] pairs."
+    bad_tools: "A tool is not an object with a name."
+    bad_tool_call: "A tool call has no name, or its arguments are not a JSON object."
+    bad_label: "{column} is {value}, where true or false is needed."
+    uneven_pair: "The chosen and rejected sides must differ only in the assistant's last turn."
+    same_answers: "The chosen and rejected answers are the same."
+    no_answer: "The conversation has no answer."
+    empty_answer: "An answer is empty."
+    empty_prompt: "A prompt is empty or missing."
+    empty_text: "The text is empty."
+  repair:
+    both: "{first} {second}"
+    quotes: "Its quotes do not follow the rules of CSV, and were kept as typed."
+    surrogate: "Half of a character (a lone surrogate) was replaced with U+FFFD."
+    two_systems: "The system column was left out, because the conversation has its own system turn."
+    unanswered: "Turns after the last answer were left out."
+
+unusable:
+  template_refused: "The chat template refuses it ({reason})."
+  no_answer_rendered: "The chat template shows none of its answers."
+  thumbs_down: "Its answer is marked as bad."
+  too_long: "Its {length} tokens are over cutoff_len {cutoff}."
+  prompt_fills_cutoff: "Its prompt leaves no room for an answer within cutoff_len {cutoff} (the row has {length} tokens)."
+  truncated: "Its {length} tokens were cut to cutoff_len {cutoff}."
+
+account:
+  no_rows_left: "None of the {rows} rows of {name} can be used. Row {row} of {file}: {reason} Correct the data or that setting."
+  rows_dropped: "{name}: {count} of {rows} rows were left out. The first is row {row} of {file}: {reason}"
+  rows_truncated: "{name}: {count} of {rows} rows were shortened. The first is row {row} of {file}: {reason}"
+  rows_repaired: "{name}: {count} of {rows} rows were repaired. The first is row {row} of {file}: {reason}"
+  mixing_leaves_out: "Mixing by these weights leaves out {count} of {rows} training rows. mix_strategy interleave_over uses them all."
+  changed_while_read: "{name} changed while it was being read. Let whatever writes it finish, then try again."
+  template_leaves_out_prompts: "The chat template leaves out the user's prompts. Correct it, or set template to plain."
+
+preflight:
+  duplicates: "{count} training rows are duplicates of others, so they count more than once. For example, row {row} of {file} repeats row {first_row} of {first_file}. Remove them unless that is meant."
+  overlap: "{count} of {rows} held-out rows also occur in the training data, such as row {row} of {file}, so the scores will look better than they are. Remove them from one side."
+  much_truncation: "{count} of {rows} rows are longer than {cutoff} tokens, and are truncated or dropped. {needed} tokens would hold 95% of the rows: raise cutoff_len if the model allows it, or shorten the rows."
+  unlearned_end: "Answers end in {token}, which is not one of this model's own end tokens. If it is a base model it has never learned that token, LoRA cannot teach it, and answers will not stop. Set template to plain, choose the instruct model, or add lm_head to additional_target."
+  few_steps: "This run has only {steps} steps, which is too few to learn much. Add rows, raise num_train_epochs or max_steps, or make each step smaller."
+  memory_remedy: "This run needs about {needed} of memory, and the device has {available}. It would fit with {changes}."
+  memory_hopeless: "This run needs about {needed} of memory, and the device has {available}. Choose a smaller model or a larger device."
+  memory_unknown: "The memory that this model needs cannot be estimated ({reason}). That does not stop it from training."
+  dump_unwritable: "{path} cannot be written: {reason}. Give --dump another path."
+  dump_over_input: "{path} is one of the files being checked. Give --dump another path."
+  no_such_example: "There is no example {number}. Choose one from 1 to {count}."
+  crashed: "The check failed: {reason}. The details are in {log}."
+  ended: "The check's process ended without an answer. The details are in {log}."
+
+report:
+  reading: "Reading and tokenizing"
+  rows_unit: " rows"
+  rows_read: Rows read
+  rows_kept: Kept
+  rows_dropped: Dropped
+  rows_truncated: Truncated
+  held_out_rows: Held out
+  tokens: Tokens an epoch
+  trained_tokens: Of those, trained
+  total_steps: Steps
+  memory: Peak memory
+  memory_of: "about {needed} of {available}"
+  lengths: Row lengths in tokens
+  cutoff: "cutoff {cutoff}"
+  example: "Example {number} of {count}: row {row} of {file}, {tokens} tokens, {trained} trained"
+  example_held_out: held out
+  marked_by_brackets: "Trained tokens are inside [[ ]]."
+  marked_by_colour: "Trained tokens are highlighted."
+  omitted: "… {count} more tokens …"
+  problems: "Rows with a problem, {shown} of {total}"
+  problem: "{file}, row {row}, {action}: {reason}"
+  warning: "Warning: {text}"
+  file: File
+  row: Row
+  action: Outcome
+  reason: Reason
+  dropped: dropped
+  truncated: truncated
+  repaired: repaired
+  difference: Difference
+  interval: 95% interval
+  verdict: Verdict
+  other: Other
+  field: "Field {name}"
+  bleu: "BLEU ({tokenizer})"
+  points: "{value} pt"
+  range: "{low} to {high}"
+  title: "Scores on {rows} rows of {dataset}"
+  forgetting: "What was forgotten: {rows} rows of {dataset}"
+  sample: "Answers were written for {count} of these rows."
+  models: "{tuned} against {base}"
+  confusion: "{side}: expected label by row, answer by column"
+  no_label: (none of these)
+  shares: Validation answers, share right
+  overlaps: Validation answers, overlap
+  better: better
+  worse: worse
+  unclear: too few rows to tell
+  same: no difference
+
+data_tab:
+  upload: Upload data
+  check: Check the data
+  formats: "JSON, JSONL, CSV, TSV, xlsx, Parquet, Arrow or text, gzipped too; up to {limit} MB. For a larger file, type its path as the dataset."
+  saved: "Saved as {path}, and chosen as the dataset."
+  not_data: "{name} is not a data file. These endings are read, also with .gz after them: {suffixes}."
+  is_info: "{name} lists datasets and is not one. Copy it into the data folder by hand."
+  columns: "Columns of {name}"
+  more_columns: More columns
+  again: Check again
+  start: Start training
+  starting: Loading the tokenizer…
+  reading: "Reading and tokenizing: {rows} rows…"
+  previous: Previous
+  next: Next
+  number: Example number
+  choose_columns: "It is not clear which column of {file} is which. {cause} Choose the prompt and the answer on the left."
+  role:
+    prompt: Prompt
+    response: Answer
+    query: Added to the prompt
+    system: System prompt
+    messages: Whole conversation
+    history: Earlier turns
+    tools: Tools
+    chosen: Chosen answer
+    rejected: Rejected answer
+    kto_tag: Thumbs up or down
+
+evaluation:
+  nothing_chosen: "Nothing is chosen to evaluate. Name a run, a checkpoint or a model."
+  not_trained: "{name} is not a training run, so it holds no model. Choose the run that trained one."
+  no_rows: "{name} has no held-out rows. Choose the rows to score with eval_dataset."
+  weights_are_given: "{key} cannot be given together with {name}, which brings its own weights. Leave one of them out."
+  holds_a_model: "The output_dir {path} holds a training run or a model, which an evaluation never replaces. Choose another, or leave it out."
+  no_plan: "{path} is missing or damaged. Start the evaluation again."
+  without_effect: "These settings have no effect on an evaluation: {keys}."
+  trained_on: "{count} of the {rows} rows of {dataset} are also in the training data of {name}, so its scores there are too good."
+  training_data_changed: "The training data of {name} has changed since it was trained, so rows that it learned may be among those scored."
+  training_data_unreadable: "Whether {name} was trained on these rows could not be checked. {reason}"
+  other_tokens: "{base} and {tuned} turn the answers of {dataset} into different tokens, so loss, perplexity and token accuracy cannot be compared and are given for the second only. Each model answers through its own tokenizer and template."
+  row_unusable: "{name} cannot be compared on row {row} of {file}: {reason}. Remove that row, or compare with another model."
+  plug_in_failed: "The metric {name} is left out, because it failed: {reason}"
+  plug_in_name: "The metric {name} is left out, because that name is taken. Rename its entry point."
+  out_of_memory: "The device ran out of memory. Lower cutoff_len or max_new_tokens, or choose a larger device."
+  no_predictions: "This run has written no answers to download."
+
+evaluate:
+  model: Run, checkpoint or model
+  dataset: Rows to score
+  dataset_help: The run's held-out rows if blank.
+  against: Compare with
+  against_help: Its base, another run, or any model that you type.
+  own_base: Its base
+  nothing: Nothing
+  more: More
+  forgetting: Dataset to check for forgetting
+  forgetting_help: Rows unlike the training data, scored in the same way.
+  temperature: Temperature
+  temperature_help: Greedy if blank.
+  predictions_help: A sample of the rows. If blank, as in the run for its own rows, and all of any others.
+  as_in_run: As in the run if blank.
+  start: Evaluate
+  empty_title: Nothing is scored yet
+  empty: Choose a run or a model and click Evaluate. Its scores, and its answers beside those of its base, appear here.
+  show: Show
+  all: All answers
+  improved: Improved
+  regressed: Regressed
+  second: Forgetting dataset
+  previous: Previous
+  next: Next
+  download: Download as CSV
+  file: Answers
+  page: "Answers {first} to {last} of {total}"
+  no_match: No answers of this kind.
+
+run_option:
+  listing: "options, as [--key value | key=value]...:\n{options}"
+  run_first: "RUN comes before the options"
+  default_system: {label: System prompt, help: "Blank for the run's own."}
+  temperature: {label: Temperature, help: "0 always takes the likeliest token, as in scoring."}
+  top_p: {label: Top-p, help: "Draws only from the likeliest tokens that add up to this."}
+  max_new_tokens: {label: Longest answer, help: "In tokens."}
+  seed: {label: Seed, help: "Makes drawn answers repeatable."}
+  compare: {label: Base and tuned side by side, help: "Also shows the answers of the model that the run started from."}
+  devices: {label: Device, help: "A GPU's number, or cpu. As in the run if blank."}
+  host: {help: "The address to listen on. Beyond loopback, TUNEBOARD_API_KEY must hold a key."}
+  port: {help: "The port: 8000 if not given, any free one if 0."}
+  export_dir: {label: Name, help: "The folder to write. It must be new or empty."}
+  export_format: {label: Format, help: "merged is a whole model, adapter only the LoRA weights, gguf one file for llama.cpp and Ollama."}
+  infer_dtype: {label: Precision, help: "auto, bfloat16, float16 or float32. auto keeps what the run used."}
+  export_size: {label: Largest file, help: "In GB. Larger models are split."}
+  gguf_type: {label: GGUF type, help: "f16 or q8_0. q6_k, q5_k_m, q4_k_m and q4_0 need llama-quantize on PATH."}
+  export_hub_model_id: {label: Repository, help: "owner/name on Hugging Face to upload to, with the token in HF_TOKEN. A new one is private."}
+
+trained:
+  not_training: "{name} is not a training run, so it holds no model. Choose the run that was trained."
+  none_chosen: "No run is chosen. Train a model first, or pick a run."
+
+borrowing:
+  busy: "The device is not free: {who}"
+  running: "the run {name} is using it. Wait for it, or stop it."
+  queued: "the run {name} is in line for it and goes first. Wait for it, or abort it."
+  chat: "tuneboard chat has it, for {name} (process {pid}). End that chat first."
+  serve: "tuneboard serve has it, for {name} (process {pid}). End that server first."
+  dashboard: "the dashboard's Chat tab has it, for {name} (process {pid}). Click Unload there."
+  unknown: "another Tuneboard process has it. Try again in a moment."
+  in_the_way: "The run {name} is waiting for this device, and starts when this command ends."
+
+child:
+  died: "The model's process ended unexpectedly (status {code}). If nobody ended it, memory probably ran out. Its output is in {log}."
+  crashed: "The model's process failed: {reason}. The details are in llamaboard_cache/, in chat.log or export.log."
+  disk_full: "The disk is full. Free some space and try again."
+
+chat:
+  message: Message
+  placeholder: Type a message and press Enter
+  send: Send
+  stop: Stop
+  clear: New chat
+  unload: Unload
+  sampling: Sampling and device
+  empty_title: Ask the tuned model something
+  empty: "It is prompted exactly as in training. The first message loads it."
+  you: You
+  not_loaded: No model is loaded.
+  loading: "Loading {name}…"
+  loaded: "{name} is loaded on {device}."
+  own_system: "The run's own system prompt: {text}"
+  ending:
+    length: Cut off at the longest answer
+    stopped: Stopped
+  busy: "The model is still answering, perhaps in another window. Wait, or click Stop."
+  gave_way: "The model was unloaded, so that the run {name} could have the device."
+  was_idle: "The model was unloaded after {minutes} idle minutes. The next message loads it again."
+  template_refused: "The chat template refuses this conversation: {reason}. Change the messages or the system prompt."
+  too_long: "This conversation has {length} tokens, and the model reads at most {context}. Shorten it, or start a new one."
+  out_of_memory: "The device ran out of memory. Shorten the conversation, do not compare with the base, or choose another device."
+  terminal_ready: "Chatting with {name}. Type clear for a new chat and exit to leave. Ctrl-C stops an answer."
+  terminal_prompt: "You: "
+
+api:
+  ready: "Serving {name} at {url} (Ctrl-C ends it)"
+  needs_key: "Serving on {host} would let anyone use the model. Set {variable} to a secret first, or leave out --host."
+  cannot_listen: "The server cannot listen on {host}, port {port}. Choose another --port or --host."
+  bad_key: "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
+  foreign_host: "Without an API key, the server answers only to localhost and loopback addresses."
+  not_json: "The body must be a JSON object of valid text, sent as application/json."
+  too_large: "The body is over {limit} MiB. Send less."
+  unsupported: "{key} is not supported. Leave it out. These are: {known}."
+  unknown_model: "There is no model called {name} here. Ask for {served}."
+  no_messages: "{key} must be a list of at least one message."
+  bad_message: "{key} must have a role ({roles}), text content and nothing else."
+  bad_stream: "{key} cannot be used like this. stream takes true or false, and stream_options only include_usage, with stream."
+  bad_limit: "{key} must be a whole number, 1 or more."
+  bad_stop: "{key} takes up to {count} texts of 1 to {length} characters."
+
+export:
+  start: Export
+  abort: Abort
+  hub: Upload to Hugging Face
+  name_help: "A new folder under exports/. Made from the run's name if blank."
+  format_help: "Merged is a whole model. Adapter needs its base model. GGUF is for llama.cpp and Ollama."
+  dtype_help: "auto keeps what the run used."
+  merged: Merged
+  adapter: Adapter
+  gguf: GGUF
+  empty_title: Ready to export
+  empty: "The export is loaded again in a new process and compared with the trained model before it is called done. It comes with the chat template, stop tokens, a model card and an Ollama Modelfile."
+  file: File
+  size: Size
+  phase:
+    loading: Starting
+    writing: Loading the model and writing the files
+    verifying: Loading the export in a new process and comparing
+    quantizing: Quantizing with llama.cpp and comparing again
+    uploading: Uploading
+  done: "Exported {name} to {path}"
+  verified: "Loaded again as {type} in a new process. Its chat template and stop token are those of training, and its likeliest next token is the trained model's at {agreeing} of {tokens} places (mean KL divergence {divergence})."
+  rounding_matters: "Training moved the model by only {effect} on the same measure, so rounding to {type} is a large part of the difference from the base. Export a more precise type, or the adapter."
+  spaces_differ: "llama.cpp places a space beside some control tokens differently from this model's tokenizer, so its prompts differ slightly from training. A merged export does not."
+  window: "llama.cpp has no sliding window for this family, so the file's context is one window, {window} tokens."
+  uploaded: "Uploaded to {url}"
+  aborted: The export was aborted, and left nothing behind.
+  upload_aborted: The upload was aborted. The export itself is whole.
+  busy: "Another export is running. Wait for it, or abort it."
+  no_dir: "No folder is given. Add --export_dir DIR."
+  exists: "{path} already exists, and an export never overwrites. Choose a new name."
+  outside: "{path} is outside the workspace, where the page does not write. Use the command line."
+  cannot_create: "The export_dir {path} cannot be made: {reason}. Choose another."
+  no_adapter: "{name} trained every weight, so it has no adapter. Set export_format to merged or gguf."
+  no_quantizer: "gguf_type {type} needs llama.cpp's {program} on PATH. Install llama.cpp, or choose f16 or q8_0."
+  quantizer_failed: "{program} failed, so nothing was exported: {reason}"
+  llama_refused: "{program} cannot read the file, so nothing was exported. Upgrade llama.cpp. It says: {reason}"
+  gguf_family: "{name} is a {family} model, and GGUF is written only for: {known}. Set export_format to merged."
+  gguf_feature: "{name} uses {feature}, which the GGUF file could not express. Set export_format to merged."
+  gguf_tokenizer: "The tokenizer of {name} splits text in a way that has no known equal in llama.cpp. Set export_format to merged."
+  out_of_memory: "Memory ran out, so nothing was exported. The whole model must fit in this machine's RAM."
+  lacks_tensor: "The written model lacks the tensor {name}, so nothing was exported. The run is unchanged."
+  differs: "The written model differs from the trained one (mean KL divergence {divergence}; {type} allows {limit}), so nothing was exported. Try a more precise type, or the adapter."
+  other_prompts: "The written tokenizer and template give other prompts than training, so nothing was exported. Check default_system and the template for control tokens, or try another export_format."
+  other_stops: "The written model would not stop where the trained one does, so nothing was exported. The run is unchanged."
+  bad_repository: "export_hub_model_id cannot be {name}. Write it as owner/name."
+  no_token: "Uploading needs a Hugging Face token with write access. Set HF_TOKEN before starting Tuneboard."
+  hub_unreachable: "The repository {name} cannot be checked: {reason}. Check HF_TOKEN and the connection."
+  repository_in_use: "The repository {name} already holds a model, and an export never overwrites. Choose another export_hub_model_id."
+  upload_failed: "The upload to {name} failed: {reason}. The export is whole in {path}, and hf upload can send it."
+
+card:
+  origin: "Fine-tuned from {base} with Tuneboard. The licences of the base model and of the data still apply."
+  use: Use
+  use_merged: |
+    ```python
+    from transformers import pipeline
+    chat = pipeline("text-generation", "{location}")
+    print(chat([{{"role": "user", "content": "Hello"}}], do_sample=False)[0]["generated_text"][-1]["content"])
+    ```
+  use_adapter: |
+    ```python
+    from peft import AutoPeftModelForCausalLM
+    from transformers import AutoTokenizer, GenerationConfig
+    model = AutoPeftModelForCausalLM.from_pretrained("{location}")
+    model.base_model.model.generation_config = GenerationConfig.from_pretrained("{location}")
+    tokenizer = AutoTokenizer.from_pretrained("{location}")
+    ```
+  use_gguf: |
+    ```sh
+    llama-server --model {file} --jinja --temp 0
+    ollama create my-model --file Modelfile
+    ```
+  scored_before: These are the scores of the run's own weights, with greedy answers.
+  verification: Verification
+  settings: Training settings
+  setting: Setting
+  value: Value
+  adapter_base: "Replace this with the base model's folder or its name in Ollama."
+  no_go_template: "No TEMPLATE: this chat template has no simple equal in Ollama's language. Check the prompts that Ollama builds."

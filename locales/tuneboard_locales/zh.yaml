@@ -70,6 +70,8 @@ field:
   backend: {label: 后端, help: "单进程、单设备。"}
   num_processes: {label: 进程数, help: "一个。"}
   share_prefixes: {label: 共享前缀, help: "在结果不变的前提下，样本相同的开头只计算一次。"}
+  predict_with_generate: {label: 训练时为回答评分, help: "每次验证时也生成回答并绘制其得分。更慢，但不改变学到的内容。"}
+  per_device_eval_batch_size: {label: 同时生成的回答数, help: "一次最多生成这么多条；留空为 64。越少越省内存。"}
 
 section:
   basic: 模型、数据与方法
@@ -109,7 +111,6 @@ setting:
   bad_val_size: "val_size 不能是 {value}。请填写小于 1 的比例或整数行数。"
   val_size_takes_all: "val_size {value} 会留出全部 {rows} 行。请调低它或增加数据。"
   one_weight_each: "interleave_probs 有 {weights} 个权重，但有 {datasets} 个数据集。请为每个数据集提供一个。"
-  constant_has_no_warmup: "lr_scheduler_type constant 没有预热。请改用 constant_with_warmup，或把 warmup_steps 和 warmup_ratio 设为 0。"
   schedule_refused: "lr_scheduler_type 无法配合当前的 learning_rate 和预热使用：{reason}。"
   no_such_module: "{key} 指定的 {name} 在此模型中不存在。可用的有：{known}。"
   lora_refused: "无法在这些层上添加 LoRA，请修改 lora_target 或 additional_target。peft 的说明：{reason}"
@@ -156,20 +157,8 @@ template:
   broken: "对话模板无法处理简单的对话：{reason}。请修正它，或把 template 设为 plain。"
   leaves_out_answers: "对话模板遗漏了助手的回答。请修正它，或把 template 设为 plain。"
 
-row:
-  template_refused: "对话模板拒绝了它（{reason}）"
-  no_answer_rendered: "对话模板没有呈现它的任何回答"
-  thumbs_down: "它的回答被标记为不好"
-  too_long: "它有 {length} 个 token，超过了 cutoff_len {cutoff}"
-  prompt_fills_cutoff: "它的提示占满了 cutoff_len {cutoff}，没有给回答留下空间（整行 {length} 个 token）"
-  truncated: "它的 {length} 个 token 被截断到 cutoff_len {cutoff}"
-
 data:
   no_rows: "{name} 没有任何行。请选择其他数据集。"
-  no_rows_left: "{name} 的 {rows} 行都无法使用。第 {row} 行：{reason}。请修正数据或该设置。"
-  rows_dropped: "{name}：{rows} 行中有 {count} 行被丢弃。首个是第 {row} 行：{reason}。"
-  rows_truncated: "{name}：{rows} 行中有 {count} 行被截断。首个是第 {row} 行：{reason}。"
-  rows_repaired: "{name}：{rows} 行中有 {count} 行被修复。首个是第 {row} 行：{reason}。"
   cutoff_is_context: "此模型最多读取 {cutoff} 个 token，因此以它作为 cutoff_len。"
   plain_template: "此模型没有对话模板，因此使用简单模板，回答以 {eos} 结束。"
 
@@ -182,6 +171,7 @@ data_warning:
   lost_reasoning: "{name}：对话模板丢弃了 {count} 行的推理内容。请选择支持思考模式的模型或模板。"
   raw_text: "{name}：有 {count} 行是纯文本而不是对话，因此其全部 token 都会被训练。"
   rejected_unused: "{name}：有 {count} 行是偏好对，只训练其中被选中的回答。"
+  thinking_off: "{name}：enable_thinking 已关闭，因此 {count} 行中的推理内容不参与训练。"
 
 comparison:
   differs: "其对数概率与模型自身的结果相差 {difference}"
@@ -261,14 +251,21 @@ metric:
   rouge_l: ROUGE-L
   loss: 损失
   perplexity: 困惑度
+  accuracy: 准确率
+  macro_f1: 宏平均 F1
+  choice_accuracy: 选择题
+  json_valid: JSON 合法率
+  field_accuracy: JSON 字段
+  token_f1: 词级 F1
+  chrf: chrF
+  rouge_1: ROUGE-1
+  rouge_2: ROUGE-2
+  token_accuracy: 词元准确率
 
 scores:
-  title: "{rows} 行留出数据上的评分"
   metric: 指标
   base: 微调前
   tuned: 微调后
-  improved: ▲ 提升
-  worsened: ▼ 下降
   predictions: "回答（显示 {shown} 条，共 {total} 条）"
   prompt: 提示
   label: 参考回答
@@ -297,6 +294,12 @@ option:
   host: 监听地址。非本机地址需要在 TUNEBOARD_AUTH 中设置登录信息。
   port: 端口。不指定则从 7860 起选第一个空闲端口。
   no-browser: 不打开浏览器。
+  dump: 将每个保留的样本及其 token 编号和标签写入此 JSONL 文件。
+  example: 要显示的样本编号。默认为第一个。
+  eval_run: 运行的名称或文件夹、检查点或模型。
+  against: "对比对象：另一个运行、检查点或模型，或 none。默认为该运行的基座模型。"
+  forgetting_dataset: 与训练数据不同的第二个数据集，用来查看遗忘了什么。
+  eval_temperature: 大于 0 时按此温度采样回答。默认使用贪心解码。
 
 cli:
   help: "用法：tuneboard [命令] ...\n\n{commands}\n\n不带命令时启动面板。在命令后加 --help 可查看其选项。"
@@ -365,6 +368,7 @@ view:
   abort: 中止
   resume: 恢复
   stopping: 将在下一步停止
+  device_borrowed: "正在等待设备：{who}"
   place_in_line: "在该设备的队列中排第 {place} 位"
   step: 步数
   loss: 损失
@@ -405,3 +409,379 @@ runs:
   differences: 不同的设置
   same_settings: 这些任务的设置相同。
   too_many: "只对比最先勾选的 {limit} 个任务。"
+
+reading:
+  empty: "{file} 中没有数据行。请添加样本，或选择其他文件。"
+  not_text: "{file} 不是文本文件，或已损坏。请将数据保存为 CSV、JSON、JSONL、xlsx 或 Parquet。"
+  other_format: "{file} 是压缩包、文档，或旧版、带密码的工作簿。请将数据保存为 CSV、JSON、JSONL、xlsx 或 Parquet。"
+  unknown_encoding: "{file} 不是 UTF-8，且无法确定其编码。请另存为 UTF-8（在 Excel 中选择“CSV UTF-8”）。"
+  needs_package: "读取 {file} 需要 {package} 包。请安装该包，或将数据保存为 JSONL 或 CSV。"
+  hub_failed: "无法从 Hub 加载数据集 {name}：{reason} 请检查名称、subset、split、folder 和网络连接。"
+  several_parts: "{file} 包含多个表：{parts}。请只保留一个，或在 dataset_info.json 的条目中用 split 指定一个。"
+  unmapped: "无法确定如何读取 {file}。{cause}文件中的列为：{columns}。请在面板的“数据”页或用 columns 设置指明各列的用途，例如 {{prompt: 列名, response: 列名}}。如果这些不是列名，请添加表头。"
+  mostly_bad: "{file} 的 {rows} 行中有 {bad} 行无法使用，因此拒绝读取。例如第 {row} 行：{reason}请修正文件，或检查 columns 设置。"
+  bad_num_samples: "数据集 {name} 的 num_samples 为 {samples}。请改为大于 0 的整数，或将其删除。"
+  too_few_samples: "数据集 {name} 的 num_samples 为 {samples}，但它只有 {rows} 行，且不会重复数据来补足。请调低或删除 num_samples。"
+  limit:
+    record: "{file} 的第 {row} 行超过 {limit} MB。请检查是否有未闭合的引号、拆分该行，或调高 max_record_mb。"
+    depth: "{file} 的第 {row} 行嵌套超过 {limit} 层。请减少嵌套，或调高 max_record_depth。"
+    unpacked: "{file} 解压后超过 {limit} MB。请拆分文件，或调高 max_unpacked_mb。"
+  columns:
+    unknown: "从列名看不出提示和回答、对话或纯文本。"
+    no_pair: "条目设置了 ranking，但没有 chosen 和 rejected 列。"
+    missing: "没有名为 {column} 的列。"
+    several: "有多个列都可能是 {role}：{columns}。"
+  row:
+    broken_json: "不是有效的 JSON，或已被截断（{detail}）。"
+    not_an_object: "不是带有字段名的 JSON 对象。"
+    repeated_key: "键 {column} 出现了不止一次。"
+    other_columns: "该行的键为：{columns}。{cause}"
+    extra_cells: "该行有 {found} 个单元格，而表头有 {expected} 个。请给含有分隔符的单元格加上引号。"
+    open_quote: "有引号未闭合，或单元格内的引号没有双写。"
+    repeated_header: "该行与表头重复。"
+    undecodable: "含有在文件编码下无法解码的字节。"
+    formula_error: "{column} 是电子表格错误值 {code}。"
+    not_text: "{column} 应为文本，实际是列表、对象或二进制数据。"
+    cell_not_json: "{column} 应为 JSON 列表或对象，但实际不是。"
+    media: "含有 {kind}，而训练只支持文本。"
+    not_turns: "{column} 不是由角色和内容组成的对话轮次列表。"
+    unknown_role: "无法识别角色 {role}。请使用 system、user、assistant 或 tool，或在 dataset_info.json 中设置 tags。"
+    zero_weight: "有回答的 weight 为 0，但无法单独排除某一轮。请删除 weight；mask_history 可以只训练最后一个回答。"
+    bad_history: "{column} 不是由 [提示, 回答] 组成的列表。"
+    bad_tools: "有工具不是带名称的对象。"
+    bad_tool_call: "有工具调用缺少名称，或其参数不是 JSON 对象。"
+    bad_label: "{column} 的值为 {value}，而这里需要 true 或 false。"
+    uneven_pair: "chosen 和 rejected 只能在助手的最后一轮上不同。"
+    same_answers: "chosen 和 rejected 的回答相同。"
+    no_answer: "对话中没有回答。"
+    empty_answer: "有回答为空。"
+    empty_prompt: "提示为空或缺失。"
+    empty_text: "文本为空。"
+  repair:
+    both: "{first}{second}"
+    quotes: "引号不符合 CSV 规则，已按原样保留。"
+    surrogate: "不完整的字符（孤立代理项）已替换为 U+FFFD。"
+    two_systems: "对话自带 system 轮次，因此未使用 system 列。"
+    unanswered: "最后一个回答之后的轮次已略去。"
+
+unusable:
+  template_refused: "对话模板拒绝了这一行（{reason}）。"
+  no_answer_rendered: "对话模板没有呈现它的任何回答。"
+  thumbs_down: "它的回答被标记为不好。"
+  too_long: "它有 {length} 个 token，超过了 cutoff_len {cutoff}。"
+  prompt_fills_cutoff: "在 cutoff_len {cutoff} 之内，它的提示没有给回答留下空间（该行有 {length} 个 token）。"
+  truncated: "它的 {length} 个 token被截断到 cutoff_len {cutoff}。"
+
+account:
+  no_rows_left: "{name} 的 {rows} 行都无法使用。{file} 第 {row} 行：{reason}请修正数据或该设置。"
+  rows_dropped: "{name}：{rows} 行中有 {count} 行被丢弃。第一处是 {file} 第 {row} 行：{reason}"
+  rows_truncated: "{name}：{rows} 行中有 {count} 行被截断。第一处是 {file} 第 {row} 行：{reason}"
+  rows_repaired: "{name}：{rows} 行中有 {count} 行被修复。第一处是 {file} 第 {row} 行：{reason}"
+  mixing_leaves_out: "按这些权重混合后，{rows} 个训练行中有 {count} 行不会被使用。将 mix_strategy 设为 interleave_over 可全部使用。"
+  changed_while_read: "{name} 在读取过程中发生了变化。请等写入完成后重试。"
+  template_leaves_out_prompts: "对话模板遗漏了用户的提示。请修正模板，或将 template 设为 plain。"
+
+preflight:
+  duplicates: "有 {count} 个训练行与其他行重复，因此会被多次计入。例如 {file} 第 {row} 行与 {first_file} 第 {first_row} 行相同。若非有意，请删除。"
+  overlap: "{rows} 个留出行中有 {count} 行也出现在训练数据中（例如 {file} 第 {row} 行），得分会因此偏高。请从其中一侧删除。"
+  much_truncation: "{rows} 行中有 {count} 行超过 {cutoff} 个 token，将被截断或丢弃。{needed} 个 token 可容纳 95% 的行：若模型允许，请调高 cutoff_len，或缩短这些行。"
+  unlearned_end: "回答以 {token} 结尾，但它不是此模型自己的结束 token。如果这是基座模型，它从未学过该 token，LoRA 也无法教会它，回答将不会停止。请将 template 设为 plain、改用指令模型，或把 lm_head 加入 additional_target。"
+  few_steps: "本次训练只有 {steps} 步，太少，学不到多少东西。请增加数据、调高 num_train_epochs 或 max_steps，或减小每步的大小。"
+  memory_remedy: "本次训练约需 {needed} 内存，而设备只有 {available}。改用 {changes} 即可容纳。"
+  memory_hopeless: "本次训练约需 {needed} 内存，而设备只有 {available}。请选择更小的模型或更大的设备。"
+  memory_unknown: "无法估计此模型所需的内存（{reason}）。这不影响训练。"
+  dump_unwritable: "无法写入 {path}：{reason}。请为 --dump 指定其他路径。"
+  dump_over_input: "{path} 是正在检查的文件之一。请为 --dump 指定其他路径。"
+  no_such_example: "没有第 {number} 个样本。请在 1 到 {count} 之间选择。"
+  crashed: "检查失败：{reason}。详情见 {log}。"
+  ended: "检查进程没有给出结果就结束了。详情见 {log}。"
+
+report:
+  reading: "正在读取并分词"
+  rows_unit: " 行"
+  rows_read: 读取行数
+  rows_kept: 保留
+  rows_dropped: 丢弃
+  rows_truncated: 截断
+  held_out_rows: 留出
+  tokens: 每轮 token 数
+  trained_tokens: 其中参与训练
+  total_steps: 步数
+  memory: 内存峰值
+  memory_of: "约 {needed}，共有 {available}"
+  lengths: 各行长度（token）
+  cutoff: "截断长度 {cutoff}"
+  example: "样本 {number}/{count}：{file} 第 {row} 行，{tokens} 个 token，其中 {trained} 个参与训练"
+  example_held_out: 留出
+  marked_by_brackets: "参与训练的 token 位于 [[ ]] 之内。"
+  marked_by_colour: "参与训练的 token 已高亮。"
+  omitted: "……另有 {count} 个 token……"
+  problems: "有问题的行（{shown}/{total}）"
+  problem: "{file} 第 {row} 行，{action}：{reason}"
+  warning: "警告：{text}"
+  file: 文件
+  row: 行
+  action: 处理
+  reason: 原因
+  dropped: 已丢弃
+  truncated: 已截断
+  repaired: 已修复
+  difference: 差值
+  interval: 95% 区间
+  verdict: 结论
+  other: 对比对象
+  field: "字段 {name}"
+  bleu: "BLEU（{tokenizer}）"
+  points: "{value} 个百分点"
+  range: "{low} 至 {high}"
+  title: "{dataset} 的 {rows} 行上的得分"
+  forgetting: "遗忘情况：{dataset} 的 {rows} 行"
+  sample: "其中 {count} 行生成了回答。"
+  models: "{tuned} 对比 {base}"
+  confusion: "{side}：行为期望标签，列为回答"
+  no_label: （都不是）
+  shares: 验证回答的正确比例
+  overlaps: 验证回答的重合度
+  better: 更好
+  worse: 更差
+  unclear: 行数太少，无法判断
+  same: 没有差别
+
+data_tab:
+  upload: 上传数据
+  check: 检查数据
+  formats: "JSON、JSONL、CSV、TSV、xlsx、Parquet、Arrow 或文本，可用 gzip 压缩；最大 {limit} MB。更大的文件请直接把路径填作数据集。"
+  saved: "已保存为 {path}，并选作数据集。"
+  not_data: "{name} 不是数据文件。可读取以下扩展名（其后也可带 .gz）：{suffixes}。"
+  is_info: "{name} 是数据集清单，而不是数据集。请手动把它复制到数据文件夹。"
+  columns: "{name} 的列"
+  more_columns: 更多列
+  again: 重新检查
+  start: 开始训练
+  starting: 正在加载分词器……
+  reading: "正在读取并分词：{rows} 行……"
+  previous: 上一个
+  next: 下一个
+  number: 样本编号
+  choose_columns: "无法确定 {file} 各列的用途。{cause}请在左侧选择提示列和回答列。"
+  role:
+    prompt: 提示
+    response: 回答
+    query: 附加到提示
+    system: 系统提示
+    messages: 完整对话
+    history: 历史轮次
+    tools: 工具
+    chosen: 选中的回答
+    rejected: 被拒的回答
+    kto_tag: 赞或踩
+
+evaluation:
+  nothing_chosen: "尚未选择评估对象。请指定运行、检查点或模型。"
+  not_trained: "{name} 不是训练运行，其中没有模型。请选择训练出模型的运行。"
+  no_rows: "{name} 没有留出数据。请用 eval_dataset 指定要评分的数据。"
+  weights_are_given: "{name} 自带权重，不能同时指定 {key}。请去掉其中一个。"
+  holds_a_model: "output_dir {path} 中有训练运行或模型，评估不会覆盖它。请另选一个，或不填。"
+  no_plan: "{path} 缺失或已损坏。请重新发起评估。"
+  without_effect: "这些设置对评估没有作用：{keys}。"
+  trained_on: "{dataset} 的 {rows} 行中有 {count} 行也在 {name} 的训练数据里，因此其得分偏高。"
+  training_data_changed: "{name} 的训练数据在训练之后有改动，评分数据中可能含有它学过的行。"
+  training_data_unreadable: "无法检查 {name} 是否在这些行上训练过。{reason}"
+  other_tokens: "{base} 与 {tuned} 把 {dataset} 的回答切成不同的词元，因此损失、困惑度和词元准确率无法比较，只给出后者的值。两个模型各用自己的分词器和模板作答。"
+  row_unusable: "无法在 {file} 的第 {row} 行上比较 {name}：{reason}。请删除该行，或改与其他模型比较。"
+  plug_in_failed: "指标 {name} 出错，已略去：{reason}"
+  plug_in_name: "指标 {name} 的名称已被占用，已略去。请重命名其入口点。"
+  out_of_memory: "设备内存不足。请降低 cutoff_len 或 max_new_tokens，或选择内存更大的设备。"
+  no_predictions: "此运行没有可下载的回答。"
+
+evaluate:
+  model: 运行、检查点或模型
+  dataset: 评分数据
+  dataset_help: 留空则使用该运行的留出数据。
+  against: 对比对象
+  against_help: 它的基座模型、另一个运行，或输入任意模型。
+  own_base: 它的基座模型
+  nothing: 不对比
+  more: 更多
+  forgetting: 检查遗忘的数据集
+  forgetting_help: 与训练数据不同的数据，评分方式相同。
+  temperature: 温度
+  temperature_help: 留空则使用贪心解码。
+  predictions_help: 抽样的行数。留空时，该运行自己的数据沿用其设置，其他数据则全部回答。
+  as_in_run: 留空则与该运行相同。
+  start: 评估
+  empty_title: 还没有评分
+  empty: 选择运行或模型，然后点击“评估”。得分以及它与基座模型的回答对照会显示在这里。
+  show: 显示
+  all: 全部回答
+  improved: 变好
+  regressed: 变差
+  second: 遗忘数据集
+  previous: 上一页
+  next: 下一页
+  download: 下载 CSV
+  file: 回答
+  page: "第 {first} 至 {last} 条回答，共 {total} 条"
+  no_match: 没有这类回答。
+
+run_option:
+  listing: "选项，写作 [--key value | key=value]...：\n{options}"
+  run_first: "RUN 须写在选项之前"
+  default_system: {label: 系统提示词, help: "留空则沿用训练时的。"}
+  temperature: {label: 温度, help: "为 0 时总是选概率最高的词元，与评分时一致。"}
+  top_p: {label: Top-p, help: "只在累计概率达到此值的词元中采样。"}
+  max_new_tokens: {label: 回答长度上限, help: "以词元计。"}
+  seed: {label: 随机种子, help: "使采样结果可以复现。"}
+  compare: {label: 并排对比基座与微调模型, help: "同时显示训练起点模型的回答。"}
+  devices: {label: 设备, help: "GPU 编号或 cpu。留空则与训练时相同。"}
+  host: {help: "监听地址。非本机回环地址须在 TUNEBOARD_API_KEY 中设置密钥。"}
+  port: {help: "端口：默认 8000，为 0 时任选一个空闲端口。"}
+  export_dir: {label: 名称, help: "要写入的文件夹，必须不存在或为空。"}
+  export_format: {label: 格式, help: "merged 是完整模型，adapter 只含 LoRA 权重，gguf 是供 llama.cpp 和 Ollama 使用的单个文件。"}
+  infer_dtype: {label: 精度, help: "auto、bfloat16、float16 或 float32。auto 保持训练所用的精度。"}
+  export_size: {label: 单个文件上限, help: "以 GB 计。更大的模型会被分片。"}
+  gguf_type: {label: GGUF 类型, help: "f16 或 q8_0。q6_k、q5_k_m、q4_k_m 和 q4_0 需要 PATH 中有 llama-quantize。"}
+  export_hub_model_id: {label: 仓库, help: "要上传到的 Hugging Face 仓库（owner/name），令牌取自 HF_TOKEN。新建的仓库为私有。"}
+
+trained:
+  not_training: "{name} 不是训练任务，其中没有模型。请选择训练任务。"
+  none_chosen: "尚未选择任务。请先训练模型，或选择一个任务。"
+
+borrowing:
+  busy: "设备正被占用：{who}"
+  running: "任务 {name} 正在使用它。请等待或停止该任务。"
+  queued: "任务 {name} 正在排队，享有优先权。请等待或中止该任务。"
+  chat: "tuneboard chat 正用它运行 {name}（进程 {pid}）。请先结束该对话。"
+  serve: "tuneboard serve 正用它运行 {name}（进程 {pid}）。请先结束该服务。"
+  dashboard: "面板的对话页正用它运行 {name}（进程 {pid}）。请在那里点击“卸载”。"
+  unknown: "另一个 Tuneboard 进程正在使用它。请稍后再试。"
+  in_the_way: "任务 {name} 正在等待此设备，本命令结束后才会开始。"
+
+child:
+  died: "模型进程意外结束（状态 {code}）。若无人终止它，多半是内存不足。其输出见 {log}。"
+  crashed: "模型进程出错：{reason}。详情见 llamaboard_cache/ 中的 chat.log 或 export.log。"
+  disk_full: "磁盘已满。请腾出空间后重试。"
+
+chat:
+  message: 消息
+  placeholder: 输入消息后按回车
+  send: 发送
+  stop: 停止
+  clear: 新对话
+  unload: 卸载
+  sampling: 采样与设备
+  empty_title: 向微调后的模型提问
+  empty: "提示词与训练时完全一致。发送第一条消息时加载模型。"
+  you: 你
+  not_loaded: 未加载模型。
+  loading: "正在加载 {name}…"
+  loaded: "{name} 已加载到 {device}。"
+  own_system: "训练时的系统提示词：{text}"
+  ending:
+    length: 已达回答长度上限
+    stopped: 已停止
+  busy: "模型仍在回答，可能是在另一个窗口。请等待，或点击“停止”。"
+  gave_way: "模型已卸载，以便任务 {name} 使用设备。"
+  was_idle: "模型闲置 {minutes} 分钟后已卸载。下一条消息会重新加载。"
+  template_refused: "对话模板拒绝了这段对话：{reason}。请修改消息或系统提示词。"
+  too_long: "这段对话有 {length} 个词元，而模型最多读取 {context} 个。请缩短对话或开始新对话。"
+  out_of_memory: "设备内存不足。请缩短对话、关闭与基座的对比，或换一个设备。"
+  terminal_ready: "正在与 {name} 对话。输入 clear 开始新对话，输入 exit 退出。Ctrl-C 可停止回答。"
+  terminal_prompt: "你："
+
+api:
+  ready: "{name} 的服务地址为 {url}（按 Ctrl-C 结束）"
+  needs_key: "在 {host} 上提供服务会让任何人都能使用模型。请先把 {variable} 设为密钥，或去掉 --host。"
+  cannot_listen: "服务无法监听 {host} 的端口 {port}。请换一个 --port 或 --host。"
+  bad_key: "API 密钥缺失或错误。请以 Authorization: Bearer KEY 发送。"
+  foreign_host: "未设置 API 密钥时，服务只响应 localhost 和回环地址。"
+  not_json: "请求体必须是由有效文本组成的 JSON 对象，并以 application/json 发送。"
+  too_large: "请求体超过 {limit} MiB。请减少内容。"
+  unsupported: "不支持 {key}，请去掉。支持的参数有：{known}。"
+  unknown_model: "这里没有名为 {name} 的模型。请使用 {served}。"
+  no_messages: "{key} 必须是至少含一条消息的列表。"
+  bad_message: "{key} 只能包含角色（{roles}）和文本内容。"
+  bad_stream: "{key} 的用法不对。stream 取 true 或 false；stream_options 只接受 include_usage，且须开启 stream。"
+  bad_limit: "{key} 必须是不小于 1 的整数。"
+  bad_stop: "{key} 最多接受 {count} 段文本，每段 1 到 {length} 个字符。"
+
+export:
+  start: 导出
+  abort: 中止
+  hub: 上传到 Hugging Face
+  name_help: "exports/ 下的新文件夹。留空则根据任务名生成。"
+  format_help: "合并模型是完整模型；适配器需要配合基座模型；GGUF 供 llama.cpp 和 Ollama 使用。"
+  dtype_help: "auto 保持训练所用的精度。"
+  merged: 合并模型
+  adapter: 适配器
+  gguf: GGUF
+  empty_title: 可以导出了
+  empty: "导出结果会在新进程中重新加载并与训练所得模型比对，通过后才算完成。其中附带对话模板、停止词元、模型卡和 Ollama Modelfile。"
+  file: 文件
+  size: 大小
+  phase:
+    loading: 正在启动
+    writing: 正在加载模型并写入文件
+    verifying: 正在新进程中加载导出结果并比对
+    quantizing: 正在用 llama.cpp 量化并再次比对
+    uploading: 正在上传
+  done: "已将 {name} 导出到 {path}"
+  verified: "已在新进程中以 {type} 重新加载。对话模板和停止词元与训练时一致；{tokens} 个位置中有 {agreeing} 个的最可能词元与训练所得模型相同（平均 KL 散度 {divergence}）。"
+  rounding_matters: "按同一指标，训练只让模型变化了 {effect}，因此舍入到 {type} 的误差在与基座的差异中占了很大比例。请导出更高精度的类型或适配器。"
+  spaces_differ: "llama.cpp 在某些控制词元旁放置空格的方式与此模型的分词器不同，提示词会与训练时略有差异。合并模型没有这个问题。"
+  window: "llama.cpp 对此模型系列不支持滑动窗口，因此文件的上下文长度为一个窗口，即 {window} 个词元。"
+  uploaded: "已上传到 {url}"
+  aborted: 导出已中止，没有留下任何文件。
+  upload_aborted: 上传已中止。导出结果本身是完整的。
+  busy: "另一个导出正在进行。请等待或中止它。"
+  no_dir: "未指定文件夹。请加上 --export_dir DIR。"
+  exists: "{path} 已存在，导出不会覆盖。请换一个名称。"
+  outside: "{path} 在工作区之外，页面不会写入那里。请使用命令行。"
+  cannot_create: "无法创建 export_dir {path}：{reason}。请换一个。"
+  no_adapter: "{name} 是全参数训练，没有适配器。请把 export_format 设为 merged 或 gguf。"
+  no_quantizer: "gguf_type {type} 需要 PATH 中有 llama.cpp 的 {program}。请安装 llama.cpp，或选择 f16 或 q8_0。"
+  quantizer_failed: "{program} 失败，未导出任何内容：{reason}"
+  llama_refused: "{program} 无法读取该文件，未导出任何内容。请升级 llama.cpp。它报告：{reason}"
+  gguf_family: "{name} 是 {family} 模型，而 GGUF 只支持：{known}。请把 export_format 设为 merged。"
+  gguf_feature: "{name} 使用了 {feature}，GGUF 文件无法表达。请把 export_format 设为 merged。"
+  gguf_tokenizer: "{name} 的分词器切分文本的方式在 llama.cpp 中没有已知的对应。请把 export_format 设为 merged。"
+  out_of_memory: "内存不足，未导出任何内容。本机内存必须能容纳整个模型。"
+  lacks_tensor: "写出的模型缺少张量 {name}，未导出任何内容。任务本身未受影响。"
+  differs: "写出的模型与训练所得模型不一致（平均 KL 散度 {divergence}，{type} 允许 {limit}），未导出任何内容。请尝试更高精度的类型或适配器。"
+  other_prompts: "写出的分词器和模板生成的提示词与训练时不同，未导出任何内容。请检查 default_system 和模板中的控制词元，或换一种 export_format。"
+  other_stops: "写出的模型不会在训练所得模型停止的位置停止，未导出任何内容。任务本身未受影响。"
+  bad_repository: "export_hub_model_id 不能是 {name}。请写成 owner/name。"
+  no_token: "上传需要有写权限的 Hugging Face 令牌。请在启动 Tuneboard 之前设置 HF_TOKEN。"
+  hub_unreachable: "无法检查仓库 {name}：{reason}。请检查 HF_TOKEN 和网络连接。"
+  repository_in_use: "仓库 {name} 中已有模型，导出不会覆盖。请换一个 export_hub_model_id。"
+  upload_failed: "上传到 {name} 失败：{reason}。完整的导出结果在 {path}，可用 hf upload 上传。"
+
+card:
+  origin: "使用 Tuneboard 从 {base} 微调而来。基座模型和数据的许可证依然适用。"
+  use: 用法
+  scored_before: 这些是任务自身权重在贪心解码下的得分。
+  verification: 验证
+  settings: 训练设置
+  setting: 设置
+  value: 值
+  adapter_base: "请替换为基座模型的文件夹或它在 Ollama 中的名称。"
+  no_go_template: "没有 TEMPLATE：此对话模板无法简单地改写为 Ollama 的模板语言。请检查 Ollama 生成的提示词。"
+  use_merged: |
+    ```python
+    from transformers import pipeline
+    chat = pipeline("text-generation", "{location}")
+    print(chat([{{"role": "user", "content": "Hello"}}], do_sample=False)[0]["generated_text"][-1]["content"])
+    ```
+  use_adapter: |
+    ```python
+    from peft import AutoPeftModelForCausalLM
+    from transformers import AutoTokenizer, GenerationConfig
+    model = AutoPeftModelForCausalLM.from_pretrained("{location}")
+    model.base_model.model.generation_config = GenerationConfig.from_pretrained("{location}")
+    tokenizer = AutoTokenizer.from_pretrained("{location}")
+    ```
+  use_gguf: |
+    ```sh
+    llama-server --model {file} --jinja --temp 0
+    ollama create my-model --file Modelfile
+    ```

@@ -27,13 +27,8 @@ def fill_in_a_long_run(page, job):
     field(page, "max_steps").fill("100000")
 
 
-@pytest.fixture
-def all_cores(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS")
-
-
 @pytest.mark.timeout(1200)
-def test_one_click_trains_the_real_example_and_shows_its_scores(all_cores, dashboard, page):
+def test_one_click_trains_the_real_example_and_shows_its_scores(dashboard, page):
     open_page(page, dashboard)
     for name in ("model_name_or_path", "dataset", "finetuning_type", "page-start"):
         expect(page.locator(f"#{name}")).to_be_in_viewport(ratio=1)

@@ -16,6 +16,7 @@ from tuneboard.runs import control, logs, submit
 KILLS = 20
 
 
+@pytest.mark.timeout(1200)
 def test_a_run_killed_at_random_points_ends_on_the_unbroken_runs_weights(job):
     job.update(max_steps=500, save_steps=4, save_total_limit=2, lora_dropout=0.2, devices="cpu", compute_type="fp32")
     chance = random.Random(0)

@@ -1,14 +1,17 @@
 """The page: a header and its tabs."""
 
-import importlib.util
-
 import gradio as gr
 
 from tuneboard.config import user
 from tuneboard_locales import languages
 from tuneboard_webui import markup
+from tuneboard_webui.chat_tab import ChatTab
+from tuneboard_webui.data_tab import DataTab
+from tuneboard_webui.evaluate_tab import EvaluateTab
+from tuneboard_webui.export_tab import ExportTab
 from tuneboard_webui.form import remember
 from tuneboard_webui.page import Inputs, Page, Updates
+from tuneboard_webui.runs_tab import RunsTab
 from tuneboard_webui.train_tab import TrainTab
 
 _DAY_SECONDS = 24 * 3600
@@ -25,11 +28,16 @@ def build_app() -> gr.Blocks:
         with gr.Tabs() as page.tabs:
             with page.tab("train"):
                 train = TrainTab(page)
-            for name in ("data", "runs", "evaluate", "chat", "export"):
-                if importlib.util.find_spec(module := f"tuneboard_webui.{name}_tab"):
-                    with page.tab(name):
-                        kind = getattr(importlib.import_module(module), f"{name.title()}Tab")
-                        kind(page, train) if name in ("data", "runs") else kind(page)
+            with page.tab("data"):
+                DataTab(page, train)
+            with page.tab("runs"):
+                RunsTab(page, train)
+            with page.tab("evaluate"):
+                EvaluateTab(page)
+            with page.tab("chat"):
+                ChatTab(page)
+            with page.tab("export"):
+                ExportTab(page)
 
         def greet(language: str, _: Inputs) -> Updates:
             report = user.set_aside_if_broken()
@@ -39,7 +47,7 @@ def build_app() -> gr.Blocks:
 
         page.on([app.load], greet, outputs=[note, page.language])
         page.on([page.language.input], lambda language, _: remember(language, lang=language), latest_only=True)
-        page.follow_language()
+        page.finish()
     return app
 
 

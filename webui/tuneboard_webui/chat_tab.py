@@ -11,7 +11,7 @@ from tuneboard.messages import ExplainedError, Message
 from tuneboard.runs.chat_session import ChatSession, Reply
 from tuneboard_webui import markup
 from tuneboard_webui.page import Inputs, Label, Page, Updates, only_changes
-from tuneboard_webui.run_options import option_field, picked, while_open
+from tuneboard_webui.run_options import option_field, picked
 from tuneboard_webui.run_picker import run_picker
 
 #: A question, and what each side made of it.
@@ -25,7 +25,7 @@ class ChatTab:
         self._page = page
         self._session = ChatSession()
         self._rounds, self._sent = gr.State([]), gr.State({})
-        self._timer = while_open(page, "chat", _REFRESH_SECONDS)
+        self._timer = page.timer("chat", _REFRESH_SECONDS)
         with gr.Row():
             with gr.Column(scale=1, min_width=320, elem_classes="side-panel"):
                 self._picker = run_picker(page, "chat")

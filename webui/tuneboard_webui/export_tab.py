@@ -14,7 +14,7 @@ from tuneboard.runs.exports import ExportJob
 from tuneboard_locales import translate
 from tuneboard_webui import markup
 from tuneboard_webui.page import Inputs, Page, Updates, only_changes
-from tuneboard_webui.run_options import option_field, picked, while_open
+from tuneboard_webui.run_options import option_field, picked
 from tuneboard_webui.run_picker import run_picker
 
 _REFRESH_SECONDS = 1.0
@@ -26,7 +26,7 @@ class ExportTab:
         self._job: ExportJob | None = None
         self._starting = threading.Lock()
         self._sent = gr.State({})
-        self._timer = while_open(page, "export", _REFRESH_SECONDS)
+        self._timer = page.timer("export", _REFRESH_SECONDS)
         with gr.Row():
             with gr.Column(scale=2, min_width=340, elem_classes="side-panel"):
                 self._picker = run_picker(page, "export")

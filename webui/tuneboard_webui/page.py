@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -28,6 +29,7 @@ class Page:
         self.tab_by_name: dict[str, Any] = {}
         #: The Run that Evaluate, Chat and Export open on.
         self.picked_run = gr.State(None)
+        self._timers: dict[Any, str] = {}
         names = [(translate("language_name", code), code) for code in languages()]
         self.language = self.make(
             gr.Dropdown,
@@ -57,9 +59,8 @@ class Page:
 
     def timer(self, tab: str, seconds: float) -> Any:
         """Ticks only while the tab is open."""
-        place = list(self.tab_by_name).index(tab)
-        timer = gr.Timer(seconds, active=place == 0)
-        self.on([self.tabs.select], lambda _, __, event: {timer: gr.update(active=event.index == place)}, [], [timer])
+        timer = gr.Timer(seconds, active=tab == next(iter(self.tab_by_name)))
+        self._timers[timer] = tab
         return timer
 
     def folded(self, key: str) -> Any:
@@ -114,13 +115,18 @@ class Page:
             trigger_mode="always_last" if latest_only else "once",
         )
 
-    def follow_language(self) -> None:
+    def finish(self) -> None:
         """Call once every component exists."""
 
         def relabel(language: str, _: Inputs) -> Updates:
             return {part: gr.update(**_in_language(labels, language)) for part, labels in self._labels.items()}
 
         self.on([self.language.change], relabel, outputs=self._labels, latest_only=True)
+        for name, tab in self.tab_by_name.items():  # a tab's own `select` also fires when an event opens it
+            self.on([tab.select], partial(self._switch_timers, name), outputs=self._timers, latest_only=True)
+
+    def _switch_timers(self, open_tab: str, _language: str, _inputs: Inputs) -> Updates:
+        return {timer: gr.update(active=tab == open_tab) for timer, tab in self._timers.items()}
 
 
 def only_changes(shown: Updates, sent: Any, inputs: Inputs) -> Updates:

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from tuneboard.messages import Message
+from tuneboard.runs.borrowing import borrower
 from tuneboard.runs.logs import CurveReader
 from tuneboard.runs.predictions import read_predictions
 from tuneboard.runs.results import METRICS, SHARE
@@ -117,6 +118,8 @@ def _activity(summary: Summary, language: str) -> str:
         return ""
     if summary.run.stop_request.exists():
         return say("view.stopping", language)
+    if summary.place_in_line == 1 and (holder := next(filter(None, map(borrower, state.devices)), None)):
+        return say("view.device_borrowed", language, who=holder.text(language))
     if summary.place_in_line:
         return say("view.place_in_line", language, place=summary.place_in_line)
     if progress.run_id != state.run_id:

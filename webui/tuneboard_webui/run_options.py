@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import gradio as gr
-
 from tuneboard.messages import InputError
 from tuneboard.runs import store
 from tuneboard.runs.trained import Trained
@@ -19,10 +17,3 @@ def picked(name: str | None) -> Trained:
     if not name:
         raise InputError("trained.none_chosen")
     return Trained.of(store.find_run(name))
-
-
-def while_open(page: Page, tab: str, seconds: float) -> Any:
-    """A timer that ticks only while this tab is the open one."""
-    timer, place = gr.Timer(seconds, active=False), list(page.tab_by_name).index(tab)
-    page.on([page.tabs.select], lambda _, __, event: {timer: gr.update(active=event.index == place)}, [], [timer])
-    return timer

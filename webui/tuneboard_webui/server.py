@@ -1,10 +1,10 @@
 """Serves the page, on loopback unless there is a login."""
 
-import ipaddress
 import os
 from pathlib import Path
 
 from tuneboard.config import workspace
+from tuneboard.config.hosts import is_loopback
 from tuneboard.messages import InputError, Message
 
 MAX_UPLOAD_MB = 1024
@@ -12,7 +12,7 @@ MAX_UPLOAD_MB = 1024
 
 def serve(host: str, port: int | None, open_browser: bool) -> None:
     login = _take_login()
-    if not login and not _is_loopback(host):
+    if not login and not is_loopback(host):
         raise InputError("server.needs_login", host=host)
     # Gradio reads these when it is imported.
     os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=str(workspace.cache() / "served"))
@@ -63,10 +63,3 @@ def _take_login() -> tuple[str, str] | None:
     if not user or not password:
         raise InputError("server.bad_login")
     return user, password
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -15,8 +15,8 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from tuneboard.chat.api_request import ChatRequest, parse_request
-from tuneboard.chat.listening import is_loopback
 from tuneboard.chat.model import Answer, ChatModel
+from tuneboard.config.hosts import is_loopback
 from tuneboard.messages import ExplainedError, InputError
 
 MAX_BODY_MB = 16

@@ -1,8 +1,8 @@
 """Where `serve` may listen. It is settled before the model loads, so that a refusal comes at once."""
 
-import ipaddress
 import socket
 
+from tuneboard.config.hosts import is_loopback
 from tuneboard.messages import InputError
 
 API_KEY_VARIABLE = "TUNEBOARD_API_KEY"
@@ -15,10 +15,3 @@ def listen(host: str, port: int, api_key: str | None) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
         raise InputError("api.cannot_listen", host=host, port=port) from error
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from tuneboard.config.fields import Count, Names, Positive
 from tuneboard.config.schema import Section
-from tuneboard.config.values import _explain, _is_blank
+from tuneboard.config.values import validate
 from tuneboard.messages import InputError, Message
 
 Options = TypeVar("Options", bound=Section)
@@ -64,7 +64,4 @@ def to_options(kind: type[Options], values: Mapping[str, Any]) -> Options:
         if key not in kind.model_fields:
             close = difflib.get_close_matches(key, kind.model_fields, n=1, cutoff=0.75)
             raise InputError("setting.unknown", key=key, hint=Message("did_you_mean", name=close[0]) if close else "")
-    try:
-        return kind(**{key: value for key, value in values.items() if not _is_blank(value)})
-    except ValidationError as error:
-        raise _explain(error.errors(), values) from error
+    return validate(kind, values)

@@ -2,15 +2,16 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tuneboard.config.schema import Settings, condition
 from tuneboard.messages import InputError, Message
 
 FORMAT_VERSION = 1
+Model = TypeVar("Model", bound=BaseModel)
 _NULL_WORDS = ("null", "None", "~")
 _STEP_SIZES = ("global_batch_size", "tokens_per_step")
 #: Giving a key withdraws its alternatives from earlier layers, which would otherwise overrule it or clash with it.
@@ -45,10 +46,14 @@ def to_settings(values: Mapping[str, Any]) -> Settings:
     if unknown := unknown_keys(given):
         key, hint = next(iter(unknown.items()))
         raise InputError("setting.unknown", key=key, hint=hint)
+    return validate(Settings, given)
+
+
+def validate(kind: type[Model], values: Mapping[str, Any]) -> Model:
     try:
-        return Settings(**{key: value for key, value in given.items() if not _is_blank(value)})
+        return kind(**{key: value for key, value in values.items() if not _is_blank(value)})
     except ValidationError as error:
-        raise _explain(error.errors(), given) from error
+        raise _explain(error.errors(), values) from error
 
 
 def unknown_keys(values: Mapping[str, Any]) -> dict[str, Message | str]:

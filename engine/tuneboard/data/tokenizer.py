@@ -7,6 +7,7 @@ from typing import Any
 
 from tuneboard.config.resolve import PLAIN_TEMPLATE, model_location, template_file
 from tuneboard.config.schema import Settings
+from tuneboard.files import is_disk_full
 from tuneboard.messages import InputError, first_line
 
 
@@ -67,7 +68,7 @@ def explain_loading_errors(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError, SafetensorError) as error:
-        if "No space left on device" in str(error):
+        if is_disk_full(error):
             raise
         causes = (error, error.__cause__, error.__context__)
         if any(isinstance(cause, errors.GatedRepoError) for cause in causes):

@@ -1,6 +1,7 @@
 """An evaluation from its folder to its scores."""
 
 from collections.abc import Callable
+from functools import partial
 
 import transformers
 
@@ -20,7 +21,7 @@ from tuneboard.runs.evaluation_subjects import Subject
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.submit import settings_of
-from tuneboard.runs.worker_host import honour_stop
+from tuneboard.runs.worker_host import report_row
 
 
 def run_evaluation(run: Run, reporter: Reporter) -> None:
@@ -30,13 +31,8 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
     if plan.without_effect:
         reporter.notice(Message("evaluation.without_effect", keys=", ".join(plan.without_effect)))
 
-    def on_row(rows: int) -> None:
-        if rows % 256 == 0:
-            honour_stop(run)
-            reporter.phase("reading", rows)
-
     def prepare(settings: Settings) -> PreparedData:
-        return prepare_data(settings, objective_for(settings).encode, on_row)
+        return prepare_data(settings, objective_for(settings).encode, partial(report_row, reporter))
 
     reporter.phase("reading")
     row_sets = [_row_set(settings, plan.columns_inherited, prepare, reporter)]

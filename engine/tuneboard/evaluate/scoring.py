@@ -23,13 +23,16 @@ from tuneboard.evaluate.tally import compare
 from tuneboard.evaluate.task import Task
 from tuneboard.evaluate.trained_rows import count_trained
 from tuneboard.messages import Message
-from tuneboard.model.hardware import release_memory
-from tuneboard.model.loading import load_model
+from tuneboard.model.hardware import free_memory, release_memory
+from tuneboard.model.loading import count_parameters, load_model
 from tuneboard.model.setup import set_up
 from tuneboard.runs import results
 from tuneboard.runs.predictions import predictions_file
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.worker_host import honour_stop
+
+#: Of the free memory. The rest is for the cache of the answers being written.
+_WEIGHTS_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,9 @@ class Contest:
             papers = [self._seat(rows, scratch / str(number)) for number, rows in enumerate(row_sets)]
             trained = [self._trained_rows(rows) for rows in row_sets]
             plug_ins = PlugIns(self.reporter.notice)
-            precisions = {}
+            precisions, wanted = {}, self._compute_type()
             for place, side in enumerate(self.contestants):
-                precisions[side] = self._measure(place, side, [paper[side] for paper in papers], plug_ins)
+                precisions[side] = self._measure(place, side, [paper[side] for paper in papers], plug_ins, wanted)
                 release_memory(self.device)
             main, *forgetting = (
                 {"dataset": rows.name, **self._judge(paper), "trained_rows": counts}
@@ -99,6 +102,13 @@ class Contest:
         second = {"forgetting": forgetting[0]} if forgetting else {}
         stamp = {"format_version": results.FORMAT_VERSION}
         files.write_json(run.eval_results, {**stamp, **about, **self.notes, **main, **second})
+
+    def _compute_type(self) -> str:
+        """In 16 bits, a batch's shape can flip a near tie between two tokens. So `auto` is fp32 wherever that fits."""
+        if (requested := self.contestants["tuned"].settings.compute_type) != "auto":
+            return requested
+        largest = max(count_parameters(contestant.settings) for contestant in self.contestants.values())
+        return "fp32" if 4 * largest <= _WEIGHTS_SHARE * free_memory(self.device) else "auto"
 
     def _seat(self, rows: RowSet, folder: Path) -> dict[str, Sitting]:
         tuned = self.contestants["tuned"]
@@ -129,7 +139,7 @@ class Contest:
                     self.reporter.notice(Message("evaluation.trained_on", name=contestant.name, **values))
         return counts
 
-    def _measure(self, place: int, side: str, sittings: list[Sitting], plug_ins: PlugIns) -> str:
+    def _measure(self, place: int, side: str, sittings: list[Sitting], plug_ins: PlugIns, compute_type: str) -> str:
         """Loads the model once for all its sittings, and returns the precision that it ran in."""
         each = sum(len(sitting.questions) for sitting in sittings)
         earlier = place * each
@@ -139,7 +149,8 @@ class Contest:
             self.reporter.phase("scoring", earlier + done, len(self.contestants) * each)
 
         on_rows(0)
-        settings = self.contestants[side].settings.model_copy(update={"gradient_checkpointing": False})
+        execution = {"gradient_checkpointing": False, "compute_type": compute_type}
+        settings = self.contestants[side].settings.model_copy(update=execution)
         setup = set_up(settings, load_model, self.device, *(sitting.questions.examples for sitting in sittings))
         for notice in setup.notices:
             self.reporter.notice(notice)

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
-from tuneboard.data.tokenizer import explain_loading_errors
+from tuneboard.data.tokenizer import explain_loading_errors, load_config
 from tuneboard.messages import InputError, first_line
 
 
@@ -47,6 +47,13 @@ def load_for_training(settings: Settings, dtype: torch.dtype, device: torch.devi
         if parameter.requires_grad:
             parameter.data = parameter.data.float()
     return model.eval()
+
+
+def count_parameters(settings: Settings) -> int:
+    """Loads no weights."""
+    with torch.device("meta"), explain_loading_errors(settings.model_name_or_path or ""):
+        model = AutoModelForCausalLM.from_config(load_config(settings), trust_remote_code=settings.trust_remote_code)
+    return int(model.num_parameters())
 
 
 def unwrap(model: Any) -> Any:

@@ -63,7 +63,7 @@ class Setup:
 
 def set_up(settings: Settings, load: Loader, device: torch.device, *data: Examples) -> Setup:
     """`data` is every set of examples that the model will see."""
-    notices = []
+    notices: list[Message] = []
     for compute_type in precisions(settings.compute_type, device):
         try:
             setup = _set_up_in(compute_type, settings, load(settings, DTYPES[compute_type], device), data)

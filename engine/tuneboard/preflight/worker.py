@@ -1,16 +1,11 @@
-"""The process that checks for the dashboard: a JSON line in for each request, and JSON lines out as it learns more.
+"""The process that checks for the dashboard, and tells it more as it learns more.
 
 It stays for the next request, so that choosing a column or turning to another example does not load torch again.
 """
 
-import json
-import os
-import queue
-import sys
-import threading
 import time
 import traceback
-from typing import IO, TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
@@ -19,6 +14,7 @@ from tuneboard.data.reading import column_names, column_roles
 from tuneboard.data.records import read_limits
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.runs.checker import log_file
+from tuneboard.runs.child import Parent, work_for_parent
 
 if TYPE_CHECKING:
     from tuneboard.preflight.report import Preflight
@@ -31,17 +27,15 @@ class _Superseded(Exception):
 
 
 class _Worker:
-    def __init__(self, answers: IO[str]) -> None:
-        self._answers = answers
-        self._requests: queue.Queue[dict[str, Any]] = queue.Queue()
+    def __init__(self, parent: Parent) -> None:
+        self._parent = parent
         self._number = 0
         self._progress_sent = 0.0
         self._preflight: Preflight | None = None
 
     def serve(self) -> NoReturn:
-        threading.Thread(target=self._listen, daemon=True).start()
         while True:
-            request = self._requests.get()
+            request = self._parent.requests.get()
             self._number = request["number"]
             try:
                 self._answer(request)
@@ -53,11 +47,6 @@ class _Worker:
                 traceback.print_exc()
                 reason = f"{type(error).__name__}: {first_line(error)}"
                 self._send(error=Message("preflight.crashed", reason=reason, log=log_file()).to_json())
-
-    def _listen(self) -> None:
-        for line in sys.stdin:
-            self._requests.put(json.loads(line))
-        os._exit(0)  # the dashboard has let go of this process, or has died
 
     def _answer(self, request: dict[str, Any]) -> None:
         if request["afresh"] or not self._preflight:
@@ -82,16 +71,14 @@ class _Worker:
 
     def _on_row(self, rows: int) -> None:
         if time.monotonic() - self._progress_sent > _PROGRESS_SECONDS:
-            if not self._requests.empty():
+            if not self._parent.requests.empty():
                 raise _Superseded
             self._send(rows=rows)
             self._progress_sent = time.monotonic()
 
     def _send(self, **news: object) -> None:
-        print(json.dumps({"number": self._number, **news}), file=self._answers, flush=True)
+        self._parent.tell(number=self._number, **news)
 
 
 if __name__ == "__main__":
-    own_output = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever a library prints goes to the log
-    _Worker(own_output).serve()
+    work_for_parent(lambda parent: _Worker(parent).serve())

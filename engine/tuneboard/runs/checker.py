@@ -1,20 +1,15 @@
 """Runs pre-flights in a child process, for a caller that must not load torch."""
 
-import json
-import os
-import subprocess
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tuneboard.config import workspace
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_values
 from tuneboard.messages import Message
 from tuneboard.runs.check_report import Columns, Report, ShownExample
-from tuneboard.runs.processes import module_command
+from tuneboard.runs.child import Child, Event
 
 _WORKER = "tuneboard.preflight.worker"
 IDLE_SECONDS = 120.0
@@ -44,7 +39,7 @@ class Checker:
         self._idle_seconds = idle_seconds
         self._settings: Settings | None = None
         self._number = 0
-        self._child: subprocess.Popen[str] | None = None
+        self._child: Child | None = None
         self._lock = threading.RLock()
 
     def check(self, settings: Settings) -> None:
@@ -70,46 +65,29 @@ class Checker:
             child, self._child = self._child, None
             self._number += 1
             self.findings = replace(self.findings, busy=False)
-        if child and child.stdin:
-            with suppress(OSError):
-                child.stdin.close()
+        if child:  # in a thread, because its last events need the lock that the caller may hold
+            threading.Thread(target=child.end, daemon=True).start()
 
     def _ask(self, settings: Settings, example: int, afresh: bool) -> None:
         self._child = child = self._child or self._start()
         self._number += 1
         self.findings = replace(self.findings, busy=True)
-        request = {"number": self._number, "settings": to_values(settings), "example": example, "afresh": afresh}
-        with suppress(OSError):  # it has died, which its listener reports
-            print(json.dumps(request), file=child.stdin, flush=True)
+        child.send(number=self._number, settings=to_values(settings), example=example, afresh=afresh)
 
-    def _start(self) -> "subprocess.Popen[str]":
-        workspace.cache().mkdir(parents=True, exist_ok=True)
-        with log_file().open("ab") as log:
-            child = subprocess.Popen(
-                module_command(_WORKER),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-                cwd=workspace.root(),
-                env={**os.environ, "TUNEBOARD_HOME": str(workspace.root())},
-            )
-        threading.Thread(target=self._listen, args=(child,), daemon=True).start()
+    def _start(self) -> Child:
+        def hear(news: Event) -> None:
+            with self._lock:
+                if news.get("number") == self._number:
+                    self._take(news)
+                elif "ended" in news and child is self._child:
+                    self._child = None
+                    if self.findings.busy:
+                        self.findings = Findings(error=Message("preflight.ended", log=log_file()))
+
+        child = Child(_WORKER, log_file(), hear)
         return child
 
-    def _listen(self, child: "subprocess.Popen[str]") -> None:
-        with suppress(OSError, ValueError), child:  # a child that is killed may leave half a line
-            for news in map(json.loads, child.stdout or ()):
-                with self._lock:
-                    if news["number"] == self._number:
-                        self._take(news)
-        with self._lock:
-            if child is self._child:
-                self._child = None
-                if self.findings.busy:
-                    self.findings = Findings(error=Message("preflight.ended", log=log_file()))
-
-    def _take(self, news: dict[str, Any]) -> None:
+    def _take(self, news: Event) -> None:
         known = self.findings
         if "rows" in news:
             self.findings = replace(known, rows=news["rows"])

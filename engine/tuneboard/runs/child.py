@@ -1,7 +1,6 @@
 """A process that works for its parent and ends with it. The two exchange JSON objects, one a line."""
 
 import contextlib
-import errno
 import json
 import os
 import queue
@@ -17,6 +16,7 @@ from typing import Any, NoReturn
 import psutil
 
 from tuneboard.config import workspace
+from tuneboard.files import is_disk_full
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.runs.processes import RUN_ID_VARIABLE, end_tree, module_command
 
@@ -130,6 +130,6 @@ def work_for_parent(work: Callable[[Parent], None]) -> NoReturn:
 def _cause(error: Exception) -> Message:
     if isinstance(error, ExplainedError):
         return error.message
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error):
+    if is_disk_full(error):
         return Message("child.disk_full")
     return Message("child.crashed", reason=f"{type(error).__name__}: {first_line(error)}")

@@ -1,6 +1,5 @@
 """The worker's half of the contract with its supervisor: signals, the report of its end, and its exit code."""
 
-import errno
 import os
 import signal
 import sys
@@ -11,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from tuneboard.files import is_disk_full
 from tuneboard.messages import ExplainedError, Message, first_line
 from tuneboard.runs.processes import RUN_ID_VARIABLE, end_tree
 from tuneboard.runs.progress import Reporter
@@ -24,6 +24,13 @@ class StopRequested(Exception):
 def honour_stop(run: Run) -> None:
     if run.stop_request.exists():
         raise StopRequested
+
+
+def report_row(reporter: Reporter, rows: int) -> None:
+    """For each row that is read, so it does little for most of them."""
+    if rows % 256 == 0:
+        honour_stop(reporter.run)
+        reporter.phase("reading", rows)
 
 
 def host(work: Callable[[Run, Reporter], None]) -> NoReturn:
@@ -59,8 +66,7 @@ def report_outcome(work: Callable[[Run, Reporter], None], run: Run, reporter: Re
 def _cause(error: Exception, run: Run) -> Message:
     if isinstance(error, ExplainedError):
         return error.message
-    # safetensors reports a full disk only in the text of its own error.
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error):
+    if is_disk_full(error):
         return Message("run.disk_full", path=run.path)
     return Message("run.crashed", reason=f"{type(error).__name__}: {first_line(error)}")
 

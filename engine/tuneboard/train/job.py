@@ -1,5 +1,6 @@
 """A training run from its settings to its scores."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -26,7 +27,7 @@ from tuneboard.preflight.report import warnings_for
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.submit import settings_of
-from tuneboard.runs.worker_host import honour_stop
+from tuneboard.runs.worker_host import honour_stop, report_row
 from tuneboard.train.loop import Trainer
 from tuneboard.train.optimizer import build_optimizer
 
@@ -36,13 +37,8 @@ def run_training(run: Run, reporter: Reporter) -> None:
     device = hardware.pick_device(settings)
     transformers.logging.disable_progress_bar()
 
-    def on_row(rows: int) -> None:
-        if rows % 256 == 0:
-            honour_stop(run)
-            reporter.phase("reading", rows)
-
     reporter.phase("reading")
-    data = prepare_data(settings, objective_for(settings).encode, on_row)
+    data = prepare_data(settings, objective_for(settings).encode, partial(report_row, reporter))
     for notice in (*without_effect(settings).values(), *data.notices, *warnings_for(settings, data, device)):
         reporter.notice(notice)
     try:
@@ -50,8 +46,7 @@ def run_training(run: Run, reporter: Reporter) -> None:
         hardware.release_memory(device)
         files.write_json(run.train_results, results)
         if len(data.held_out):
-            same_precision = settings.model_copy(update={"compute_type": results["compute_type"]})
-            score_run(same_precision, with_weights(same_precision, run.path), data, device, reporter)
+            score_run(settings, with_weights(settings, run.path), data, device, reporter)
     except Exception as error:
         if hardware.is_out_of_memory(error):
             raise ExplainedError("training.out_of_memory") from error
