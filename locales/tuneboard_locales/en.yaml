@@ -262,6 +262,7 @@ metric:
   token_accuracy: Token accuracy
 
 scores:
+  title: "Scores on {rows} held-out rows"
   metric: Score
   base: Base
   tuned: Tuned

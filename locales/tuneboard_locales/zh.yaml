@@ -263,6 +263,7 @@ metric:
   token_accuracy: 词元准确率
 
 scores:
+  title: "{rows} 行留出数据上的评分"
   metric: 指标
   base: 微调前
   tuned: 微调后

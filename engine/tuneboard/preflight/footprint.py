@@ -41,6 +41,8 @@ class Footprint:
     query_width: int
     key_width: int
     mlp_width: int
+    #: Of activation functions that are written out in Python.
+    unfused_width: int
     rms_norm_width: int
     layer_norm_width: int
     #: Inputs of trained linear layers: each tensor once, and once for each layer that reads it.
@@ -58,9 +60,11 @@ class Footprint:
         attention = 3 * self.query_width + (0 if cuda else 2 * self.key_width - self.query_width)
         copies_inputs = (self.full and size < 4) or self.dropout_width
         inputs = self.all_inputs if copies_inputs else self.distinct_inputs
-        norms = self.rms_norm_width * (4 + stream * self.full) + self.layer_norm_width * stream
+        # CUDA's autocast runs layer norms and powers in fp32.
+        norms = self.rms_norm_width * (4 + stream * self.full) + self.layer_norm_width * (4 if cuda else stream)
+        mlp = size * self.mlp_width + 3 * self.unfused_width * (4 if cuda else size)
         masks = self.dropout_width * (1 if cuda else size)
-        return size * (attention + self.mlp_width + inputs) + norms + masks + self.score_bytes(length, cuda)
+        return size * (attention + inputs) + mlp + norms + masks + self.score_bytes(length, cuda)
 
     def score_bytes(self, length: int, cuda: bool) -> int:
         """The part of that which grows with the length. The CPU's fused attention has no dropout."""
@@ -77,6 +81,7 @@ def measure(settings: Settings) -> Footprint:
     heads = _first(config, "num_attention_heads") or 1
     head_width = _first(config, "head_dim") or hidden // heads
     key_heads = _first(config, "num_key_value_heads") or heads
+    activation = _first(config, "hidden_act", "hidden_activation", "activation_function")
     repeats = {"q_norm": heads, "k_norm": key_heads}
 
     norms = {True: 0, False: 0}
@@ -111,6 +116,7 @@ def measure(settings: Settings) -> Footprint:
         query_width=layers * heads * head_width,
         key_width=layers * key_heads * head_width,
         mlp_width=layers * _mlp_width(config, [name for name, _ in model.named_parameters()]),
+        unfused_width=layers * _inner_width(config) * (activation in _UNFUSED_ACTIVATIONS),
         rms_norm_width=norms[True],
         layer_norm_width=norms[False],
         distinct_inputs=distinct_inputs,
@@ -146,13 +152,16 @@ def _trained_input(module: Any) -> int:
 
 def _mlp_width(config: Any, parameter_names: list[str]) -> int:
     """What one layer's feed-forward block keeps, besides the inputs of its trained linear layers."""
-    width = _first(config, "intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size") or 4 * config.hidden_size
+    width = _inner_width(config)
     if experts := _first(config, "num_experts_per_tok"):
         routed = 4 * (_first(config, "moe_intermediate_size") or width) + 3 * config.hidden_size
         return int(experts * routed + 3 * (_first(config, "shared_expert_intermediate_size") or 0))
     gated = any(part in name for name in parameter_names for part in ("gate_proj", "gate_up_proj", ".w3."))
-    unfused = _first(config, "hidden_act", "hidden_activation", "activation_function") in _UNFUSED_ACTIVATIONS
-    return int(width * (1 + 2 * gated + 3 * unfused))
+    return int(width * (1 + 2 * gated))
+
+
+def _inner_width(config: Any) -> int:
+    return int(_first(config, "intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size") or 4 * config.hidden_size)
 
 
 def _first(config: Any, *names: str) -> Any:

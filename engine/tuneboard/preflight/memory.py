@@ -118,7 +118,7 @@ class _Run:
         for step in steps:
             passes = [Batch(groups, layout, self._device) for groups in split_step(step, layout, budget)]
             slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not checkpointing else 1.0
-            largest = max(slack * self._activations(batch, checkpointing) + self._head(batch) for batch in passes)
+            largest = max(self._pass(batch, checkpointing, slack) for batch in passes)
             largest += self._size * model.trained_matrices if self._size < 4 else 0  # autocast's copies
             # In a lone pass, gradients appear only as activations go. Later passes start with all of them in place.
             together = len(passes) > 1 or checkpointing
@@ -145,9 +145,18 @@ class _Run:
     def _per_token(self, length: int, checkpointing: bool) -> float:
         model = self._model
         layer = model.bytes_per_token(self._size, length, self._cuda) / model.layers
-        stream = 4 if model.full else self._size
-        kept = model.layers * model.hidden * stream + layer if checkpointing else model.layers * layer
+        kept = self._layer_inputs() + layer if checkpointing else model.layers * layer
         return kept + layer / 2  # and the gradients that pass through one layer
+
+    def _pass(self, batch: Batch, checkpointing: bool, slack: float) -> float:
+        activations, head = slack * self._activations(batch, checkpointing), self._head(batch)
+        if not checkpointing:
+            return activations + head
+        inputs = batch.shape[0] * batch.shape[1] * self._layer_inputs()
+        return max(activations, inputs + head)  # the head is done before a layer is recomputed
+
+    def _layer_inputs(self) -> int:
+        return self._model.layers * self._model.hidden * (4 if self._model.full else self._size)
 
     def _activations(self, batch: Batch, checkpointing: bool) -> float:
         lengths = np.array([len(tokens) for tokens in batch.sequences])
