@@ -145,6 +145,7 @@ model:
   gated: "The model {name} is gated. Accept its licence on huggingface.co, then set HF_TOKEN or run hf auth login."
   needs_remote_code: "The model {name} comes with code of its own. If you trust it, turn on trust_remote_code."
   unloadable: "{name} cannot be loaded as a causal language model: {reason}"
+  unsafe_pickle: "The weights of {name} hold more than tensors, and loading them could run code. Use a copy in safetensors format."
   missing_weights: "{name} lacks {count} of the tensors that a causal language model needs, such as {first}. Choose a complete model."
   adapter_mismatch: "The adapter {adapter} does not fit the model {name}. Choose the model that it was trained on."
   no_tokenizer: "{name} has no tokenizer files. Copy them into the model's folder."
@@ -174,6 +175,7 @@ data_warning:
 
 comparison:
   differs: "its log-probabilities differ from the model's own by {difference}"
+  no_boundaries: "its layers do not pass on where each example ends"
   leaks: "packed examples would see each other"
   uses: "it uses {feature} in a way that the fast path cannot follow"
   own_head: "The chunked head does not suit this model ({reason}), so its full logits are used. That takes more memory and changes no result."

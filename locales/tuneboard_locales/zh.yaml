@@ -146,6 +146,7 @@ model:
   gated: "模型 {name} 需要授权。请在 huggingface.co 上接受其许可，然后设置 HF_TOKEN 或运行 hf auth login。"
   needs_remote_code: "模型 {name} 带有自己的代码。如果你信任它，请开启 trust_remote_code。"
   unloadable: "无法把 {name} 作为因果语言模型加载：{reason}"
+  unsafe_pickle: "{name} 的权重文件中含有张量以外的内容，加载时可能会执行代码。请使用 safetensors 格式的副本。"
   missing_weights: "{name} 缺少因果语言模型所需的 {count} 个张量，例如 {first}。请选择完整的模型。"
   adapter_mismatch: "适配器 {adapter} 与模型 {name} 不匹配。请选择训练它时所用的模型。"
   no_tokenizer: "{name} 没有分词器文件。请把它们复制到模型文件夹中。"
@@ -175,6 +176,7 @@ data_warning:
 
 comparison:
   differs: "其对数概率与模型自身的结果相差 {difference}"
+  no_boundaries: "它的各层不会传递样本的边界"
   leaks: "打包后的样本会相互看到"
   uses: "它使用 {feature} 的方式是快速路径无法复现的"
   own_head: "分块输出头不适用于此模型（{reason}），因此使用完整的 logits。这会占用更多内存，但不改变结果。"

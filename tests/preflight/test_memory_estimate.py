@@ -72,21 +72,21 @@ def large(home, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "remedy"),
+    ("changes", "remedy", "memory"),
     [
-        ({"gradient_checkpointing": False}, {"gradient_checkpointing": "auto"}),
-        ({"finetuning_type": "full"}, {"finetuning_type": "lora"}),
-        ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, {"micro_batch_tokens": "auto"}),
+        ({"gradient_checkpointing": False}, {"gradient_checkpointing": "auto"}, 15),
+        ({"finetuning_type": "full"}, {"finetuning_type": "lora"}, 15),
+        ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, {"micro_batch_tokens": "auto"}, 8),
     ],
     ids=str,
 )
-def test_the_remedy_makes_it_fit(large, changes, remedy):
+def test_the_remedy_makes_it_fit(large, changes, remedy, memory):
     settings, data = large(**changes)
-    estimate = estimate_memory(settings, data.train, CPU, 15 * GIB)
+    estimate = estimate_memory(settings, data.train, CPU, memory * GIB)
     assert estimate.remedy == remedy
     assert f"It would fit with {next(iter(remedy))}" in estimate.warning().text()
     settings, data = large(**{**changes, **remedy})
-    assert estimate_memory(settings, data.train, CPU, 15 * GIB).warning() is None
+    assert estimate_memory(settings, data.train, CPU, memory * GIB).warning() is None
 
 
 def test_shorter_rows_are_the_last_resort(large):

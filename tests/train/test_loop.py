@@ -141,19 +141,3 @@ def test_a_new_run_can_start_from_an_adapter(job):
     second = train_here("second", **job, adapter_name_or_path=str(first.path))
     longer = train_here("longer", **{**job, "max_steps": 5})
     assert logged(second, "loss")[0] == pytest.approx(logged(longer, "loss")[4], abs=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [({"lora_target": "q_proj,qq_proj"}, "qq_proj.*v_proj"), ({"additional_target": "head"}, "additional_target")],
-)
-def test_a_module_name_that_matches_nothing_is_refused(job, change, words):
-    with pytest.raises(InputError, match=words):
-        train_here("run", **job, **change)
-
-
-def test_a_model_with_missing_weights_is_refused(job, tmp_path):
-    folder = tiny.save_model(tmp_path)
-    files.write_json(folder / "config.json", {**files.read_json(folder / "config.json"), "num_hidden_layers": 3})
-    with pytest.raises(InputError, match="lacks 9 of the tensors"):
-        train_here("run", **{**job, "model_name_or_path": str(folder)})

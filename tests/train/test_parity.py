@@ -78,7 +78,7 @@ def test_every_execution_matches_the_plain_loop(job, data_file, execution, metho
 def test_model_families_match_by_the_fast_path_or_an_announced_fall_back(job, data_file, tmp_path, family, device):
     config, layout = FAMILIES[family]
     job.update(model_name_or_path=str(tiny.save_model(tmp_path, family, **config)), max_steps=3, optim="sgd")
-    if family in ("mamba", "gpt_oss"):  # peft refuses some of their linear layers
+    if family == "mamba":  # peft refuses the plain twin's "all-linear" there
         job["finetuning_type"] = "full"
     run = train_here("run", device, **job)
     assert_same_training(run, job, data_file, device)

@@ -1,5 +1,6 @@
 """Loading a model's tokenizer, with the chat template that the settings choose."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,6 +68,8 @@ def explain_loading_errors(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except pickle.UnpicklingError as error:
+        raise InputError("model.unsafe_pickle", name=name) from error
     except (OSError, ValueError, SafetensorError) as error:
         if is_disk_full(error):
             raise

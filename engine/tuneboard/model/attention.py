@@ -9,13 +9,14 @@ from torch.nn import functional
 from transformers import AttentionInterface
 
 from tuneboard.data.batch import Segments
+from tuneboard.messages import ExplainedError
 
 IMPLEMENTATION = "tuneboard_packed"
 #: Arguments that change the result, and that nothing here implements: sinks, learned biases, sparse indices.
 _REFUSED_ARGUMENTS = ("s_aux", "position_bias", "indices", "block_indices", "alibi")
 
 
-class CannotPackError(Exception):
+class CannotPackError(ExplainedError):
     """The model's attention needs something that the packed one does not have."""
 
 
@@ -52,11 +53,11 @@ def packed_attention(
 ) -> tuple[Tensor, None]:
     pack = tuneboard_pack
     if pack is None:
-        raise CannotPackError("its layers do not pass on the sequence boundaries")
+        raise CannotPackError("comparison.no_boundaries")
     if attention_mask is not None or not getattr(module, "is_causal", True):
-        raise CannotPackError("its attention has a mask of its own")
+        raise CannotPackError("comparison.uses", feature="attention_mask")
     if refused := [name for name in _REFUSED_ARGUMENTS if others.get(name) is not None]:
-        raise CannotPackError(f"its attention uses {refused[0]}")
+        raise CannotPackError("comparison.uses", feature=refused[0])
     pack.windows_seen.add(sliding_window)
 
     kind = query.device.type

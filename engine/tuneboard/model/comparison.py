@@ -123,11 +123,12 @@ class _Probe:
 def _failure(check: Callable[[], Message | None]) -> Message | None:
     try:
         return check()
+    except CannotPackError as error:
+        return error.message
     except Exception as error:  # an unknown model can fail in any way, and each means the same: do not use this path
         if is_out_of_memory(error):
             raise
-        text = str(error) if isinstance(error, CannotPackError) else f"{type(error).__name__}: {first_line(error)}"
-        return Message("verbatim", text=text)
+        return Message("verbatim", text=f"{type(error).__name__}: {first_line(error)}")
 
 
 def _depends_on_neighbours(scorer: Scorer, longest: int) -> Message | None:

@@ -75,6 +75,7 @@ def add_lora(model: Any, settings: Settings) -> Any:
         lora_alpha=settings.lora_alpha,
         lora_dropout=settings.lora_dropout,
         target_modules="all-linear" if everything else list(settings.lora_target),
+        exclude_modules=(_unadaptable(model) or None) if everything else None,
         modules_to_save=list(settings.additional_target) or None,
     )
     torch.manual_seed(settings.seed)
@@ -82,3 +83,14 @@ def add_lora(model: Any, settings: Settings) -> Any:
         return get_peft_model(model, config)
     except (ValueError, TypeError) as error:
         raise InputError("setting.lora_refused", reason=first_line(error)) from error
+
+
+def _unadaptable(model: Any) -> list[str]:
+    """Linear layers that LoRA cannot wrap: a Mamba mixer's output, and a router that returns more than a product."""
+    return [
+        f"{name}.{leaf}"
+        for name, parent in model.named_modules()
+        for leaf, child in parent.named_children()
+        if (leaf == "out_proj" and type(parent).__name__.endswith("Mixer"))
+        or (isinstance(child, torch.nn.Linear) and type(child).__name__.endswith("Router"))
+    ]
