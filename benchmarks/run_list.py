@@ -25,7 +25,8 @@ from tuneboard.runs.run import Run, State
 from tuneboard.runs.summary import summarize
 from tuneboard_webui import run_markup
 
-RUNS, SHORT, LONG, ROUNDS = 500, 400, 100_000, 5
+#: A chart draws up to 400 points, and the short run has as many as the long one.
+RUNS, SHORT, LONG, ROUNDS = 500, 375, 100_000, 5
 
 
 def main() -> None:
@@ -36,7 +37,7 @@ def main() -> None:
         print(f"{RUNS} runs, click to last row: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
         print(f"first view of the long run: {refresh(long, LONG + 1):.2f} s")
         refresh(short, SHORT + 1)
-        turns = [(refresh(long, LONG + step), refresh(short, SHORT + step)) for step in range(2, 200)]
+        turns = [(refresh(long, LONG + step), refresh(short, SHORT + step)) for step in range(2, 26)]
         long_ms, short_ms = (1000 * statistics.median(side) for side in zip(*turns, strict=True))
         print(
             f"refresh: {LONG:,} steps {long_ms:.1f} ms, {SHORT} steps {short_ms:.1f} ms, ratio {long_ms / short_ms:.2f}"
