@@ -9,8 +9,9 @@ from tests.support import plain, tiny
 from tests.support.passes import in_training_passes
 from tests.support.running import DEVICES, logged, notices, train_here
 from tuneboard import files
+from tuneboard.evaluate import scoring
 from tuneboard.messages import ExplainedError, InputError
-from tuneboard.model import setup
+from tuneboard.model import hardware, setup
 from tuneboard.runs.run import Run
 
 
@@ -89,13 +90,26 @@ def test_an_fp16_overflow_repeats_the_step_at_a_lower_scale(job, device):
     assert files.read_json(run.train_results)["skipped_steps"] == 0
 
 
-def test_a_model_that_overflows_in_the_chosen_precision_is_refused(job, tmp_path):
+def test_a_model_that_overflows_is_refused_or_under_auto_widened(job, tmp_path, monkeypatch):
     model = plain.load(tiny.save_model(tmp_path))
     model.model.norm.weight.data.fill_(1e5)
     model.save_pretrained(tmp_path)
     job["model_name_or_path"] = str(tmp_path)
     with pytest.raises(InputError, match="not finite in fp16"):
         train_here("run", **job, compute_type="fp16")
+    monkeypatch.setattr(setup, "precisions", lambda *_: ["fp16", "fp32"])  # as on a GPU without bf16
+    run = train_here("widened", **job, compute_type="auto")
+    assert files.read_json(run.train_results)["compute_type"] == "fp32"
+    assert "overflows in fp16" in notices(run)
+
+
+@pytest.mark.parametrize(("free_bytes", "scored_in"), [(2**30, "fp32"), (0, "bf16")])
+def test_auto_trains_in_bf16_but_scores_in_fp32_where_that_fits(job, monkeypatch, free_bytes, scored_in):
+    monkeypatch.setattr(hardware, "has_native_bf16", lambda _: True)
+    monkeypatch.setattr(scoring, "free_memory", lambda _: free_bytes)
+    run = train_here("run", **job, compute_type="auto", val_size=2)
+    assert files.read_json(run.train_results)["compute_type"] == "bf16"
+    assert files.read_json(run.eval_results)["compute_type"] == {"base": scored_in, "tuned": scored_in}
 
 
 def limit_passes_to(tokens, device):
