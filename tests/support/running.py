@@ -16,7 +16,7 @@ from tuneboard.config.values import to_settings
 from tuneboard.config.yaml_files import read_map, write_settings
 from tuneboard.runs.progress import Progress, Reporter
 from tuneboard.runs.run import Run
-from tuneboard.train.job import run_training
+from tuneboard.training.job import run_training
 
 TUNEBOARD = [sys.executable, "-m", "tuneboard"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]

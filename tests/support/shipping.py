@@ -51,8 +51,8 @@ def greedy_text(trained, chat, limit, side="tuned"):
 
 def export_here(trained, folder, **values):
     """The export's job, with the comparison in this process too. Gives the texts of its notices."""
-    from tuneboard.export.job import export_run
-    from tuneboard.export.verification import verify
+    from tuneboard.exporting.job import export_run
+    from tuneboard.exporting.verification import verify
 
     events = []
     options = to_options(ExportOptions, {"export_dir": str(folder), **values})

@@ -1,5 +1,6 @@
 """One process on one device."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 
@@ -10,12 +11,15 @@ from tuneboard.backends.interface import OptimizerState, PassOutOfMemoryError, S
 from tuneboard.data.batch import Batch
 from tuneboard.model.hardware import is_out_of_memory
 from tuneboard.model.scorer import Scorer
+from tuneboard.optim.state import read_state, write_state
 
 _FIRST_FP16_SCALE = 2.0**16
 _SCALE_GROWTH_STEPS = 2000
 
 
 class SingleDevice:
+    replica, replicas = 0, 1
+
     def __init__(self, scorer: Scorer, optimizer: torch.optim.Optimizer, max_grad_norm: float) -> None:
         self._scorer = scorer
         self._optimizer = optimizer
@@ -45,17 +49,24 @@ class SingleDevice:
             if self._scales_loss and self._steps_since_overflow % _SCALE_GROWTH_STEPS == 0:
                 self.loss_scale *= 2
         self._optimizer.zero_grad()
-        return StepResult(mean_loss, norm, finite)
+        return StepResult(mean_loss, norm, finite, self._others)
 
-    def optimizer_state(self) -> OptimizerState:
-        states = self._optimizer.state
-        return {name: dict(states[parameter]) for name, parameter in self._parameters.items() if parameter in states}
+    @torch.no_grad()
+    def read(self, batch: Batch) -> Tensor:
+        return self._scorer.eval()(batch)
+
+    def weight(self, name: str) -> Tensor:
+        return self._scorer.model.get_parameter(name).detach()
+
+    def optimizer_state(self, name: str) -> dict[str, Tensor]:
+        return read_state(self._optimizer, self._parameters[name])
 
     def load_optimizer_state(self, state: OptimizerState) -> None:
-        names = {parameter: name for name, parameter in self._parameters.items()}
-        ordered = [names[parameter] for group in self._optimizer.param_groups for parameter in group["params"]]
-        by_number = {number: state[name] for number, name in enumerate(ordered) if name in state}
-        self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": by_number})
+        for name, own in state.items():
+            write_state(self._optimizer, self._parameters[name], own)
+
+    def parked(self, weights: bool):
+        return contextlib.nullcontext()
 
     def _gradients(self, batches: Sequence[Batch], loss: SummedLoss, denominator: int) -> tuple[float, float]:
         """Leaves the scaled gradients in place, and gives the mean loss and the unscaled norm."""
@@ -63,17 +74,18 @@ class SingleDevice:
         self._scorer.train()
         total = torch.zeros((), device=self._scorer.device)
         try:
-            for batch in batches:
-                summed = loss(self._scorer(batch), batch)
-                (summed * (self.loss_scale / denominator)).backward()
-                total += summed.detach()
+            for own in batches:
+                summed = loss(self._scorer(own.batch), own.batch).reshape(-1)
+                (summed[0] * (self.loss_scale / denominator)).backward()
+                total = total + summed.detach()
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
             self._optimizer.zero_grad()
             raise PassOutOfMemoryError from error
         norm = torch.nn.utils.get_total_norm(self._present_gradients())
-        return total.item() / denominator, norm.item() / self.loss_scale
+        self._others = tuple(total[1:].tolist())
+        return total[0].item() / denominator, norm.item() / self.loss_scale
 
     def _present_gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self._parameters.values() if parameter.grad is not None]

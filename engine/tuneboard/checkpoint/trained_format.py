@@ -4,8 +4,8 @@ from transformers import AutoTokenizer
 
 from tuneboard import files
 from tuneboard.config.resolve import model_location
+from tuneboard.data.hub import explain_loading_errors
 from tuneboard.data.render import Renderer
-from tuneboard.data.tokenizer import explain_loading_errors
 from tuneboard.messages import InputError
 from tuneboard.runs.trained import Trained
 

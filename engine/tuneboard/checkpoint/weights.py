@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import PeftModel, set_peft_model_state_dict
-from safetensors.torch import load_file
+from peft import PeftModel
 from transformers import GenerationConfig
 
+from tuneboard.checkpoint.adapter_files import restore_adapter, save_adapter
 from tuneboard.data.render import Renderer
 from tuneboard.model.loading import unwrap
 
@@ -17,8 +17,7 @@ def save_weights(model: Any, renderer: Renderer, folder: Path) -> None:
     """With the tokenizer, the template that was trained and the tokens that end an answer."""
     generation = _generation_config(unwrap(model), renderer.stop_ids)
     if isinstance(model, PeftModel):
-        model.save_pretrained(folder, save_embedding_layers=False)  # its "auto" asks the hub about the base model
-        (folder / "README.md").unlink(missing_ok=True)  # an empty form
+        save_adapter(model, {name: p.detach() for name, p in model.named_parameters() if p.requires_grad}, folder)
         generation.save_pretrained(folder)
     else:
         model.generation_config = generation
@@ -28,8 +27,7 @@ def save_weights(model: Any, renderer: Renderer, folder: Path) -> None:
 
 def restore_weights(model: Any, folder: Path) -> None:
     if isinstance(model, PeftModel):
-        report = set_peft_model_state_dict(model, load_file(folder / "adapter_model.safetensors"))
-        assert not report.unexpected_keys, report.unexpected_keys
+        restore_adapter(model, folder)
     else:  # through transformers, which renames some tensors between memory and disk
         model.load_state_dict(type(model).from_pretrained(folder, dtype=torch.float32).state_dict())
 

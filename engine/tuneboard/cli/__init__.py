@@ -22,6 +22,8 @@ COMMANDS = {
     "chat": "chatting",
     "serve": "chatting",
     "export": "exporting",
+    "reshard": "resharding",
+    "doctor": "doctoring",
 }
 
 

@@ -83,7 +83,7 @@ def template_file(settings: Settings) -> Path | None:
 
 def with_weights(settings: Settings, folder: Path) -> Settings:
     """Settings that load what a run or one of its checkpoints holds."""
-    key = "adapter_name_or_path" if settings.finetuning_type == "lora" else "model_name_or_path"
+    key = "adapter_name_or_path" if settings.uses_adapter else "model_name_or_path"
     return settings.model_copy(update={key: workspace.shorten(folder)})
 
 

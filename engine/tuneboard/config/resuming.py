@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 
-from tuneboard.config.schema import ExecutionSection, OutputSection
+from tuneboard.config.sections.execution import ExecutionSection, ScalingSection
+from tuneboard.config.sections.megatron import MegatronSection
+from tuneboard.config.sections.output import OutputSection
 from tuneboard.messages import InputError
 
 #: These apply from the next step on. A change to any other would make it a different run.
 CHANGEABLE = {
     *ExecutionSection.model_fields,
+    *ScalingSection.model_fields,
+    *MegatronSection.model_fields,
+    *("hub_name", "cache_dir", "report_to", "run_name"),
     *OutputSection.model_fields,
     *("learning_rate", "lr_scheduler_type", "num_train_epochs", "max_steps", "weight_decay", "max_grad_norm"),
     *("max_record_mb", "max_record_depth", "max_unpacked_mb", "trust_remote_code"),

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, model_validator
 
 from tuneboard.config.fields import Count, Names, Positive
-from tuneboard.config.schema import Section
+from tuneboard.config.sections.base import Section
 from tuneboard.config.values import validate
 from tuneboard.messages import InputError, Message
 

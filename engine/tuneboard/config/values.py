@@ -79,7 +79,7 @@ def changed_values(settings: Settings, reference: Settings | None = None) -> dic
 
 def applies(key: str, values: Mapping[str, Any]) -> bool:
     needed = condition(key)
-    return needed is None or to_text(values.get(needed.key)).strip() in needed.values
+    return needed is None or (to_text(values.get(needed.key)).strip() in needed.values and applies(needed.key, values))
 
 
 def without_effect(settings: Settings) -> dict[str, Message]:

@@ -6,8 +6,8 @@ from tuneboard.data.batch import Layout, shared_length
 from tuneboard.data.tokens import Group
 
 
-def split_step(groups: Sequence[Group], layout: Layout, budget: int) -> list[list[Group]]:
-    """Groups stay whole; one over the budget gets a pass of its own."""
+def split_step(groups: Sequence[Group], layout: Layout, budget: int, passes: int = 1) -> list[list[Group]]:
+    """Groups stay whole; one over the budget gets a pass of its own. Packs are spread over `passes` if that is more."""
     # What follows the last trained token cannot reach the loss.
     groups = [tuple(tokens.through_last_trained() for tokens in group) for group in groups]
     if layout == "alone":
@@ -19,9 +19,10 @@ def split_step(groups: Sequence[Group], layout: Layout, budget: int) -> list[lis
     packs = _pack(groups, layout, budget)
     # Equal packs keep the matrix products wide; full ones would leave a sliver at the end.
     low, high = 1, budget
-    while len(packs) > 1 and low < high:
+    passes = max(passes, len(packs))
+    while passes > 1 and low < high:
         middle = (low + high) // 2
-        if len(tighter := _pack(groups, layout, middle)) <= len(packs):
+        if len(tighter := _pack(groups, layout, middle)) <= passes:
             packs, high = tighter, middle
         else:
             low = middle + 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from tuneboard.config.schema import Settings
@@ -25,6 +26,12 @@ class Objective(Protocol):
     def summed_loss(self, log_probs: Tensor, batch: Batch) -> Tensor:
         """Never a mean: only a sum is the same however a step is split. `log_probs` follows `batch.targets`."""
 
+    def sums(self, log_probs: Tensor, batch: Batch) -> Tensor:
+        """The summed loss, then whatever else `curves` needs summed over a step."""
+
+    def curves(self, other_sums: Sequence[float], denominator: int) -> dict[str, float]:
+        """More for a line of the step log."""
+
 
 class Supervised:
     def encode(self, record: Record, renderer: Renderer) -> list[Example]:
@@ -42,6 +49,12 @@ class Supervised:
 
     def summed_loss(self, log_probs: Tensor, batch: Batch) -> Tensor:
         return -log_probs.sum()
+
+    def sums(self, log_probs: Tensor, batch: Batch) -> Tensor:
+        return self.summed_loss(log_probs, batch)
+
+    def curves(self, other_sums: Sequence[float], denominator: int) -> dict[str, float]:
+        return {}
 
 
 def objective_for(settings: Settings) -> Objective:

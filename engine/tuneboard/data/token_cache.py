@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
-from tuneboard.config.schema import ChatSection
+from tuneboard.config.sections.data import ChatSection
 from tuneboard.data.reading import content_hash, read_source
 from tuneboard.data.records import Problem, Record, read_limits
 from tuneboard.data.render import Renderer, UnusableRowError

@@ -1,14 +1,11 @@
 """Loading a model's tokenizer, with the chat template that the settings choose."""
 
-import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tuneboard.config.resolve import PLAIN_TEMPLATE, model_location, template_file
+from tuneboard.config.resolve import PLAIN_TEMPLATE, template_file
 from tuneboard.config.schema import Settings
-from tuneboard.files import is_disk_full
+from tuneboard.data.hub import explain_loading_errors, model_source
 from tuneboard.messages import InputError, first_line
 
 
@@ -18,7 +15,7 @@ def load_tokenizer(settings: Settings) -> Any:
     name = settings.model_name_or_path or ""
     load_config(settings)  # its errors say more than the tokenizer's
     with explain_loading_errors(name):
-        tokenizer = AutoTokenizer.from_pretrained(model_location(name), trust_remote_code=settings.trust_remote_code)
+        tokenizer = AutoTokenizer.from_pretrained(**model_source(settings))
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one when the files are absent
         raise InputError("model.no_tokenizer", name=name)
     if tokenizer.eos_token is None:
@@ -38,7 +35,7 @@ def load_config(settings: Settings) -> Any:
 
     name = settings.model_name_or_path or ""
     with explain_loading_errors(name):
-        return AutoConfig.from_pretrained(model_location(name), trust_remote_code=settings.trust_remote_code)
+        return AutoConfig.from_pretrained(**model_source(settings))
 
 
 def context_length(config: Any) -> int | None:
@@ -57,28 +54,3 @@ def plain_template(tokenizer: Any) -> str:
 
 def adds_start_token(tokenizer: Any) -> bool:
     return tokenizer.bos_token_id is not None and tokenizer("a")["input_ids"][:1] == [tokenizer.bos_token_id]
-
-
-@contextmanager
-def explain_loading_errors(name: str) -> Iterator[None]:
-    from huggingface_hub import errors
-    from safetensors import SafetensorError
-
-    try:
-        yield
-    except InputError:
-        raise
-    except pickle.UnpicklingError as error:
-        raise InputError("model.unsafe_pickle", name=name) from error
-    except (OSError, ValueError, SafetensorError) as error:
-        if is_disk_full(error):
-            raise
-        causes = (error, error.__cause__, error.__context__)
-        if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
-            raise InputError("model.gated", name=name) from error
-        if "trust_remote_code" in str(error):
-            raise InputError("model.needs_remote_code", name=name) from error
-        unreachable = (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
-        if any(isinstance(cause, unreachable) for cause in causes):
-            raise InputError("model.not_found", name=name) from error
-        raise InputError("model.unloadable", name=name, reason=first_line(error)) from error

@@ -1,6 +1,6 @@
 """Tokens, and which of them are trained."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,14 @@ class Tokens:
     ids: NDArray[np.int32]
     #: True where the model learns to predict this token from those before it. Never true for the first.
     trained: NDArray[np.bool_]
+    #: Numbers that the objective needs beside the tokens, such as a reference model's log-probability. Never cached.
+    given: dict[str, float] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def head(self, length: int) -> "Tokens":
-        return Tokens(self.ids[:length], self.trained[:length])
+        return self if length >= len(self) else replace(self, ids=self.ids[:length], trained=self.trained[:length])
 
     def through_last_trained(self) -> "Tokens":
         return self.head(int(np.flatnonzero(self.trained).max(initial=0)) + 1)

@@ -67,7 +67,7 @@ class _Probe:
         parts = [text[: _PROBE_LENGTH // 2], second, np.concatenate([second[: MIN_SHARED_TOKENS + 2], text[:7]])]
         parts[0] = parts[0][::-1] if np.array_equal(parts[0][:2], second[:2]) else parts[0]
         self._groups = [(Tokens(ids.copy(), np.arange(len(ids)) > 0),) for ids in parts]
-        self._expected = torch.cat([self._own_log_probs(tokens) for (tokens,) in self._groups])
+        self._expected = torch.cat([scorer.plain_output(tokens) for (tokens,) in self._groups])
         if not self._expected.isfinite().all():
             raise NotFiniteError
 
@@ -105,14 +105,6 @@ class _Probe:
             if getattr(config, feature, None):
                 return Message("comparison.uses", feature=feature)
         return None
-
-    @torch.no_grad()
-    def _own_log_probs(self, tokens: Tokens) -> Tensor:
-        ids = torch.from_numpy(tokens.ids).long().to(self._scorer.device)
-        self._scorer.use_own_attention()
-        with self._scorer.autocast():
-            logits = self._scorer.model(input_ids=ids[None], use_cache=False).logits[0, :-1]
-        return logits.float().log_softmax(-1).gather(1, ids[1:, None]).squeeze(1)
 
     def _compare(self, found: Tensor) -> Message | None:
         difference = (found - self._expected).abs().mean().item()

@@ -6,9 +6,9 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoModelForCausalLM
 
-from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
-from tuneboard.data.tokenizer import explain_loading_errors, load_config
+from tuneboard.data.hub import adapter_location, explain_loading_errors, model_source
+from tuneboard.data.tokenizer import load_config
 from tuneboard.messages import InputError, first_line
 
 
@@ -17,10 +17,9 @@ def load_model(settings: Settings, dtype: torch.dtype, device: torch.device, tra
     name = settings.model_name_or_path or ""
     with explain_loading_errors(name):
         model, report = AutoModelForCausalLM.from_pretrained(
-            model_location(name),
+            **model_source(settings, weights=True),
             dtype=dtype,
             device_map={"": device} if device.type == "cuda" else None,
-            trust_remote_code=settings.trust_remote_code,
             output_loading_info=True,
         )
     if missing := sorted(report["missing_keys"]):  # transformers would fill these with noise and go on
@@ -30,7 +29,7 @@ def load_model(settings: Settings, dtype: torch.dtype, device: torch.device, tra
     if adapter := settings.adapter_name_or_path:
         with explain_loading_errors(adapter):
             try:
-                location = model_location(adapter, "adapter_config.json")
+                location = adapter_location(settings, adapter)
                 model = PeftModel.from_pretrained(model, location, is_trainable=trainable, torch_device="cpu")
             except RuntimeError as error:
                 raise InputError("model.adapter_mismatch", adapter=adapter, name=name) from error

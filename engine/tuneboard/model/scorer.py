@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tuneboard.data.batch import Batch
+from tuneboard.data.tokens import Tokens
 from tuneboard.model import attention
 from tuneboard.model.hardware import keep_freed_memory
 from tuneboard.model.head import LogitTransform, token_log_probs
@@ -17,18 +18,25 @@ from tuneboard.model.loading import unwrap
 class Scorer(nn.Module):
     """The head runs inside this forward, so a back end that wraps it also covers the head's parameters."""
 
-    def __init__(self, model: Any, dtype: torch.dtype) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype, device: torch.device | None = None) -> None:
         super().__init__()
         self.model = model
         self.dtype = dtype
+        #: Where it computes. Offloaded or sharded weights may rest elsewhere.
+        self.device = device or next(model.parameters()).device
         self.fused_head = True
+        #: Set by sharded back ends, under which every pass has to use every module, images or none.
+        self.in_lockstep = False
+        #: More for the model's forward in training passes.
+        self.training_inputs: dict[str, Any] = {}
         self.config = unwrap(model).config
         self._own_attention = self.config._attn_implementation
         self.eval()
 
     @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
+    def head(self) -> nn.Module:
+        """`forward` reads its parameters without calling it."""
+        return unwrap(self.model).get_output_embeddings()
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
@@ -40,6 +48,7 @@ class Scorer(nn.Module):
     def forward(self, batch: Batch, pack: attention.Pack | None = None) -> Tensor:
         """[trained tokens] in fp32, in the order of `batch.targets`."""
         inputs: dict[str, Any] = {"input_ids": batch.input_ids, "use_cache": False}
+        inputs.update(self.training_inputs if self.training else {})
         # The choice is left in place afterwards, because gradient checkpointing runs the layers again in backward.
         if batch.packed:
             self.config._attn_implementation = attention.IMPLEMENTATION
@@ -51,11 +60,20 @@ class Scorer(nn.Module):
             if not self.fused_head:
                 logits = self.model(**inputs).logits.flatten(0, 1)[batch.predictors]
                 return -nn.functional.cross_entropy(logits.float(), batch.targets, reduction="none")
-            head = unwrap(self.model).get_output_embeddings()
+            head = self.head
             with _intercept_input(head) as intercepted:
                 vocab = self.model(**inputs).logits.shape[-1]
             hidden = intercepted[0].flatten(0, 1).index_select(0, batch.predictors)
             return token_log_probs(hidden, batch.targets, head, LogitTransform.of(self.config), vocab)
+
+    @torch.no_grad()
+    def plain_output(self, tokens: Tokens) -> Tensor:
+        """What `forward` must give for one sequence that is trained from its second token, by the model's own means."""
+        ids = torch.from_numpy(tokens.ids).long().to(self.device)
+        self.use_own_attention()
+        with self.autocast():
+            logits = self.model(input_ids=ids[None], use_cache=False).logits[0, :-1]
+        return logits.float().log_softmax(-1).gather(1, ids[1:, None]).squeeze(1)
 
     def set_checkpointing(self) -> None:
         """Keeps only each layer's input, and runs the layer again in backward."""

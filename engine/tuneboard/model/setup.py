@@ -18,6 +18,7 @@ from tuneboard.model.fast_lora import speed_up_lora
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import unwrap
 from tuneboard.model.scorer import Scorer
+from tuneboard.model.scorers import scorer_for
 
 Loader = Callable[[Settings, torch.dtype, torch.device], Any]
 
@@ -66,7 +67,7 @@ def set_up(settings: Settings, load: Loader, device: torch.device, *data: Exampl
     notices: list[Message] = []
     for compute_type in precisions(settings.compute_type, device):
         try:
-            setup = _set_up_in(compute_type, settings, load(settings, DTYPES[compute_type], device), data)
+            setup = _set_up_in(compute_type, settings, load(settings, DTYPES[compute_type], device), device, data)
             return replace(setup, notices=notices + setup.notices)
         except NotFiniteError:
             notices.append(Message("comparison.overflows", compute_type=compute_type))
@@ -74,8 +75,10 @@ def set_up(settings: Settings, load: Loader, device: torch.device, *data: Exampl
     raise InputError("comparison.not_finite", compute_type=compute_type)
 
 
-def _set_up_in(compute_type: str, settings: Settings, model: Any, data: tuple[Examples, ...]) -> Setup:
-    scorer = Scorer(model, DTYPES[compute_type])
+def _set_up_in(
+    compute_type: str, settings: Settings, model: Any, device: torch.device, data: tuple[Examples, ...]
+) -> Setup:
+    scorer = scorer_for(model, settings, DTYPES[compute_type], device)
     _check_vocabulary(scorer, settings, data)
     speed_up_lora(model)
     samples = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]

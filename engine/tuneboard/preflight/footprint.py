@@ -12,7 +12,8 @@ from transformers.pytorch_utils import Conv1D
 
 from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
-from tuneboard.data.tokenizer import explain_loading_errors, load_config
+from tuneboard.data.hub import explain_loading_errors
+from tuneboard.data.tokenizer import load_config
 from tuneboard.model.loading import add_lora, unwrap
 
 #: These read the same tensor as a sibling does, and autograd keeps it once.

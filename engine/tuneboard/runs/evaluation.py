@@ -10,7 +10,9 @@ from typing import Any
 from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.resolve import check_inputs, resolve, sources
-from tuneboard.config.schema import ChatSection, DataSection, ExecutionSection, Settings
+from tuneboard.config.schema import Settings
+from tuneboard.config.sections.data import ChatSection, DataSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.config.values import merge, to_settings, to_text, unknown_keys
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import store, submit
@@ -18,7 +20,7 @@ from tuneboard.runs.evaluation_subjects import MODEL_MARKERS, OWN_KEYS, Subject,
 from tuneboard.runs.results import model_name
 from tuneboard.runs.run import Run
 
-EVALUATION_WORKER = "tuneboard.evaluate.worker"
+EVALUATION_WORKER = "tuneboard.evaluation.worker"
 FORMAT_VERSION = 1
 #: What `against` takes besides a name.
 OWN_BASE, NO_BASE = "base", "none"
@@ -26,6 +28,7 @@ OWN_BASE, NO_BASE = "base", "none"
 OPTIONS = ("against", "forgetting_dataset", "temperature")
 _USED = {
     *(*OWN_KEYS, *DataSection.model_fields, *ChatSection.model_fields, *ExecutionSection.model_fields),
+    *("backend", "num_processes", "offload", "offload_to", "hub_name", "cache_dir"),
     *("dataset", "stage", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
     *("max_new_tokens", "max_predictions", "per_device_eval_batch_size"),
 } - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}

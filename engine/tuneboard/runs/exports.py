@@ -31,7 +31,7 @@ class ExportJob:
         self.failure: ExplainedError | None = None
         self.aborted = False
         self._show = show or (lambda _: None)
-        self.child = Child("tuneboard.export.worker", workspace.cache() / "export.log", self._note)
+        self.child = Child("tuneboard.exporting.worker", workspace.cache() / "export.log", self._note)
         self.child.send(run=str(trained.run.path), options=options.model_dump())
 
     def abort(self) -> None:

@@ -15,6 +15,11 @@ FORMAT_VERSION = 1
 Status = Literal["queued", "running", "finished", "stopped", "aborted", "failed", "interrupted"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 RESUMABLE: tuple[Status, ...] = ("stopped", "aborted", "failed", "interrupted")
+#: As older runs recorded them.
+_RENAMED_WORKERS = {
+    "tuneboard.train.worker": "tuneboard.training.worker",
+    "tuneboard.evaluate.worker": "tuneboard.evaluation.worker",
+}
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,8 @@ class Run:
 
     def recorded_state(self) -> State:
         stored = files.read_json(self.state_file)
+        if stored.get("worker") in _RENAMED_WORKERS:
+            stored["worker"] = _RENAMED_WORKERS[stored["worker"]]
         return State(**{item.name: stored[item.name] for item in fields(State) if item.name in stored})
 
     def state(self) -> State:

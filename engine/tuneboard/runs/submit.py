@@ -21,7 +21,7 @@ from tuneboard.runs import devices, queue, store
 from tuneboard.runs.processes import RUN_ID_VARIABLE, end_tree, module_command, start_detached
 from tuneboard.runs.run import Run, State
 
-TRAINING_WORKER = "tuneboard.train.worker"
+TRAINING_WORKER = "tuneboard.training.worker"
 _RESULTS = ("*checkpoint-*", "adapter_*", "model*.safetensors*", "config.json", "*_results.json", "generated_*.jsonl")
 _RESERVE_BYTES = 2**16
 

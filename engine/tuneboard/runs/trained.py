@@ -26,7 +26,7 @@ class Trained:
         if state.worker not in ("", TRAINING_WORKER):
             raise InputError("trained.not_training", name=run.name)
         settings = settings_of(run)
-        marker = "adapter_config.json" if settings.finetuning_type == "lora" else "config.json"
+        marker = "adapter_config.json" if settings.uses_adapter else "config.json"
         # A run that was resumed and then stopped still has its earlier result at the top, but no train_results.json.
         folders = [run.path] if run.train_results.exists() else list(run.checkpoints().values())
         if not folders or not (folders[-1] / marker).is_file():
@@ -43,7 +43,7 @@ class Trained:
 
     @property
     def is_lora(self) -> bool:
-        return self.base.finetuning_type == "lora"
+        return self.base.uses_adapter
 
     @property
     def tuned(self) -> Settings:

@@ -1,0 +1,71 @@
+"""A back end as the rest of a run sees it: whole steps and whole lists of groups, however many processes there are."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from tuneboard.backends.interface import Backend, Pass, StepResult, SummedLoss
+from tuneboard.backends.team import Team
+from tuneboard.data.batch import Batch
+from tuneboard.data.shares import share_out
+from tuneboard.data.tokens import Group
+from tuneboard.model.hardware import is_out_of_memory
+from tuneboard.model.setup import Setup
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Every process makes each call, with the same arguments, and gets the same answer."""
+
+    setup: Setup
+    backend: Backend
+    team: Team
+
+    def step(self, groups: Sequence[Group], loss: SummedLoss, denominator: int, rate_factor: float) -> StepResult:
+        return self.backend.step(self._passes(groups), loss, denominator, rate_factor)
+
+    def read(self, groups: Sequence[Group]) -> list[Tensor]:
+        """For each group, the scorer's output at its trained tokens: on the CPU, without dropout or gradients."""
+        while True:
+            try:
+                return self._read(groups)
+            except Exception as error:
+                if not is_out_of_memory(error) or self.team.size > 1:
+                    raise
+            # Out here, the traceback has let go of the pass's tensors.
+            if not self.setup.shrink(list(groups), may_checkpoint=False):
+                raise torch.OutOfMemoryError("out of memory in a pass of one example")
+
+    @contextmanager
+    def generating(self) -> Iterator[None]:
+        """The model can be used directly meanwhile, if every process gives it the same prompts."""
+        with self.backend.parked(weights=False):
+            yield
+
+    def _read(self, groups: Sequence[Group]) -> list[Tensor]:
+        # Copies, by whose identity each group is known again in whichever pass it lands.
+        cut = [tuple(replace(tokens.through_last_trained()) for tokens in group) for group in groups]
+        outputs = torch.zeros(sum(sizes := [_trained(group) for group in cut]))
+        slots = {id(group[0]): slot for group, slot in zip(cut, outputs.split(sizes), strict=True)}
+        for own in self._passes(cut):
+            if (found := self.backend.read(own.batch)) is not None and own.weight:
+                parts = found.cpu().split([_trained(group) for group in own.batch.groups])
+                for group, part in zip(own.batch.groups, parts, strict=True):
+                    slots[id(group[0])].copy_(part)
+        return list(self.team.add_up(outputs).split(sizes))
+
+    def _passes(self, groups: Sequence[Group]) -> list[Pass]:
+        setup, backend = self.setup, self.backend
+        shares = share_out(groups, setup.layout, setup.budget.tokens, backend.replicas)
+        passes = [Pass(Batch(members, setup.layout, self.team.device)) for members in shares[backend.replica]]
+        if missing := max(map(len, shares)) - len(passes):
+            cheapest = min(groups, key=lambda group: sum(map(len, group)))
+            passes += [Pass(Batch([cheapest], setup.layout, self.team.device), weight=0.0)] * missing
+        return passes
+
+
+def _trained(group: Group) -> int:
+    return sum(int(tokens.trained.sum()) for tokens in group)

@@ -1,0 +1,47 @@
+"""Which weights are trained, and what is changed in the model first."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tuneboard.config.fields import Amount, Count, Fraction, Names, OnlyWith, Positive
+from tuneboard.config.sections.base import Section
+
+_LORA = OnlyWith("finetuning_type", ("lora",))
+_OFT = OnlyWith("finetuning_type", ("oft",))
+_ADAPTER = OnlyWith("finetuning_type", ("lora", "oft"))
+_FREEZE = OnlyWith("finetuning_type", ("freeze",))
+
+
+class MethodSection(Section):
+    lora_rank: Annotated[Count, _LORA] = 8
+    lora_alpha: Annotated[Count | None, _LORA] = None
+    lora_dropout: Annotated[Fraction, _LORA] = 0.0
+    lora_target: Annotated[Names, Field(min_length=1), _LORA] = ("all",)
+    use_rslora: Annotated[bool, _LORA] = False
+    use_dora: Annotated[bool, _LORA] = False
+    pissa_init: Annotated[bool, _LORA] = False
+    pissa_iter: Annotated[int, Field(ge=-1), OnlyWith("pissa_init", ("true",))] = 16
+    oft_rank: Annotated[int, Field(ge=0), _OFT] = 0
+    oft_block_size: Annotated[int, Field(ge=0), _OFT] = 32
+    oft_target: Annotated[Names, Field(min_length=1), _OFT] = ("all",)
+    module_dropout: Annotated[Fraction, _OFT] = 0.0
+    additional_target: Annotated[Names, _ADAPTER] = ()
+    adapter_name_or_path: Annotated[str | None, _ADAPTER] = None
+    create_new_adapter: Annotated[bool, _ADAPTER] = False
+    quantization_bit: Annotated[int | None, _ADAPTER] = None
+    quantization_type: Annotated[Literal["nf4", "fp4"], OnlyWith("quantization_bit", ("4",))] = "nf4"
+    double_quantization: Annotated[bool, OnlyWith("quantization_bit", ("4",))] = True
+    freeze_trainable_layers: Annotated[int, _FREEZE] = 2
+    freeze_trainable_modules: Annotated[Names, Field(min_length=1), _FREEZE] = ("all",)
+    freeze_extra_modules: Annotated[Names, _FREEZE] = ()
+
+
+class ModelSection(Section):
+    add_tokens: Names = ()
+    add_special_tokens: Names = ()
+    resize_vocab: bool = False
+    rope_scaling: Literal["none", "linear", "dynamic", "yarn", "llama3"] = "none"
+    neftune_noise_alpha: Positive | None = None
+    moe_aux_loss_coef: Amount | None = None
+    trust_remote_code: bool = False

@@ -1,0 +1,24 @@
+"""What a run logs, scores and keeps."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tuneboard.config.fields import Count, Positive
+from tuneboard.config.sections.base import Section
+
+
+class OutputSection(Section):
+    output_dir: str | None = None
+    logging_steps: Count = 500
+    eval_steps: Count | None = None
+    max_new_tokens: Count = 1024
+    max_predictions: Annotated[int, Field(ge=0)] | None = None
+    predict_with_generate: bool = False
+    per_device_eval_batch_size: Count | None = None
+    save_steps: Count = 500
+    save_minutes: Positive = 10.0
+    save_total_limit: Count | None = None
+    early_stopping_steps: Count | None = None
+    load_best_model_at_end: bool = False
+    overwrite_output_dir: bool = False

@@ -1,0 +1,25 @@
+"""What is learned from a row."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tuneboard.config.fields import Amount, OnlyWith, Positive
+from tuneboard.config.sections.base import Section
+
+_DPO = OnlyWith("stage", ("dpo",))
+_KTO = OnlyWith("stage", ("kto",))
+_PREFERENCE = OnlyWith("stage", ("dpo", "kto"))
+
+
+class StageSection(Section):
+    stage: Literal["sft", "pt", "dpo", "kto", "rm"] = "sft"
+    pref_loss: Annotated[Literal["sigmoid", "hinge", "ipo", "orpo", "simpo"], _DPO] = "sigmoid"
+    pref_beta: Annotated[Positive, _PREFERENCE] = 0.1
+    pref_ftx: Annotated[Amount, _PREFERENCE] = 0.0
+    dpo_label_smoothing: Annotated[float, Field(ge=0, lt=0.5), OnlyWith("pref_loss", ("sigmoid",))] = 0.0
+    simpo_gamma: Annotated[Amount, OnlyWith("pref_loss", ("simpo",))] = 0.5
+    kto_chosen_weight: Annotated[Amount, _KTO] = 1.0
+    kto_rejected_weight: Annotated[Amount, _KTO] = 1.0
+    ref_model: Annotated[str | None, _PREFERENCE] = None
+    ref_model_adapters: Annotated[str | None, _PREFERENCE] = None

@@ -1,0 +1,82 @@
+"""An evaluation from its folder to its scores."""
+
+from collections.abc import Callable
+from functools import partial
+
+import transformers
+
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_settings
+from tuneboard.data.examples import Examples
+from tuneboard.data.objectives import objective_for
+from tuneboard.data.prepare import PreparedData, prepare_data
+from tuneboard.data.reading import UnmappedColumnsError
+from tuneboard.data.render import Renderer
+from tuneboard.data.tokenizer import load_tokenizer
+from tuneboard.evaluation.scoring import Contest, Contestant, RowSet
+from tuneboard.messages import ExplainedError, InputError, Message
+from tuneboard.model import hardware
+from tuneboard.runs.evaluation import Plan
+from tuneboard.runs.evaluation_subjects import Subject
+from tuneboard.runs.progress import Reporter
+from tuneboard.runs.run import Run
+from tuneboard.runs.submit import settings_of
+from tuneboard.runs.worker_host import report_row
+
+
+def run_evaluation(run: Run, reporter: Reporter) -> None:
+    settings, plan = settings_of(run), Plan.read(run)
+    device = hardware.pick_device(settings)
+    transformers.logging.disable_progress_bar()
+    if plan.without_effect:
+        reporter.notice(Message("evaluation.without_effect", keys=", ".join(plan.without_effect)))
+
+    def prepare(settings: Settings) -> PreparedData:
+        return prepare_data(settings, objective_for(settings).encode, partial(report_row, reporter))
+
+    reporter.phase("reading")
+    row_sets = [_row_set(settings, plan.columns_inherited, prepare, reporter)]
+    if plan.forgetting_dataset:
+        second = settings.model_copy(update={"dataset": tuple(plan.forgetting_dataset), "val_size": 0.0})
+        row_sets.append(_row_set(second, True, prepare, reporter))
+
+    contestants = {}
+    if plan.base:
+        own = plan.base.settings_over(settings)
+        renderer = None if plan.own_base else Renderer(load_tokenizer(own), own)
+        contestants["base"] = Contestant(plan.base.name, own, renderer, _trained_on(plan.base, prepare, reporter))
+    contestants["tuned"] = Contestant(plan.tuned.name, settings, None, _trained_on(plan.tuned, prepare, reporter))
+    try:
+        Contest(contestants, device, reporter, plan.temperature, {"own_base": plan.own_base}).hold(row_sets)
+    except Exception as error:
+        if hardware.is_out_of_memory(error):
+            raise ExplainedError("evaluation.out_of_memory") from error
+        raise
+
+
+def _row_set(
+    settings: Settings, columns_optional: bool, prepare: Callable[[Settings], PreparedData], reporter: Reporter
+) -> RowSet:
+    try:
+        data = prepare(settings)
+    except UnmappedColumnsError:
+        if not (columns_optional and settings.columns):
+            raise
+        data = prepare(settings.model_copy(update={"columns": {}}))  # they were named for another file
+    for notice in data.notices:
+        reporter.notice(notice)
+    examples = data.held_out if settings.val_size else data.train
+    return RowSet(", ".join(settings.dataset), data.renderer, examples, data.cutoff)
+
+
+def _trained_on(subject: Subject, prepare: Callable[[Settings], PreparedData], reporter: Reporter) -> Examples | None:
+    if not subject.training:
+        return None
+    try:
+        data = prepare(to_settings(subject.training))
+    except InputError as error:
+        reporter.notice(Message("evaluation.training_data_unreadable", name=subject.name, reason=error.message))
+        return None
+    if subject.data_fingerprint not in ("", data.train.fingerprint() + data.held_out.fingerprint()):
+        reporter.notice(Message("evaluation.training_data_changed", name=subject.name))
+    return data.train

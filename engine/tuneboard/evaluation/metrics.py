@@ -1,0 +1,89 @@
+"""Scores of written answers against the expected ones, gathered a row at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+
+from tuneboard.evaluation.overlap import rouge_l, rouge_n, token_f1
+from tuneboard.evaluation.plug_ins import PlugIns
+from tuneboard.evaluation.tally import Formula, Sums, Tally, ratio
+from tuneboard.evaluation.task import Task, final_answer, json_fields
+from tuneboard.runs.results import FIELD_PREFIX
+
+Numbers = dict[str, Sequence[float]]
+
+
+class AnswerScores:
+    def __init__(self, task: Task, plug_ins: PlugIns) -> None:
+        self._task = task
+        self._plug_ins = plug_ins
+        self._corpus_metrics = {"bleu": BLEU(tokenize=task.bleu_tokenizer, force=True), "chrf": CHRF()}
+        self._tallies = {name: Tally(higher_is_better=plug_ins.higher_is_better(name)) for name in plug_ins.working}
+        self._plug_in_names = set(plug_ins.working)
+        #: [expected class, answered class or none]
+        self.confusion = np.zeros((len(task.classes), len(task.classes) + 1), np.int64)
+
+    def add(self, answer: str, label: str, prompt: str) -> list[float]:
+        """Returns a key by which two answers to the same row are ranked."""
+        answer, label = final_answer(answer), final_answer(label)
+        numbers = self._text(answer, label)
+        rank = [numbers["exact_match"][0], self._formula("chrf")(np.array(numbers["chrf"]))]
+        if self._task.is_json:
+            numbers |= self._json(answer, label)
+            rank = [numbers["field_accuracy"][0], numbers["json_valid"][0]] if numbers["json_valid"][1] else rank
+        if self._task.classes:
+            numbers |= self._classes(answer, label)
+            rank = [numbers["accuracy"][0]]
+        for name, own in {**numbers, **self._plug_ins.score(answer, label, prompt)}.items():
+            if name not in self._tallies:
+                self._tallies[name] = Tally(self._formula(name))
+            self._tallies[name].add(own)
+        return rank
+
+    def tallies(self) -> dict[str, Tally]:
+        failed = self._plug_in_names - set(self._plug_ins.working)
+        return {name: tally for name, tally in self._tallies.items() if name not in failed}
+
+    def _formula(self, name: str) -> Formula:
+        if metric := self._corpus_metrics.get(name):
+            # Rounding takes a perfect BLEU just past 100.
+            return lambda sums: min(100.0, metric._compute_score_from_stats(sums[:-1].tolist()).score)
+        return _macro_f1 if name == "macro_f1" else ratio
+
+    def _text(self, answer: str, label: str) -> Numbers:
+        means = {
+            "exact_match": float(answer == label),
+            "token_f1": token_f1(answer, label),
+            "rouge_1": 100 * rouge_n(answer, label, 1),
+            "rouge_2": 100 * rouge_n(answer, label, 2),
+            "rouge_l": 100 * rouge_l(answer, label),
+        }
+        numbers: Numbers = {name: (value, 1) for name, value in means.items()}
+        # These two calls are how sacrebleu's own significance tests resample; it has no public way.
+        for name, metric in self._corpus_metrics.items():
+            numbers[name] = (*metric._extract_corpus_statistics([answer], [[label]])[0], 1)
+        return numbers
+
+    def _json(self, answer: str, label: str) -> Numbers:
+        found, wanted = json_fields(answer), json_fields(label) or {}
+        right = {name for name, value in (found or {}).items() if name in wanted and wanted[name] == value}
+        return {
+            "json_valid": (bool(wanted) and found is not None, bool(wanted)),
+            "field_accuracy": (len(right), len(wanted)),
+            **{FIELD_PREFIX + name: (name in right, name in wanted) for name in self._task.fields},
+        }
+
+    def _classes(self, answer: str, label: str) -> Numbers:
+        found, wanted = self._task.class_of(answer), self._task.class_of(label)
+        places = range(len(self._task.classes))
+        if known := wanted in places:  # another model's template may write a label differently
+            self.confusion[wanted, found] += 1
+        hits = [2 * (place == found == wanted) for place in places]
+        mentions = [known * ((place == found) + (place == wanted)) for place in places]
+        return {"accuracy": (known and found == wanted, known), "macro_f1": (*hits, *mentions, known)}
+
+
+def _macro_f1(sums: Sums) -> float:
+    hits, mentions = np.split(sums[:-1], 2)
+    return float((hits[mentions > 0] / mentions[mentions > 0]).mean())

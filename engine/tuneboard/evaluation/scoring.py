@@ -1,0 +1,189 @@
+"""Base against tuned on the same rows. Each model is loaded from disk, so the scores are those of what was saved."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tuneboard import files
+from tuneboard.config.schema import Settings
+from tuneboard.data.examples import Examples
+from tuneboard.data.prepare import PreparedData
+from tuneboard.data.render import Renderer
+from tuneboard.evaluation.plug_ins import PlugIns
+from tuneboard.evaluation.questions import Questions
+from tuneboard.evaluation.retokenize import retokenize, same_targets
+from tuneboard.evaluation.sitting import Sitting
+from tuneboard.evaluation.tally import compare
+from tuneboard.evaluation.task import Task
+from tuneboard.evaluation.trained_rows import count_trained
+from tuneboard.messages import Message
+from tuneboard.model.hardware import free_memory, release_memory
+from tuneboard.model.loading import count_parameters, load_model
+from tuneboard.model.setup import set_up
+from tuneboard.runs import results
+from tuneboard.runs.predictions import predictions_file
+from tuneboard.runs.progress import Reporter
+from tuneboard.runs.worker_host import honour_stop
+
+#: Of the free memory. The rest is for the cache of the answers being written.
+_WEIGHTS_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    settings: Settings
+    #: Its own tokenizer and template. None if they are those with which the rows were read.
+    renderer: Renderer | None = None
+    #: What it was trained on, where that is known.
+    trained_on: Examples | None = None
+
+
+@dataclass(frozen=True)
+class RowSet:
+    name: str
+    renderer: Renderer
+    examples: Examples
+    cutoff: int
+
+
+def score_run(base: Settings, tuned: Settings, data: PreparedData, device: torch.device, reporter: Reporter) -> None:
+    rows = RowSet(", ".join(tuned.eval_dataset or tuned.dataset), data.renderer, data.held_out, data.cutoff)
+    contestants = {
+        "base": Contestant(results.model_name(base), base),
+        "tuned": Contestant(reporter.run.name, tuned, trained_on=data.train),
+    }
+    Contest(contestants, device, reporter).hold([rows])
+
+
+@dataclass
+class Contest:
+    #: `tuned`, and `base` if there is one.
+    contestants: Mapping[str, Contestant]
+    device: torch.device
+    reporter: Reporter
+    temperature: float = 0.0
+    #: More entries for eval_results.json.
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    def hold(self, row_sets: Sequence[RowSet]) -> None:
+        """Writes the run's scores and predictions. A second row set is the one that shows forgetting."""
+        run = self.reporter.run
+        scratch = run.path / ".scoring"
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            papers = [self._seat(rows, scratch / str(number)) for number, rows in enumerate(row_sets)]
+            trained = [self._trained_rows(rows) for rows in row_sets]
+            plug_ins = PlugIns(self.reporter.notice)
+            precisions, wanted = {}, self._compute_type()
+            for place, side in enumerate(self.contestants):
+                precisions[side] = self._measure(place, side, [paper[side] for paper in papers], plug_ins, wanted)
+                release_memory(self.device)
+            main, *forgetting = (
+                {"dataset": rows.name, **self._judge(paper), "trained_rows": counts}
+                for rows, paper, counts in zip(row_sets, papers, trained, strict=True)
+            )
+            for number, paper in enumerate(papers):
+                _write_predictions(paper, predictions_file(run, forgetting=number > 0))
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        about = {
+            "models": {side: contestant.name for side, contestant in self.contestants.items()},
+            "compute_type": precisions,
+            "temperature": self.temperature,
+            "plug_ins": list(plug_ins.working),
+        }
+        second = {"forgetting": forgetting[0]} if forgetting else {}
+        stamp = {"format_version": results.FORMAT_VERSION}
+        files.write_json(run.eval_results, {**stamp, **about, **self.notes, **main, **second})
+
+    def _compute_type(self) -> str:
+        """In 16 bits, a batch's shape can flip a near tie between two tokens. So `auto` is fp32 wherever that fits."""
+        if (requested := self.contestants["tuned"].settings.compute_type) != "auto":
+            return requested
+        largest = max(count_parameters(contestant.settings) for contestant in self.contestants.values())
+        return "fp32" if 4 * largest <= _WEIGHTS_SHARE * free_memory(self.device) else "auto"
+
+    def _seat(self, rows: RowSet, folder: Path) -> dict[str, Sitting]:
+        tuned = self.contestants["tuned"]
+        limit = tuned.settings.max_new_tokens
+        questions = Questions.sample(rows.renderer, rows.examples, tuned.settings)
+        if cut := sum(len(rows.renderer.tokenizer.tokenize(label)) > limit for label in questions.labels()):
+            self.reporter.notice(Message("scoring.labels_too_long", count=cut, limit=limit))
+        task = Task.of(questions.labels())
+        folder.mkdir(parents=True)
+        sittings = {side: Sitting(questions, task, rows.cutoff, folder / f"{side}.jsonl") for side in self.contestants}
+        if (base := self.contestants.get("base")) and base.renderer:
+            own = retokenize(rows.examples, base.renderer, rows.cutoff, base.name, folder / "tokens")
+            same_words = base.renderer.tokenizer.get_vocab() == rows.renderer.tokenizer.get_vocab()
+            sittings["base"].questions = replace(questions, renderer=base.renderer, examples=own)
+            sittings["base"].measures_loss = same_words and same_targets(own, rows.examples)
+            if not sittings["base"].measures_loss:
+                names = {"base": base.name, "tuned": tuned.name, "dataset": rows.name}
+                self.reporter.notice(Message("evaluation.other_tokens", **names))
+        return sittings
+
+    def _trained_rows(self, rows: RowSet) -> dict[str, int]:
+        counts = {}
+        for side, contestant in self.contestants.items():
+            if contestant.trained_on is not None:
+                counts[side] = count = count_trained(rows.examples, contestant.trained_on)
+                if count:
+                    values = {"count": count, "rows": len(rows.examples), "dataset": rows.name}
+                    self.reporter.notice(Message("evaluation.trained_on", name=contestant.name, **values))
+        return counts
+
+    def _measure(self, place: int, side: str, sittings: list[Sitting], plug_ins: PlugIns, compute_type: str) -> str:
+        """Loads the model once for all its sittings, and returns the precision that it ran in."""
+        each = sum(len(sitting.questions) for sitting in sittings)
+        earlier = place * each
+
+        def on_rows(done: int) -> None:
+            honour_stop(self.reporter.run)
+            self.reporter.phase("scoring", earlier + done, len(self.contestants) * each)
+
+        on_rows(0)
+        execution = {"gradient_checkpointing": False, "compute_type": compute_type}
+        settings = self.contestants[side].settings.model_copy(update=execution)
+        setup = set_up(settings, load_model, self.device, *(sitting.questions.examples for sitting in sittings))
+        for notice in setup.notices:
+            self.reporter.notice(notice)
+        for sitting in sittings:
+            sitting.measure(setup, settings, self.temperature, plug_ins, on_rows)
+            earlier += len(sitting.questions)
+        return setup.compute_type
+
+    def _judge(self, paper: dict[str, Sitting]) -> dict[str, Any]:
+        judged: dict[str, Any] = {side: sitting.scores() for side, sitting in paper.items()}
+        if "base" in paper:
+            base, tuned = paper["base"].tallies(), paper["tuned"].tallies()
+            seed = self.contestants["tuned"].settings.seed
+            compared = {name: compare(base[name], tuned[name], seed) for name in tuned if name in base}
+            judged["differences"] = {name: found for name, found in compared.items() if found}
+        if classes := paper["tuned"].task.classes:
+            counts = {side: sitting.answer_scores.confusion.tolist() for side, sitting in paper.items()}
+            judged["confusion"] = {"labels": classes, **counts}
+        return judged
+
+
+def _write_predictions(paper: dict[str, Sitting], target: Path) -> None:
+    draft = paper["tuned"].answers_file.with_name("joined.jsonl")
+    with ExitStack() as stack:
+        lines = {side: map(json.loads, stack.enter_context(own.answers_file.open("rb"))) for side, own in paper.items()}
+        file = stack.enter_context(draft.open("w", encoding="utf-8", newline="\n"))
+        for line in lines["tuned"]:
+            rank = line.pop("rank")
+            line.update(base_predict=None, change=None)
+            if "base" in lines:
+                base = next(lines["base"])
+                change = "same" if rank == base["rank"] else "improved" if rank > base["rank"] else "regressed"
+                line.update(base_predict=base["predict"], change=change)
+            file.write(json.dumps(line, ensure_ascii=False) + "\n")
+        files.flush_to_disk(file)
+    draft.replace(target)

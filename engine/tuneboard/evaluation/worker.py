@@ -1,0 +1,17 @@
+"""The process that evaluates. Its supervisor starts it with the evaluation's folder."""
+
+from tuneboard.runs.progress import Reporter
+from tuneboard.runs.run import Run
+from tuneboard.runs.worker_host import host
+
+
+def _work(run: Run, reporter: Reporter) -> None:
+    from tuneboard.evaluation.job import run_evaluation
+    from tuneboard.model.hardware import keep_freed_memory
+
+    keep_freed_memory()
+    run_evaluation(run, reporter)
+
+
+if __name__ == "__main__":
+    host(_work)

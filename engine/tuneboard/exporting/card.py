@@ -1,0 +1,76 @@
+"""The model card: what the model was trained from and how, its scores, and what the comparison measured."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import yaml
+
+from tuneboard import files
+from tuneboard.config.shipping import ExportOptions
+from tuneboard.config.values import changed_values, to_text, to_values
+from tuneboard.exporting.writing import base_name, gguf_name, is_on_hub
+from tuneboard.messages import Message
+from tuneboard.runs.results import score_table
+from tuneboard.runs.trained import Trained
+from tuneboard_locales import translate
+
+_ALWAYS = ("stage", "finetuning_type", "dataset", "learning_rate", "cutoff_len", "seed")
+#: These describe the machine, not the model.
+_NEVER = ("model_name_or_path", "output_dir", "dataset_dir", "devices")
+_PATHS = ("dataset", "eval_dataset", "template", "adapter_name_or_path")
+_LIBRARIES = {"merged": "transformers", "adapter": "peft", "gguf": "gguf"}
+
+
+def model_card(trained: Trained, options: ExportOptions, notices: Sequence[Message]) -> str:
+    base = trained.base.model_name_or_path or ""
+    header = {"library_name": _LIBRARIES[options.export_format], "pipeline_tag": "text-generation"}
+    header.update({"base_model": base} if is_on_hub(base) else {})
+    location = options.export_hub_model_id or "."
+    usage = translate(
+        f"card.use_{options.export_format}", location=location, file=gguf_name(trained, options.gguf_type)
+    )
+    parts = [
+        f"---\n{yaml.safe_dump({**header, 'tags': ['tuneboard']}, sort_keys=False)}---",
+        f"# {_escape(trained.name)}",
+        translate("card.origin", base=_escape(base_name(trained))),
+        f"## {translate('card.use')}",
+        usage.strip(),
+        *_scores(trained),
+        f"## {translate('card.verification')}",
+        *(_escape(notice) for notice in notices),
+        f"## {translate('card.settings')}",
+        _table([translate("card.setting"), translate("card.value")], _settings(trained)),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _scores(trained: Trained) -> list[str]:
+    scores = files.read_json(trained.run.eval_results) if trained.is_result else {}
+    if not (rows := score_table(scores)):
+        return []
+    header = [translate(f"scores.{column}") for column in ("metric", "base", "tuned")]
+    return [
+        f"## {translate('scores.title', rows=scores['tuned']['rows'])}",
+        _table(header, ((row.label, row.base, row.tuned) for row in rows)),
+        translate("card.scored_before"),
+    ]
+
+
+def _settings(trained: Trained) -> Iterable[Sequence[str]]:
+    changed = changed_values(trained.base)
+    for key, value in to_values(trained.base).items():
+        if key in _ALWAYS or (key in changed and key not in _NEVER):
+            if key in _PATHS:
+                names = getattr(trained.base, key)
+                value = ", ".join(Path(name).name for name in ([names] if isinstance(names, str) else names))
+            yield key, to_text(value)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *([_escape(cell) for cell in row] for row in rows))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escape(value: object) -> str:
+    return re.sub(r"[\\`*\[\]<>|&]", r"\\\g<0>", " ".join(str(value).split()))

@@ -1,0 +1,94 @@
+"""An export from start to end. The folder appears whole and verified, or not at all."""
+
+import gc
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from tuneboard import files
+from tuneboard.config.shipping import ExportOptions
+from tuneboard.exporting import hub
+from tuneboard.exporting.card import model_card
+from tuneboard.exporting.verification import Verdict, verify_in_new_process
+from tuneboard.exporting.writing import Writer, gguf_name
+from tuneboard.messages import ExplainedError, InputError, Message
+from tuneboard.model.hardware import is_out_of_memory
+from tuneboard.runs.exports import check_export, own_draft, remove_dead_drafts
+from tuneboard.runs.trained import Trained
+
+Tell = Callable[..., None]
+Verify = Callable[[Path, Path, str], Verdict]
+#: Rounding that moves the model by this share of what training did is worth a warning.
+_NOTABLE_SHARE = 0.25
+
+
+def export_run(trained: Trained, options: ExportOptions, tell: Tell, verify: Verify = verify_in_new_process) -> None:
+    """`tell` gets `phase`, `notice` or `written`."""
+    target = check_export(trained, options)
+    writer = Writer(trained, options)
+    if options.export_hub_model_id:
+        hub.check_repository(options.export_hub_model_id)
+    remove_dead_drafts(target)
+    draft = own_draft(target)
+    folder, scratch = draft / "model", draft / "scratch"
+    try:
+        _make_folders(target, folder, scratch)
+        notices = _write_and_verify(writer, trained, options, folder, scratch, tell, verify)
+        files.write_text(folder / "README.md", model_card(trained, options, notices))
+        _publish(folder, target)
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ExplainedError("export.out_of_memory") from error
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    tell(written=True)
+    for notice in notices:
+        tell(notice=notice.to_json())
+    if options.export_hub_model_id:
+        tell(phase="uploading")
+        tell(notice=Message("export.uploaded", url=hub.upload(target, options.export_hub_model_id)).to_json())
+
+
+def _make_folders(target: Path, *folders: Path) -> None:
+    try:
+        for folder in folders:
+            folder.mkdir(parents=True)
+    except OSError as error:
+        raise InputError("export.cannot_create", path=target, reason=error.strerror) from error
+
+
+def _write_and_verify(
+    writer: Writer, trained: Trained, options: ExportOptions, folder: Path, scratch: Path, tell: Tell, verify: Verify
+) -> list[Message]:
+    tell(phase="writing")
+    written = writer.write(folder, scratch)
+    gc.collect()  # the model's memory is needed for its copy
+    tell(phase="verifying")
+    kind = written.kind
+    verdict = verify(written.path, scratch, kind)
+    if options.export_format == "gguf" and kind != options.gguf_type:
+        from tuneboard.exporting.gguf_file import quantize
+
+        tell(phase="quantizing")
+        kind = options.gguf_type
+        quantize(written.path, folder / gguf_name(trained, kind), kind)
+        verdict = verify(folder / gguf_name(trained, kind), scratch, kind)
+    figures = {"agreeing": verdict.agreeing, "tokens": verdict.tokens, "divergence": f"{verdict.divergence:.2g}"}
+    notices = [Message("export.verified", type=kind, **figures), *written.notices]
+    effect = written.training_effect
+    if effect is not None and kind != "float32" and verdict.divergence > _NOTABLE_SHARE * effect:
+        notices.append(Message("export.rounding_matters", type=kind, effect=f"{effect:.2g}"))
+    return notices
+
+
+def _publish(folder: Path, target: Path) -> None:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb+") as file:
+            files.flush_to_disk(file)
+    try:
+        if target.is_dir():
+            target.rmdir()  # fails if something was put there in the meantime
+        folder.rename(target)
+    except OSError as error:
+        raise InputError("export.exists", path=target) from error

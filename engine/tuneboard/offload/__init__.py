@@ -1,0 +1,1 @@
+"""Keeping tensors off the device while they are not needed."""

@@ -1,0 +1,1 @@
+"""Changing the layout of a checkpoint, or the number of ranks that it is split over."""

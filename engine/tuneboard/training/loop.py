@@ -1,0 +1,152 @@
+"""The one training loop."""
+
+import math
+import time
+from functools import partial
+
+import numpy as np
+import torch
+
+from tuneboard.backends.interface import PassOutOfMemoryError, StepResult
+from tuneboard.backends.runner import Runner
+from tuneboard.checkpoint import store
+from tuneboard.checkpoint.store import Position
+from tuneboard.checkpoint.weights import save_weights
+from tuneboard.config.schema import Settings
+from tuneboard.data.objectives import objective_for
+from tuneboard.data.plan import Step, StepPlan
+from tuneboard.data.prepare import PreparedData
+from tuneboard.data.tokens import Group
+from tuneboard.evaluation.feed import Feed
+from tuneboard.evaluation.loss import summed_loss
+from tuneboard.evaluation.validation import validate
+from tuneboard.messages import ExplainedError, Message
+from tuneboard.optim.schedule import build_schedule
+from tuneboard.runs.progress import Reporter
+from tuneboard.runs.worker_host import StopRequested
+from tuneboard.training.step_log import StepLog
+
+MAX_SKIPPED_IN_A_ROW = 3
+_DEFAULT_VALIDATIONS = 5
+
+
+class Trainer:
+    def __init__(
+        self,
+        settings: Settings,
+        data: PreparedData,
+        plan: StepPlan,
+        runner: Runner,
+        feed: Feed,
+        position: Position,
+        reporter: Reporter,
+    ) -> None:
+        self._settings = settings
+        self._data = data
+        self._plan = plan
+        self._runner = runner
+        self._feed = feed
+        self._setup = setup = runner.setup
+        self._backend = runner.backend
+        self._position = position
+        self._reporter = reporter
+        self._objective = objective_for(settings)
+        self._schedule = build_schedule(settings, plan.total_steps)
+        self._log = StepLog(reporter, position, plan.total_steps, setup.scorer.device)
+        self._saved_at = time.monotonic()
+
+    def train(self) -> None:
+        """Ends with a checkpoint of the last step, or raises."""
+        settings, position, total = self._settings, self._position, self._plan.total_steps
+        validate_every = settings.eval_steps or math.ceil(total / _DEFAULT_VALIDATIONS)
+        for step in self._plan.steps(after=position.step):
+            if self._out_of_patience():
+                break
+            self._reporter.phase("training")
+            groups = self._feed.step(step.examples)
+            rate_factor = self._schedule(step.number - 1)
+            result = self._take_step(step, groups, rate_factor)
+
+            last = step.number == total
+            stopping = self._reporter.run.stop_request.exists()
+            always_logged = step.number == 1 or last or stopping or not result.applied
+            logged = always_logged or step.number % settings.logging_steps == 0
+            curves = self._objective.curves(result.other_sums, sum(map(self._objective.weight, groups)))
+            self._log.step(step, result, settings.learning_rate * rate_factor, curves, logged)
+            if not result.applied:
+                self._flag_skipped(step, last)
+            if len(self._data.held_out) and (last or step.number % validate_every == 0):
+                self._validate(step)
+            last = last or self._out_of_patience()
+            if last:
+                self._require_finite(summed_loss(self._runner, self._objective, groups[:1]))
+            if last or stopping or self._checkpoint_is_due():
+                self._save()
+            if stopping:
+                raise StopRequested
+
+    def _take_step(self, step: Step, groups: list[Group], rate_factor: float) -> StepResult:
+        started = time.perf_counter()
+        denominator = sum(map(self._objective.weight, groups))
+        while True:
+            # Seeded by the step, so that dropout is the same after a resume with no random state to restore.
+            torch.manual_seed(int(np.random.SeedSequence([self._settings.seed, step.number]).generate_state(1)[0]))
+            try:
+                result = self._runner.step(groups, self._objective.sums, denominator, rate_factor)
+                break
+            except PassOutOfMemoryError:
+                pass  # handled below, once the traceback has let go of the pass's tensors
+            if not self._setup.shrink(groups, may_checkpoint=self._settings.gradient_checkpointing == "auto"):
+                raise ExplainedError("training.out_of_memory")
+            self._reporter.notice(Message("training.smaller_passes", step=step.number))
+
+        position = self._position
+        position.step = step.number
+        position.total_tokens += sum(len(tokens) for group in groups for tokens in group)
+        position.train_seconds += time.perf_counter() - started
+        position.loss_sum += result.loss if result.applied else 0.0
+        position.skipped_steps += not result.applied
+        position.skipped_in_a_row = 0 if result.applied else position.skipped_in_a_row + 1
+        return result
+
+    def _flag_skipped(self, step: Step, last: bool) -> None:
+        if last or self._position.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
+            raise ExplainedError("training.not_finite", step=step.number)
+        self._reporter.notice(Message("training.step_skipped", step=step.number))
+
+    def _validate(self, step: Step) -> None:
+        held_out, position = self._data.held_out, self._position
+        on_rows = partial(self._reporter.phase, "validating", total=len(held_out))
+        scores = validate(self._runner, self._feed, self._data, self._settings, on_rows)
+        loss = scores["eval_loss"]
+        position.evaluations_since_best += 1
+        if loss < (math.inf if position.best_eval_loss is None else position.best_eval_loss):
+            position.best_eval_loss, position.best_step, position.evaluations_since_best = loss, step.number, 0
+        self._log.validation(step, scores)
+        self._require_finite(loss)
+        if self._out_of_patience():
+            self._reporter.notice(Message("training.stopped_early", step=step.number, best=position.best_step))
+
+    def _require_finite(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise ExplainedError("training.not_finite", step=self._position.step)
+
+    def _out_of_patience(self) -> bool:
+        return self._position.evaluations_since_best >= (self._settings.early_stopping_steps or math.inf)
+
+    def _checkpoint_is_due(self) -> bool:
+        settings, position = self._settings, self._position
+        best = settings.load_best_model_at_end and position.best_step == position.step
+        overdue = time.monotonic() - self._saved_at >= 60 * settings.save_minutes
+        return not position.skipped_in_a_row and (best or overdue or position.step % settings.save_steps == 0)
+
+    def _save(self) -> None:
+        settings, position, run = self._settings, self._position, self._reporter.run
+        self._reporter.phase("saving")
+        position.loss_scale = self._backend.loss_scale
+        write_weights = partial(save_weights, self._setup.scorer.model, self._data.renderer)
+        names = [name for name, p in self._setup.scorer.model.named_parameters() if p.requires_grad]
+        store.save(run, position, {name: self._backend.optimizer_state(name) for name in names}, write_weights)
+        best = position.best_step if settings.load_best_model_at_end else None
+        store.prune(run, settings.save_total_limit, settings.save_steps, protected=best)
+        self._saved_at = time.monotonic()
