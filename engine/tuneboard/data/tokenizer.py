@@ -6,6 +6,7 @@ from typing import Any
 from tuneboard.config.resolve import PLAIN_TEMPLATE, template_file
 from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors, model_source
+from tuneboard.data.model_changes import add_new_tokens, config_changes
 from tuneboard.messages import InputError, first_line
 
 
@@ -13,13 +14,14 @@ def load_tokenizer(settings: Settings) -> Any:
     from transformers import AutoTokenizer
 
     name = settings.model_name_or_path or ""
-    load_config(settings)  # its errors say more than the tokenizer's
+    stored_config(settings)  # its errors say more than the tokenizer's
     with explain_loading_errors(name):
         tokenizer = AutoTokenizer.from_pretrained(**model_source(settings))
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one when the files are absent
         raise InputError("model.no_tokenizer", name=name)
     if tokenizer.eos_token is None:
         raise InputError("model.no_eos", name=name)
+    add_new_tokens(tokenizer, settings)
     if path := template_file(settings):
         try:
             tokenizer.chat_template = path.read_text(encoding="utf-8-sig")
@@ -31,6 +33,13 @@ def load_tokenizer(settings: Settings) -> Any:
 
 
 def load_config(settings: Settings) -> Any:
+    """With the RoPE scaling of the settings and their adapters."""
+    config = stored_config(settings)
+    config.get_text_config().update(config_changes(config, settings))
+    return config
+
+
+def stored_config(settings: Settings) -> Any:
     from transformers import AutoConfig
 
     name = settings.model_name_or_path or ""

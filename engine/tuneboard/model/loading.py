@@ -1,58 +1,67 @@
-"""Loading a causal language model, and attaching what will be trained."""
+"""Loading a model, and choosing or attaching what will be trained."""
 
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
-from transformers import AutoModelForCausalLM
+from peft import PeftModel
 
 from tuneboard.config.schema import Settings
-from tuneboard.data.hub import adapter_location, explain_loading_errors, model_source
-from tuneboard.data.tokenizer import load_config
-from tuneboard.messages import InputError, first_line
+from tuneboard.data.hub import explain_loading_errors, model_source
+from tuneboard.data.model_changes import ModelChanges, RopeChange, asks_for_tokens, config_changes, new_tokens
+from tuneboard.data.tokenizer import load_config, load_tokenizer, stored_config
+from tuneboard.messages import InputError
+from tuneboard.model import quantization, reward, vision
+from tuneboard.model.adapting import adapt
+from tuneboard.model.freezing import choose_trained, is_within
+from tuneboard.model.neftune import add_neftune
+from tuneboard.model.new_adapter import add_new_adapter
+from tuneboard.model.stored_adapter import StoredAdapter, read_adapters
+from tuneboard.model.underlay import reference_model as reference_model
+from tuneboard.model.vocabulary import grow_vocabulary, vocabulary_modules
+
+#: `mapped` leaves the base weights on the CPU as the files have them, for a back end to cast and place one by one.
+#: `meta` gives the same modules, shapes and `requires_grad` without values. Neither quantizes.
+Placement = Literal["device", "mapped", "meta"]
 
 
-def load_model(settings: Settings, dtype: torch.dtype, device: torch.device, trainable: bool = False) -> Any:
-    """`model_name_or_path`, under `adapter_name_or_path` if there is one."""
-    name = settings.model_name_or_path or ""
-    with explain_loading_errors(name):
-        model, report = AutoModelForCausalLM.from_pretrained(
-            **model_source(settings, weights=True),
-            dtype=dtype,
-            device_map={"": device} if device.type == "cuda" else None,
-            output_loading_info=True,
-        )
-    if missing := sorted(report["missing_keys"]):  # transformers would fill these with noise and go on
-        raise InputError("model.missing_weights", name=name, count=len(missing), first=missing[0])
-    if getattr(model.config.get_text_config(), "attn_logit_softcapping", None):
-        model.set_attn_implementation("eager")  # the default attention cannot soft-cap
-    if adapter := settings.adapter_name_or_path:
-        with explain_loading_errors(adapter):
-            try:
-                location = adapter_location(settings, adapter)
-                model = PeftModel.from_pretrained(model, location, is_trainable=trainable, torch_device="cpu")
-            except RuntimeError as error:
-                raise InputError("model.adapter_mismatch", adapter=adapter, name=name) from error
-    return model.to(device).eval()
+def load_model(
+    settings: Settings, dtype: torch.dtype, device: torch.device, placement: Placement = "device", plain: bool = False
+) -> Any:
+    """`model_name_or_path`, under the adapters of `adapter_name_or_path`. `plain` dequantizes what was quantized."""
+    model, stored = _load_base(settings, dtype, device, placement), read_adapters(settings)
+    if plain and any(map(quantization.is_quantized, model.modules())):
+        quantization.dequantize(model, dtype)
+    changes = _change(model, settings, stored)
+    with _creating_on(placement):
+        return (adapt(model, settings, stored, changes, None, dtype) if stored else model).eval()
 
 
-def load_for_training(settings: Settings, dtype: torch.dtype, device: torch.device) -> Any:
+def load_for_training(
+    settings: Settings, dtype: torch.dtype, device: torch.device, placement: Placement = "device"
+) -> Any:
     """Frozen weights are held in the compute type, and trained ones in fp32 so that small updates are not lost."""
     full = settings.finetuning_type == "full"
-    model = load_model(settings, torch.float32 if full else dtype, device, trainable=True)
-    if not full and not settings.adapter_name_or_path:
-        model = add_lora(model, settings)
-    for parameter in model.parameters():
-        if parameter.requires_grad:
-            parameter.data = parameter.data.float()
+    model, stored = _load_base(settings, torch.float32 if full else dtype, device, placement), read_adapters(settings)
+    changes, always = _change(model, settings, stored), _always_trained(model, settings)
+    if settings.uses_adapter:
+        with _creating_on(placement):
+            model = adapt(model, settings, stored, changes, always, dtype)
+    else:
+        choose_trained(model, settings, always)
+        for parameter in model.parameters() if placement == "device" else ():
+            if parameter.is_floating_point() and (parameter.requires_grad or full):
+                parameter.data = parameter.data.to(torch.float32 if parameter.requires_grad else dtype)
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise InputError("method.nothing_trained")
+    if settings.neftune_noise_alpha:
+        add_neftune(model, settings.neftune_noise_alpha)
     return model.eval()
 
 
 def count_parameters(settings: Settings) -> int:
     """Loads no weights."""
-    with torch.device("meta"), explain_loading_errors(settings.model_name_or_path or ""):
-        model = AutoModelForCausalLM.from_config(load_config(settings), trust_remote_code=settings.trust_remote_code)
-    return int(model.num_parameters())
+    return int(_load_base(settings, torch.float32, torch.device("cpu"), "meta").num_parameters())
 
 
 def unwrap(model: Any) -> Any:
@@ -61,35 +70,54 @@ def unwrap(model: Any) -> Any:
 
 
 def add_lora(model: Any, settings: Settings) -> Any:
-    everything = settings.lora_target == ("all",)
-    names = [name for name, _ in model.named_modules()]
-    for key in ("additional_target",) if everything else ("additional_target", "lora_target"):
-        for target in getattr(settings, key):  # peft complains only if none of them matches
-            if not any(name == target or name.endswith(f".{target}") for name in names):
-                leaves = {name.rpartition(".")[2] for name, m in model.named_modules() if hasattr(m, "weight")}
-                raise InputError("setting.no_such_module", key=key, name=target, known=", ".join(sorted(leaves)))
-    config = LoraConfig(
-        task_type="CAUSAL_LM",
-        r=settings.lora_rank,
-        lora_alpha=settings.lora_alpha,
-        lora_dropout=settings.lora_dropout,
-        target_modules="all-linear" if everything else list(settings.lora_target),
-        exclude_modules=(_unadaptable(model) or None) if everything else None,
-        modules_to_save=list(settings.additional_target) or None,
-    )
-    torch.manual_seed(settings.seed)
-    try:
-        return get_peft_model(model, config)
-    except (ValueError, TypeError) as error:
-        raise InputError("setting.lora_refused", reason=first_line(error)) from error
+    return add_new_adapter(model, settings, "CAUSAL_LM", [], model.dtype)
 
 
-def _unadaptable(model: Any) -> list[str]:
-    """Linear layers that LoRA cannot wrap: a Mamba mixer's output, and a router that returns more than a product."""
-    return [
-        f"{name}.{leaf}"
-        for name, parent in model.named_modules()
-        for leaf, child in parent.named_children()
-        if (leaf == "out_proj" and type(parent).__name__.endswith("Mixer"))
-        or (isinstance(child, torch.nn.Linear) and type(child).__name__.endswith("Router"))
-    ]
+def _load_base(settings: Settings, dtype: torch.dtype, device: torch.device, placement: Placement) -> Any:
+    name, config, is_reward = settings.model_name_or_path or "", load_config(settings), settings.stage == "rm"
+    kind = reward.reward_class(config, settings) if is_reward else vision.language_model_class(config)
+    options: dict[str, Any] = {"dtype": dtype if placement == "device" else "auto"}
+    if placement == "device" and quantization.quantizes(settings):
+        options |= {"quantization_config": quantization.quantization_config(settings, config, dtype)}
+    if placement == "device" and (device.type == "cuda" or "quantization_config" in options):
+        options |= {"device_map": {"": device}}
+    with explain_loading_errors(name), _creating_on(placement):
+        if placement == "meta":
+            model, missing = kind.from_config(config, trust_remote_code=settings.trust_remote_code), []
+        else:
+            source = model_source(settings, weights=True)
+            model, report = kind.from_pretrained(**source, **options, config=config, output_loading_info=True)
+            missing = sorted(report["missing_keys"])
+    if is_reward:
+        missing = reward.start_head(model, missing, settings)
+    if missing:  # transformers would fill these with noise and go on
+        raise InputError("model.missing_weights", name=name, count=len(missing), first=missing[0])
+    if getattr(model.config.get_text_config(), "attn_logit_softcapping", None):
+        model.set_attn_implementation("eager")  # the default attention cannot soft-cap
+    quantization.keep_packing(model)
+    return model.to(device) if placement == "device" and "device_map" not in options else model
+
+
+def _creating_on(placement: Placement) -> AbstractContextManager[Any]:
+    return torch.device("meta") if placement == "meta" else nullcontext()
+
+
+def _change(model: Any, settings: Settings, stored: list[StoredAdapter]) -> ModelChanges:
+    """Makes room for new tokens. Gives all that sets the model apart from its files."""
+    rope = config_changes(stored_config(settings), settings)
+    changes = ModelChanges(config=RopeChange(**rope) if rope else None)
+    if asks_for_tokens(settings) or any(adapter.changes.resize_vocab for adapter in stored):
+        tokenizer = load_tokenizer(settings)
+        changes.tokens, changes.resize_vocab = new_tokens(tokenizer, settings), True
+        # Exactly the tokenizer's length, as peft's AutoPeftModel makes it, unless an adapter was padded beyond that.
+        grow_vocabulary(model, max([len(tokenizer), *(one.vocabulary_rows(model) for one in stored)]), settings)
+    return changes
+
+
+def _always_trained(model: Any, settings: Settings) -> list[str]:
+    always = vocabulary_modules(model) if asks_for_tokens(settings) else []
+    if frozen := [name for name in always if is_within(name, vision.frozen_parts(model, settings))]:
+        raise InputError("method.frozen_vocabulary", name=frozen[0])
+    if settings.stage == "rm":
+        always.append(reward.HEAD)
+    return always
