@@ -1,0 +1,1 @@
+"""Training on megatron-core. Importing this package does not import megatron."""

@@ -1,0 +1,35 @@
+"""Megatron's process groups. They are global, so one grid exists at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from megatron.core import parallel_state
+from megatron.core.tensor_parallel.random import initialize_rng_tracker
+from torch import distributed
+
+from tuneboard.backends.megatron.cpu_shim import cpu_shim
+from tuneboard.backends.team import Team
+from tuneboard.config.schema import Settings
+
+
+@contextmanager
+def process_grid(settings: Settings, team: Team) -> Iterator[None]:
+    settings.check_processes(team.size)
+    parallel_state.initialize_model_parallel(
+        tensor_model_parallel_size=settings.tensor_model_parallel_size,
+        pipeline_model_parallel_size=settings.pipeline_model_parallel_size,
+        context_parallel_size=settings.context_parallel_size,
+        distributed_timeout_minutes=settings.ddp_timeout / 60,
+        create_gloo_process_groups=False,
+    )
+    # These models have no dropout. This tracker keeps no generators, so there are none to seed or to save.
+    initialize_rng_tracker(inference_rng_tracker=True, force_reset=True)
+    try:
+        with cpu_shim(team.device):
+            yield
+    finally:
+        # Megatron only forgets its groups, which would leave their threads and sockets behind.
+        groups = [group for group in parallel_state._global_process_group_list if group is not None]
+        parallel_state.destroy_model_parallel()
+        for group in groups:
+            distributed.destroy_process_group(group)
