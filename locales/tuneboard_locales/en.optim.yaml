@@ -34,3 +34,6 @@ groups:
   plot: Rate by layer
   axis: "From the embeddings (0) through the blocks to the final norm and the head."
   unscaled: no layer decay
+
+report:
+  rejected: "With the rejected answer:"

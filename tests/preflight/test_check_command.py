@@ -117,3 +117,33 @@ def test_an_end_token_that_the_model_never_learned(warnings, tmp_path):
     assert "Answers end in <|im_end|>" in warnings(model_name_or_path=base)
     for remedy in ({"template": "plain"}, {"additional_target": "lm_head"}, {"finetuning_type": "full"}):
         assert not warnings(model_name_or_path=base, **remedy)
+
+
+def test_the_parameter_groups_are_listed_and_a_stray_pattern_is_refused(check):
+    groups = check("--json", layer_decay=0.5, loraplus_lr_ratio=8, no_layer_decay="lora_A")["parameter_groups"]
+    assert [(group["members"], group["rate"]) for group in groups] == [
+        (["layers.1: lora_B"], 0.04),
+        (["layers.0: lora_B"], 0.02),
+        (["layers.0-1: lora_A"], 0.01),
+    ]
+    assert "1.00e-02       0  embed_tokens, norm, lm_head; layers.0-1: q_proj" in check(finetuning_type="full")
+    assert "lr_multipliers names score, which matches no" in check(expect=2, lr_multipliers="score: 5")
+
+
+def test_both_answers_of_a_pair_are_shown_and_a_reward_model_is_estimated(check, home, tmp_path):
+    tiny.write_rows(home / "data" / "pairs.jsonl", [{"prompt": "red", "chosen": "cat", "rejected": "dog"}])
+    pairs = {"dataset": "pairs.jsonl", "stage": "rm", "lr_multipliers": "score: 5", "layer_decay": 0.5}
+    text = check("--dump", tmp_path / "dump.jsonl", **pairs)
+    assert text.index("cat") < text.index("rejected answer") < text.index("dog")
+    (line,) = lines(tmp_path / "dump.jsonl")
+    assert "dog" in tiny.make_tokenizer().decode(line["rejected_input_ids"])
+    report = check("--json", **pairs)
+    assert report["memory_bytes"]
+    assert report["parameter_groups"][0].items() >= {"members": ["score"], "rate": 0.05}.items()
+
+
+def test_feedback_of_one_kind_is_doubted(warnings, home):
+    for labels in ((True, True), (True, False), (False, False)):
+        rows = [{"prompt": "red", "completion": word, "label": own} for word, own in zip("ab", labels, strict=True)]
+        tiny.write_rows(home / "data" / "thumbs.jsonl", rows)
+        assert ("same verdict" in warnings(dataset="thumbs.jsonl", stage="kto")) == (labels[0] == labels[1])

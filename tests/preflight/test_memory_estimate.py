@@ -14,12 +14,21 @@ from tuneboard.data.tokens import Tokens
 from tuneboard.model.fast_lora import speed_up_lora
 from tuneboard.model.loading import load_for_training
 from tuneboard.model.scorer import Scorer
-from tuneboard.preflight.footprint import measure
-from tuneboard.preflight.memory import estimate_memory
+from tuneboard.optim.building import build_optimizer
+from tuneboard.optim.groups import plan_groups
+from tuneboard.optim.state import read_state
+from tuneboard.preflight import footprint as footprints
+from tuneboard.preflight.empty_model import empty_model
+from tuneboard.preflight.holdings import holdings
+from tuneboard.preflight.memory import estimate_memory, fits_one_device
 from tuneboard.preflight.report import warnings_for
 
 CPU = torch.device("cpu")
 GIB = 2**30
+
+
+def measure(settings):
+    return footprints.measure(empty_model(settings), settings)
 
 
 def kept_for_backward(scorer, length):
@@ -39,15 +48,34 @@ def kept_for_backward(scorer, length):
 @pytest.mark.parametrize("method", ["lora", "full"])
 @pytest.mark.parametrize("family", ["llama", "qwen3", "phi3", "gpt_neox"])
 def test_the_footprint_is_near_what_a_loaded_model_holds(tmp_path, family, method, dtype, device):
+    assert_near_a_loaded_model(tmp_path, family, dtype, device, finetuning_type=method)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"finetuning_type": "freeze", "freeze_trainable_layers": 2},
+        {"finetuning_type": "freeze", "freeze_trainable_layers": -2},
+        {"finetuning_type": "oft"},
+        {"use_dora": True},
+    ],
+    ids=str,
+)
+def test_the_footprint_follows_the_method(tmp_path, method, device):
+    assert_near_a_loaded_model(tmp_path, "llama", torch.float32, device, **method)
+
+
+def assert_near_a_loaded_model(tmp_path, family, dtype, device, **method):
     sizes = {"hidden_size": 64, "intermediate_size": 192, "num_hidden_layers": 6, "head_dim": 16}
     sizes |= {"num_key_value_heads": 4} if family == "gpt_neox" else {}
     folder = tiny.save_model(tmp_path / "model", family, **sizes)
-    settings = resolve(to_settings({"model_name_or_path": str(folder), "finetuning_type": method}))
+    settings = resolve(to_settings({"model_name_or_path": str(folder), **method}))
     footprint = measure(settings)
     model = load_for_training(settings, dtype, torch.device(device))
     speed_up_lora(model)
-    assert footprint.trained == sum(p.numel() for p in model.parameters() if p.requires_grad)
-    assert footprint.frozen == sum(p.numel() for p in model.parameters() if not p.requires_grad)
+    assert footprint.sizes.trained == sum(p.numel() for p in model.parameters() if p.requires_grad)
+    assert footprint.sizes.frozen == sum(p.numel() for p in model.parameters() if not p.requires_grad)
     scorer = Scorer(model, dtype).train()
     measured = (kept_for_backward(scorer, 128) - kept_for_backward(scorer, 64)) / 64
     assert footprint.bytes_per_token(dtype.itemsize, 128, device == "cuda") == pytest.approx(measured, rel=0.2)
@@ -75,7 +103,10 @@ def large(home, tmp_path):
     ("changes", "remedy", "memory"),
     [
         ({"gradient_checkpointing": False}, {"gradient_checkpointing": "auto"}, 15),
-        ({"finetuning_type": "full"}, {"finetuning_type": "lora"}, 15),
+        ({"finetuning_type": "full"}, {"finetuning_type": "lora"}, 8),
+        ({"finetuning_type": "full"}, {"offload": ("optimizer",)}, 15),
+        ({"finetuning_type": "full", "backend": "ddp", "num_processes": 8}, {"backend": "auto"}, 10),
+        ({}, {"offload": ("weights",)}, 4),
         ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, {"micro_batch_tokens": "auto"}, 8),
     ],
     ids=str,
@@ -91,7 +122,51 @@ def test_the_remedy_makes_it_fit(large, changes, remedy, memory):
 
 def test_shorter_rows_are_the_last_resort(large):
     settings, data = large()
-    assert estimate_memory(settings, data.train, CPU, 6 * GIB).remedy["cutoff_len"] < 4000
+    assert estimate_memory(settings, data.train, CPU, int(1.7 * GIB)).remedy["cutoff_len"] < 4000
+
+
+def test_each_way_of_scaling_divides_what_it_should(large):
+    settings, _ = large(finetuning_type="full")
+    sizes = measure(settings).sizes
+
+    def bytes_a_parameter(**changes):
+        held = holdings(settings.model_copy(update=changes), sizes, 2, torch.device("cuda"))
+        return pytest.approx([part / sizes.trained for part in (held.weights, held.gradients, held.optimizer)])
+
+    eight = {"num_processes": 4, "nnodes": 2}
+    assert bytes_a_parameter(backend="ddp", **eight) == [4, 4, 8]
+    assert bytes_a_parameter(backend="fsdp2", **eight) == [0.5, 0.5, 1]
+    assert bytes_a_parameter(backend="fsdp2", **eight, offload=("weights",)) == [0, 0, 0]
+    assert bytes_a_parameter(backend="deepspeed", zero_stage=2, **eight) == [2, 0.5, 1.5]
+    assert bytes_a_parameter(backend="deepspeed", zero_stage=3, **eight) == [0.25, 0.5, 1.5]
+    assert bytes_a_parameter(backend="megatron", tensor_model_parallel_size=2, **eight) == [2, 2, 4]
+
+
+def test_a_model_fits_one_device_or_does_not(large):
+    for hidden, fits in ((64, True), (2**17, False)):
+        settings, data = large(hidden, num_processes=2)
+        assert fits_one_device(settings, data.train, CPU) == fits
+
+
+@pytest.mark.parametrize("optim", ["adam", "sgd", "adamw_8bit", "muon"])
+def test_the_optimizers_state_is_what_it_really_keeps(tmp_path, optim):
+    folder = tiny.save_model(tmp_path, hidden_size=128, intermediate_size=128, num_hidden_layers=1)
+    settings = to_settings({"model_name_or_path": str(folder), "finetuning_type": "full", "optim": optim})
+    parameters = dict((model := load_for_training(settings, torch.float32, CPU)).named_parameters())
+    optimizer = build_optimizer(plan_groups(model, settings), parameters, settings)
+    for parameter in parameters.values():
+        parameter.grad = torch.ones_like(parameter)
+    optimizer.step()
+    kept = sum(tensor.nbytes for p in parameters.values() for tensor in read_state(optimizer, p).values())
+    assert measure(settings).sizes.optimizer_bytes == pytest.approx(kept, rel=0.05)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_quantized_weights_count_for_what_they_take(tmp_path, bits):
+    folder = tiny.save_model(tmp_path, hidden_size=128, intermediate_size=256)
+    settings = resolve(to_settings({"model_name_or_path": str(folder), "quantization_bit": bits}))
+    held = sum(p.nbytes for p in load_for_training(settings, torch.float32, CPU).parameters() if not p.requires_grad)
+    assert measure(settings).sizes.frozen_bytes(4, settings) == pytest.approx(held, rel=0.02)
 
 
 @pytest.mark.parametrize("device", DEVICES)

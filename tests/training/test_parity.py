@@ -37,12 +37,22 @@ FAMILIES = {
     "cohere": ({"logit_scale": 0.3}, "packed"),
     "granite": ({"logits_scaling": 3.0, "attention_multiplier": 0.2}, "packed"),
     "phi": ({}, "packed"),
+    "phi3": ({}, "packed"),
+    "olmo2": ({}, "packed"),
+    "gpt_neox": ({}, "packed"),
+    "opt": ({"ffn_dim": 64, "dropout": 0.0}, "packed"),
+    "mixtral": ({"num_local_experts": 4}, "packed"),
+    "qwen3_moe": ({"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}, "packed"),
     "gpt2": (NO_DROPOUT, "packed"),
     "gpt_oss": ({"head_dim": 8, "num_local_experts": 2, "num_experts_per_tok": 1, "sliding_window": 9}, "padded"),
     "bloom": ({}, "padded"),
+    "mpt": ({}, "padded"),
     "lfm2": ({"layer_types": ["conv", "full_attention"]}, "padded"),
     "mamba": ({"state_size": 4}, "padded"),
+    "jamba": ({"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1, "mamba_d_state": 4}, "padded"),
 }
+#: The plain twin's "all-linear" is refused by peft there, or would leave the experts out.
+IN_FULL = ("mamba", "jamba", "mixtral", "qwen3_moe")
 
 
 def assert_same_training(run, job, data_file, device):
@@ -78,8 +88,11 @@ def test_every_execution_matches_the_plain_loop(job, data_file, execution, metho
 def test_model_families_match_by_the_fast_path_or_an_announced_fall_back(job, data_file, tmp_path, family, device):
     config, layout = FAMILIES[family]
     job.update(model_name_or_path=str(tiny.save_model(tmp_path, family, **config)), max_steps=3, optim="sgd")
-    if family == "mamba":  # peft refuses the plain twin's "all-linear" there
-        job["finetuning_type"] = "full"
+    job["finetuning_type"] = "full" if family in IN_FULL else "lora"
+    if family == "phi":  # its head's bias starts at 0, where leaving it out would not show
+        model = plain.load(tmp_path)
+        torch.nn.init.normal_(model.lm_head.bias)
+        model.save_pretrained(tmp_path)
     run = train_here("run", device, **job)
     assert_same_training(run, job, data_file, device)
     assert files.read_json(run.train_results).items() >= {"layout": layout, "fused_head": True}.items()

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from tuneboard.config.resolve import check_inputs, resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings
 from tuneboard.messages import InputError, first_line
-from tuneboard.runs.check_report import Histogram, Report, ShownExample
+from tuneboard.runs.check_report import Groups, Histogram, Report, ShownExample
 from tuneboard_locales import translate
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def _as_json(preflight: "Preflight") -> dict[str, Any]:
         **report.counts(),
         "memory_bytes": report.memory_bytes,
         "available_bytes": report.available_bytes,
+        "parameter_groups": report.groups and [asdict(row) for row in report.groups.rows],
         "warnings": [warning.text() for warning in report.warnings],
         "problems": [{**vars(problem), "reason": problem.reason.text()} for problem in preflight.problems()],
     }
@@ -96,9 +98,11 @@ def _as_json(preflight: "Preflight") -> dict[str, Any]:
 def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:
     yield example.title().text() + (f" ({translate('report.example_held_out')})" if example.held_out else "")
     yield translate("report.marked_by_brackets") + "\n"
-    yield "".join(f"[[{text}]]" if trained else text for text, trained in example.spans).rstrip("\n")
+    yield _bracketed(example.spans)
     if example.omitted_tokens:
         yield translate("report.omitted", count=example.omitted_tokens)
+    if example.rejected_spans:
+        yield f"\n{translate('report.rejected')}\n{_bracketed(example.rejected_spans)}"
     yield "\n" + translate("report.lengths")
     yield from _bars(report.histogram)
     if listed := report.problems[:_LISTED_PROBLEMS]:
@@ -107,12 +111,26 @@ def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:
         yield "  " + translate(
             "report.problem", file=file, row=row, action=translate(f"report.{action}"), reason=reason
         )
+    if report.groups:
+        yield from _group_lines(report.groups)
     yield ""
     for name, count in report.counts().items():
         yield f"{translate(f'report.{name}'):<20}{count:,}"
     yield f"{translate('report.memory'):<20}{report.memory()} ({report.device})"
     for warning in report.warnings:
         yield "\n" + translate("report.warning", text=warning)
+
+
+def _bracketed(spans: list[tuple[str, bool]]) -> str:
+    return "".join(f"[[{text}]]" if trained else text for text, trained in spans).rstrip("\n")
+
+
+def _group_lines(groups: Groups) -> Iterator[str]:
+    yield f"\n{translate('groups.title')}: {groups.summary()}"
+    yield f"{translate('groups.rate'):>10}{translate('groups.weight_decay'):>8}  {translate('groups.members')}"
+    for row in groups.rows:
+        notes = [f"{row.parameters:,}", *[translate("groups.by_adamw")] * row.left_to_adamw]
+        yield f"{row.rate:>10.2e}{row.weight_decay:>8g}  {'; '.join(row.members)} ({', '.join(notes)})"
 
 
 def _bars(histogram: Histogram) -> Iterator[str]:

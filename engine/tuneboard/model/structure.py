@@ -38,9 +38,9 @@ def block_stacks(model: Any) -> dict[str, nn.ModuleList]:
     """The outermost lists of blocks, by name: a decoder's layers, and those of an encoder or a vision tower."""
     stacks: dict[str, nn.ModuleList] = {}
     for name, module in model.named_modules():
-        if isinstance(module, nn.ModuleList) and not any(is_within(name, outer) for outer in stacks):
-            if len(module) and all(map(_is_block, module)):
-                stacks[name] = module
+        is_stack = isinstance(module, nn.ModuleList) and len(module) and all(map(_is_block, module))
+        if is_stack and not any(is_within(name, outer) for outer in stacks):
+            stacks[name] = module
     return stacks
 
 

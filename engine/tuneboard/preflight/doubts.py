@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples, Indices
+from tuneboard.data.hub import model_source
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.tokenizer import load_config
 from tuneboard.messages import Message
@@ -23,6 +23,7 @@ def doubts(settings: Settings, data: PreparedData, total_steps: int) -> list[Mes
         _overlap(train, data.held_out.rows()),
         _much_truncation(row_lengths(data), data.cutoff),
         _unlearned_end(settings, data),
+        _one_kind_of_feedback(settings, data.train),
         Message("preflight.few_steps", steps=total_steps) if total_steps < FEW_STEPS else None,
     )
     return [message for message in found if message]
@@ -57,19 +58,27 @@ def _much_truncation(lengths: Indices, cutoff: int) -> Message | None:
     return Message("preflight.much_truncation", count=count, rows=len(lengths), cutoff=cutoff, needed=needed)
 
 
+def _one_kind_of_feedback(settings: Settings, train: Examples) -> Message | None:
+    is_bad = train.column("answer_turn") < 0
+    return Message("stage.one_kind_of_feedback") if settings.stage == "kto" and is_bad.all() == is_bad.any() else None
+
+
 def _unlearned_end(settings: Settings, data: PreparedData) -> Message | None:
     """A base model that ships its instruct sibling's template does not list that template's end token as its own."""
     from transformers import GenerationConfig
 
-    trains_head = any(name.endswith(_HEAD_NAMES) for name in settings.additional_target)
-    if settings.finetuning_type == "full" or trains_head:
+    trains_head = any(
+        name.endswith(_HEAD_NAMES) for name in (*settings.additional_target, *settings.freeze_extra_modules)
+    )
+    if settings.finetuning_type == "full" or trains_head or settings.stage == "rm":
         return None
     if (data.train.column("answer_turn") < 0).all():  # raw text ends in the EOS
         return None
     configs = [load_config(settings)]
     configs.append(configs[0].get_text_config())
     with suppress(OSError, ValueError):  # many models have none
-        configs.append(GenerationConfig.from_pretrained(model_location(settings.model_name_or_path or "")))
+        source = model_source(settings)
+        configs.append(GenerationConfig.from_pretrained(source.pop("pretrained_model_name_or_path"), **source))
     stated = [getattr(config, "eos_token_id", None) for config in configs]
     own = {token for ids in stated for token in (ids if isinstance(ids, list) else [ids]) if token is not None}
     if data.renderer.stop_ids[0] in (own or {data.renderer.tokenizer.eos_token_id}):

@@ -1,20 +1,16 @@
-"""What a model holds in memory for each parameter and each token, read from its modules on the meta device."""
+"""What a model holds in memory for each token, read from its modules on the meta device."""
 
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-from peft import PeftConfig, get_peft_model
 from torch import nn
-from transformers import AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
-from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
-from tuneboard.data.hub import explain_loading_errors
 from tuneboard.data.tokenizer import load_config
-from tuneboard.model.loading import add_lora, unwrap
+from tuneboard.model.structure import places, transformers_model
+from tuneboard.preflight.sizes import Sizes, count_sizes
 
 #: These read the same tensor as a sibling does, and autograd keeps it once.
 _SHARE_THEIR_INPUT = ("k_proj", "v_proj", "up_proj", "w3")
@@ -23,16 +19,28 @@ _UNFUSED_ACTIVATIONS = ("gelu_new", "gelu_fast", "gelu_python", "gelu_accurate")
 
 
 @dataclass(frozen=True)
+class Tower:
+    """Elements for each placeholder of an image, which stands for several patches."""
+
+    layer_input: int = 0
+    layer: int = 0
+    #: A frozen tower keeps nothing for backward.
+    trained_layers: int = 0
+
+    def width(self, checkpointing: bool) -> int:
+        return self.trained_layers * (self.layer_input if checkpointing else self.layer) + self.layer
+
+
+@dataclass(frozen=True)
 class Footprint:
     """Widths are in elements for one token, summed over the layers."""
 
-    frozen: int
-    trained: int
-    #: Elements of trained matrices, of which autocast makes a narrow copy.
-    trained_matrices: int
+    sizes: Sizes
+    tower: Tower
     #: Bytes of a parameter in the model's files.
     stored_size: int
     full: bool
+    #: Those that backward passes through.
     layers: int
     hidden: int
     vocab: int
@@ -73,12 +81,15 @@ class Footprint:
         return 4 * copies * self.layers * self.heads * length
 
 
-def measure(settings: Settings) -> Footprint:
-    stored = load_config(settings)
-    stored_size = getattr(stored.dtype, "itemsize", 4)
-    model = _empty_model(settings, stored)
-    config, head = unwrap(model).config.get_text_config(), unwrap(model).get_output_embeddings()
-    layers, hidden = config.num_hidden_layers, config.hidden_size
+def measure(model: Any, settings: Settings) -> Footprint:
+    top, place_of = transformers_model(model), places(model)
+    config, head = top.config.get_text_config(), top.get_output_embeddings()
+    trained = [place_of[name] for name, parameter in model.named_parameters() if parameter.requires_grad]
+    lowest = min(place.height if place.in_decoder or head is None else 0 for place in trained)
+    layers, hidden = max(1, config.num_hidden_layers + 1 - max(1, lowest)), config.hidden_size
+    # Left out are the modules that backward does not reach, and a vision tower's, which works on other tokens.
+    counted = _owners(name for name, place in place_of.items() if place.in_decoder and place.height >= lowest)
+    apart = _owners(place_of) - counted
     heads = _first(config, "num_attention_heads") or 1
     head_width = _first(config, "head_dim") or hidden // heads
     key_heads = _first(config, "num_key_value_heads") or heads
@@ -89,6 +100,8 @@ def measure(settings: Settings) -> Footprint:
     distinct_inputs = all_inputs = dropout_width = 0
     for name, module in model.named_modules():
         leaf, kind = name.rpartition(".")[2], type(module).__name__
+        if name in apart:
+            continue
         if kind.endswith("Norm"):
             width = module.weight.numel() if getattr(module, "weight", None) is not None else hidden
             norms["RMS" in kind] += width * (repeats.get(leaf, 1) if width == head_width else 1)
@@ -97,23 +110,22 @@ def measure(settings: Settings) -> Footprint:
         elif module is not head and "lora_" not in name and (width := _trained_input(module)):
             all_inputs += width
             distinct_inputs += 0 if leaf in _SHARE_THEIR_INPUT else width
+            if getattr(module, "lora_magnitude_vector", None):  # DoRA keeps the two results that it rescales
+                all_inputs += 2 * module.out_features
+                distinct_inputs += 2 * module.out_features
             dropout_width += width if settings.lora_dropout and hasattr(module, "lora_A") else 0
 
-    parameters = list(model.parameters())
-    embeddings = unwrap(model).get_input_embeddings()
-    lookups = sum(p.numel() for p in embeddings.parameters() if p.requires_grad and p is not head.weight)
     return Footprint(
-        frozen=sum(p.numel() for p in parameters if not p.requires_grad),
-        trained=sum(p.numel() for p in parameters if p.requires_grad),
-        trained_matrices=sum(p.numel() for p in parameters if p.requires_grad and p.ndim > 1) - lookups,
-        stored_size=stored_size,
-        full=settings.finetuning_type == "full",
+        sizes=count_sizes(model, settings),
+        tower=_tower(top.config, is_trained=any(not place.in_decoder and place.depth for place in trained)),
+        stored_size=getattr(load_config(settings).dtype, "itemsize", 4),
+        full=not settings.uses_adapter,
         layers=layers,
         hidden=hidden,
-        vocab=config.vocab_size,
+        vocab=1 if head is None else config.vocab_size,
         heads=heads,
-        trains_head=any(p.requires_grad for p in head.parameters()),
-        can_checkpoint=bool(unwrap(model).supports_gradient_checkpointing),
+        trains_head=head is None or any(p.requires_grad for p in head.parameters()),
+        can_checkpoint=bool(top.supports_gradient_checkpointing),
         query_width=layers * heads * head_width,
         key_width=layers * key_heads * head_width,
         mlp_width=layers * _mlp_width(config, [name for name, _ in model.named_parameters()]),
@@ -128,23 +140,22 @@ def measure(settings: Settings) -> Footprint:
     )
 
 
-def _empty_model(settings: Settings, config: Any) -> Any:
-    adapter = settings.adapter_name_or_path
-    with torch.device("meta"), warnings.catch_warnings(action="ignore"):
-        with explain_loading_errors(settings.model_name_or_path or ""):
-            model = AutoModelForCausalLM.from_config(config, trust_remote_code=settings.trust_remote_code)
-        if settings.finetuning_type == "full":
-            return model
-        if not adapter:
-            return add_lora(model, settings)
-        with explain_loading_errors(adapter):
-            own = PeftConfig.from_pretrained(model_location(adapter, "adapter_config.json"))
-            own.inference_mode = False
-            return get_peft_model(model, own)
+def _owners(names: Iterable[str]) -> set[str]:
+    """Every module on the way to these parameters."""
+    return {name[:place] for name in names for place, character in enumerate(name) if character == "."}
+
+
+def _tower(config: Any, is_trained: bool) -> Tower:
+    if not (vision := getattr(config, "vision_config", None)):
+        return Tower()
+    patches = (_first(vision, "spatial_merge_size") or _first(config, "scale_factor") or 1) ** 2
+    hidden = _first(vision, "embed_dim", "hidden_size")
+    layer = 10 * hidden + 3 * (_first(vision, "intermediate_size") or 4 * hidden)
+    return Tower(patches * hidden, patches * layer, is_trained * _first(vision, "depth", "num_hidden_layers"))
 
 
 def _trained_input(module: Any) -> int:
-    if hasattr(module, "lora_A"):
+    if hasattr(module, "lora_A") or hasattr(module, "oft_R"):
         return int(getattr(module, "in_features", 0))
     if isinstance(module, nn.Linear | Conv1D) and module.weight.requires_grad:
         return int(module.weight.shape[0 if isinstance(module, Conv1D) else 1])

@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from tuneboard.data.examples import Examples
+from tuneboard.data.media.preview import fold_placeholders, previews
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.tokens import Tokens
 from tuneboard.messages import InputError
@@ -36,7 +37,7 @@ class KeptExamples:
         """Counts from 1."""
         if not 1 <= number <= len(self.examples):
             raise InputError("preflight.no_such_example", number=number, count=len(self.examples))
-        record, tokens = self.examples.record(number - 1), self.examples.group(number - 1)[0]
+        record, (tokens, *rejected) = self.examples.record(number - 1), self.examples.group(number - 1)
         return ShownExample(
             number=number,
             count=len(self.examples),
@@ -45,16 +46,24 @@ class KeptExamples:
             held_out=bool(self.held_out[number - 1]),
             tokens=len(tokens),
             trained_tokens=int(tokens.trained.sum()),
-            spans=_spans(tokens.head(_SHOWN_TOKENS), self.data.renderer.tokenizer),
+            spans=self._shown_spans(tokens),
             omitted_tokens=max(0, len(tokens) - _SHOWN_TOKENS),
+            pictures=previews(tokens.pictures),
+            rejected_spans=self._shown_spans(rejected[0]) if rejected else [],
         )
 
     def dump(self, file: IO[str]) -> None:
         for index in range(len(self.examples)):
-            record, tokens = self.examples.record(index), self.examples.group(index)[0]
+            record, (tokens, *rejected) = self.examples.record(index), self.examples.group(index)
             line = {"file": record.file, "row": record.row, "held_out": bool(self.held_out[index])}
             line.update(messages=record.messages, input_ids=tokens.ids.tolist(), labels=tokens.labels())
+            if rejected:
+                line.update(rejected_input_ids=rejected[0].ids.tolist(), rejected_labels=rejected[0].labels())
             file.write(json.dumps(line, ensure_ascii=False) + "\n")
+
+    def _shown_spans(self, tokens: Tokens) -> list[tuple[str, bool]]:
+        spans = _spans(tokens.head(_SHOWN_TOKENS), self.data.renderer.tokenizer)
+        return [(fold_placeholders(text, tokens), trained) for text, trained in spans]
 
 
 def _spans(tokens: Tokens, tokenizer: Any) -> list[tuple[str, bool]]:

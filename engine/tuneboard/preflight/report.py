@@ -17,12 +17,17 @@ from tuneboard.data.plan import StepPlan
 from tuneboard.data.prepare import PreparedData, prepare_data
 from tuneboard.data.records import Problem
 from tuneboard.messages import InputError, Message, first_line
+from tuneboard.model.balancing import has_balancing_loss
 from tuneboard.model.hardware import pick_device
+from tuneboard.model.method_warnings import method_warnings
+from tuneboard.optim.building import check_installed
 from tuneboard.preflight.doubts import doubts, row_lengths
+from tuneboard.preflight.empty_model import empty_model
+from tuneboard.preflight.groups import describe_groups
 from tuneboard.preflight.kept import KeptExamples
 from tuneboard.preflight.memory import available_memory, estimate_memory
 from tuneboard.runs import devices
-from tuneboard.runs.check_report import Histogram, Report
+from tuneboard.runs.check_report import Groups, Histogram, Report
 
 _LISTED_PROBLEMS = 200
 _MOST_BINS = 40
@@ -38,12 +43,20 @@ class Preflight:
         return _problems(self.kept.data)
 
 
+@dataclass
+class _Assessment:
+    total_steps: int
+    warnings: list[Message]
+    memory_bytes: int | None = None
+    groups: Groups | None = None
+
+
 def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: None) -> Preflight:
     settings = resolve(settings)
     check_inputs(settings)
     device = _device_of_a_run(settings)
     data = prepare_data(settings, objective_for(settings).encode, on_row)
-    total_steps, memory_bytes, warnings = _assess(settings, data, device)
+    assessed = _assess(settings, data, device)
     tallies = [store.tally for store in data.stores]
     listed = islice(_problems(data), _LISTED_PROBLEMS)
     report = Report(
@@ -55,33 +68,40 @@ def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: 
         held_out_rows=len(data.held_out.rows()),
         tokens=int(data.train.column("tokens").sum()),
         trained_tokens=int(data.train.column("trained_tokens").sum()),
-        total_steps=total_steps,
-        memory_bytes=memory_bytes,
-        available_bytes=available_memory(device),
+        total_steps=assessed.total_steps,
+        memory_bytes=assessed.memory_bytes,
+        available_bytes=available_memory(settings, device),
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper(),
         histogram=_histogram(row_lengths(data), data.cutoff),
         problems=[(problem.file, problem.row, problem.action, problem.reason) for problem in listed],
-        warnings=[*without_effect(settings).values(), *data.notices, *warnings],
+        warnings=[*without_effect(settings).values(), *data.notices, *assessed.warnings],
+        groups=assessed.groups,
     )
     return Preflight(report, KeptExamples.of(data))
 
 
 def warnings_for(settings: Settings, data: PreparedData, device: torch.device) -> list[Message]:
     """For a run that is starting: what the pre-flight would add to `data.notices`."""
-    return _assess(resolve(settings), data, device)[2]
+    return _assess(resolve(settings), data, device).warnings
 
 
-def _assess(settings: Settings, data: PreparedData, device: torch.device) -> tuple[int, int | None, list[Message]]:
-    """The steps, the peak memory and the warnings."""
+def _assess(settings: Settings, data: PreparedData, device: torch.device) -> _Assessment:
+    check_installed(settings)
     total_steps = StepPlan(data.train.column("tokens"), settings).total_steps
-    warnings = doubts(settings, data, total_steps)
+    found = _Assessment(total_steps, [*doubts(settings, data, total_steps), *method_warnings(settings)])
     try:
-        memory = estimate_memory(settings, data.train, device, available_memory(device))
+        model = empty_model(settings)
+        found.groups = describe_groups(model, settings)
+        if settings.moe_aux_loss_coef and settings.stage != "rm" and not has_balancing_loss(model):
+            found.warnings.append(Message("optimizer.no_balancing_loss"))
+        memory = estimate_memory(settings, data.train, device, available_memory(settings, device), model)
     except InputError:
         raise
     except Exception as error:  # an unknown model can be built in any way, and may well train without an estimate
-        return total_steps, None, [*warnings, Message("preflight.memory_unknown", reason=first_line(error))]
-    return total_steps, memory.needed, [*filter(None, [memory.warning()]), *warnings]
+        found.warnings.append(Message("preflight.memory_unknown", reason=first_line(error)))
+    else:
+        found.memory_bytes, found.warnings = memory.needed, [*filter(None, [memory.warning()]), *found.warnings]
+    return found
 
 
 def _device_of_a_run(settings: Settings) -> torch.device:

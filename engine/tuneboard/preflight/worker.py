@@ -5,9 +5,10 @@ It stays for the next request, so that choosing a column or turning to another e
 
 import time
 import traceback
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from tuneboard.config.resolve import sources
+from tuneboard.config.resolve import resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings
 from tuneboard.data.reading import column_names, column_roles
@@ -38,7 +39,7 @@ class _Worker:
             request = self._parent.requests.get()
             self._number = request["number"]
             try:
-                self._answer(request)
+                (self._send_groups if request.get("only_groups") else self._answer)(request)
             except _Superseded:
                 pass
             except ExplainedError as error:
@@ -59,6 +60,15 @@ class _Worker:
         kept = self._preflight.kept
         example = kept.show(max(1, min(request["example"], len(kept.examples))))
         self._send(report=self._preflight.report.to_json(), example=vars(example))
+
+    def _send_groups(self, request: dict[str, Any]) -> None:
+        from tuneboard.preflight.empty_model import empty_model
+        from tuneboard.preflight.groups import describe_groups
+
+        if not self._parent.requests.empty():
+            raise _Superseded
+        settings = resolve(to_settings(request["settings"]))
+        self._send(groups=asdict(describe_groups(empty_model(settings), settings)))
 
     def _send_columns(self, settings: Settings) -> None:
         if not settings.dataset:

@@ -1,6 +1,6 @@
 """What a pre-flight found, in a form that the dashboard can hold without loading torch."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tuneboard.messages import Message
@@ -27,6 +27,44 @@ class Histogram:
 
 
 @dataclass(frozen=True)
+class GroupRow:
+    #: Its parameters in short, a line for each part of the model.
+    members: list[str]
+    parameters: int
+    rate: float
+    weight_decay: float
+    left_to_adamw: bool
+
+
+@dataclass(frozen=True)
+class RateCurve:
+    """The parameters in and around one list of blocks whose rates differ only by layer decay."""
+
+    stack: str
+    #: Their rate before layer decay, over `learning_rate`.
+    factor: float
+    is_scaled: bool
+    #: Pairs of a height, from 0 for the embeddings, and the rate there.
+    points: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Groups:
+    rows: list[GroupRow]
+    curves: list[RateCurve]
+    all_parameters: int
+
+    def summary(self) -> Message:
+        trained = sum(row.parameters for row in self.rows)
+        return Message("groups.summary", trained=f"{trained:,}", total=f"{self.all_parameters:,}")
+
+    @classmethod
+    def from_json(cls, sent: dict[str, Any]) -> "Groups":
+        rows, curves = [GroupRow(**row) for row in sent["rows"]], [RateCurve(**curve) for curve in sent["curves"]]
+        return cls(rows, curves, sent["all_parameters"])
+
+
+@dataclass(frozen=True)
 class Report:
     rows_read: int
     rows_kept: int
@@ -38,7 +76,7 @@ class Report:
     tokens: int
     trained_tokens: int
     total_steps: int
-    #: None if the model is built in a way that the estimate cannot follow.
+    #: For each process. None if the model is built in a way that the estimate cannot follow.
     memory_bytes: int | None
     available_bytes: int
     device: str
@@ -46,6 +84,8 @@ class Report:
     #: The first ones, each as file, row, action and reason.
     problems: list[tuple[str, int, str, Message]]
     warnings: list[Message]
+    #: None if the model cannot be built without its weights.
+    groups: Groups | None = None
 
     @property
     def problem_count(self) -> int:
@@ -63,13 +103,16 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         problems = [(*place, reason.to_json()) for *place, reason in self.problems]
         warnings = [warning.to_json() for warning in self.warnings]
-        return {**vars(self), "histogram": vars(self.histogram), "problems": problems, "warnings": warnings}
+        parts = {"histogram": vars(self.histogram), "groups": self.groups and asdict(self.groups)}
+        return {**vars(self), **parts, "problems": problems, "warnings": warnings}
 
     @classmethod
     def from_json(cls, sent: dict[str, Any]) -> "Report":
         problems = [(*place, Message.from_json(reason)) for *place, reason in sent["problems"]]
         warnings = [Message.from_json(warning) for warning in sent["warnings"]]
-        return cls(**{**sent, "histogram": Histogram(**sent["histogram"]), "problems": problems, "warnings": warnings})
+        groups = sent["groups"] and Groups.from_json(sent["groups"])
+        parts = {"histogram": Histogram(**sent["histogram"]), "groups": groups}
+        return cls(**{**sent, **parts, "problems": problems, "warnings": warnings})
 
 
 @dataclass(frozen=True)
@@ -85,6 +128,10 @@ class ShownExample:
     #: Its text in pieces, each with whether it is trained.
     spans: list[tuple[str, bool]]
     omitted_tokens: int
+    #: For each image or video: name, tokens, frames, and `thumbnails` as data URLs.
+    pictures: list[dict[str, Any]] = field(default_factory=list)
+    #: The same for the rejected answer of a pair.
+    rejected_spans: list[tuple[str, bool]] = field(default_factory=list)
 
     def title(self) -> Message:
         sizes = {"tokens": self.tokens, "trained": self.trained_tokens}

@@ -8,7 +8,7 @@ from tuneboard.config import workspace
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_values
 from tuneboard.messages import Message
-from tuneboard.runs.check_report import Columns, Report, ShownExample
+from tuneboard.runs.check_report import Columns, Groups, Report, ShownExample
 from tuneboard.runs.child import Child, Event
 
 _WORKER = "tuneboard.preflight.worker"
@@ -28,6 +28,7 @@ class Findings:
     columns: Columns | None = None
     report: Report | None = None
     example: ShownExample | None = None
+    groups: Groups | None = None
     error: Message | None = None
 
 
@@ -49,16 +50,24 @@ class Checker:
                 self._settings, self.findings = settings, Findings()
                 self._ask(settings, example=1, afresh=True)
 
+    def plan_groups(self, settings: Settings) -> None:
+        """Only the parameter groups, for which no data is read."""
+        with self._lock:
+            self._settings, self.findings = None, Findings()
+            self._ask(settings, only_groups=True)
+
     def turn_to(self, example: int) -> None:
         with self._lock:
             if self._settings and self.findings.report:
-                self._ask(self._settings, example, afresh=False)
+                self._ask(self._settings, example=example, afresh=False)
 
-    def refuse(self, cause: Message) -> None:
-        """For settings that are too wrong to be sent."""
+    def refuse(self, cause: Message, keep_child: bool = False) -> None:
+        """For settings that are too wrong to be sent. Half-typed ones are not worth loading torch again for."""
         with self._lock:
-            self.close()
-            self.findings = Findings(error=cause)
+            if not keep_child:
+                self.close()
+            self._number += 1
+            self._finish(Findings(error=cause))
 
     def close(self) -> None:
         with self._lock:
@@ -68,11 +77,11 @@ class Checker:
         if child:  # in a thread, because its last events need the lock that the caller may hold
             threading.Thread(target=child.end, daemon=True).start()
 
-    def _ask(self, settings: Settings, example: int, afresh: bool) -> None:
+    def _ask(self, settings: Settings, **question: object) -> None:
         self._child = child = self._child or self._start()
         self._number += 1
         self.findings = replace(self.findings, busy=True)
-        child.send(number=self._number, settings=to_values(settings), example=example, afresh=afresh)
+        child.send(number=self._number, settings=to_values(settings), **question)
 
     def _start(self) -> Child:
         def hear(news: Event) -> None:
@@ -93,6 +102,8 @@ class Checker:
             self.findings = replace(known, rows=news["rows"])
         elif "columns" in news:
             self.findings = replace(known, columns=Columns(**news["columns"]))
+        elif "groups" in news:
+            self._finish(Findings(groups=Groups.from_json(news["groups"])))
         elif "error" in news:
             self._finish(Findings(columns=known.columns, error=Message.from_json(news["error"])))
         else:

@@ -52,7 +52,7 @@ class OptimizerSection(Section):
     no_weight_decay: Names = ()
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     no_layer_decay: Names = ()
-    lr_multipliers: Annotated[dict[str, float], BeforeValidator(_parse_multipliers)] = {}
+    lr_multipliers: Annotated[dict[str, float], BeforeValidator(_parse_multipliers)] = Field(default={})
     loraplus_lr_ratio: Annotated[Positive | None, _LORA] = None
     loraplus_lr_embedding: Annotated[Positive, _LORA] = 1e-6
 

@@ -1,0 +1,62 @@
+"""The parameter groups that a run would use, put shortly enough to be read."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+from tuneboard.config.schema import Settings
+from tuneboard.model.structure import is_within
+from tuneboard.optim.groups import base_rate, group_by_traits, scaled_depth
+from tuneboard.optim.traits import Traits, plain_name, trained_traits
+from tuneboard.runs.check_report import GroupRow, Groups, RateCurve
+
+_KINDS_LISTED = 8
+
+
+def describe_groups(model: Any, settings: Settings) -> Groups:
+    """The fastest first."""
+    trained = {traits.name: traits for traits in trained_traits(model)}
+    rows = []
+    points: dict[tuple[str, float, bool], dict[int, float]] = {}
+    for group in group_by_traits(list(trained.values()), settings):
+        members = [trained[name] for name in group.names]
+        count = sum(traits.elements for traits in members)
+        rows.append(GroupRow(_in_short(members), count, group.rate, group.weight_decay, group.left_to_adamw))
+        for traits in members:
+            factor = base_rate(traits, settings) / settings.learning_rate if settings.learning_rate else 1.0
+            curve = (_short(traits.place.stack), factor, scaled_depth(traits, settings) == traits.place.depth)
+            points.setdefault(curve, {})[traits.place.height] = group.rate
+    rows.sort(key=lambda row: (-row.rate, -row.weight_decay))
+    curves = [RateCurve(*curve, [list(point) for point in sorted(own.items())]) for curve, own in points.items()]
+    return Groups(rows, curves, sum(parameter.numel() for parameter in model.parameters()))
+
+
+def _in_short(members: Sequence[Traits]) -> list[str]:
+    """Such as `embed_tokens = lm_head` and `layers.0-11: q_proj, v_proj`."""
+    outside: list[str] = []
+    stacks: dict[str, list[Traits]] = {}
+    for traits in members:
+        if is_within(traits.name, traits.place.stack):
+            stacks.setdefault(traits.place.stack, []).append(traits)
+        else:
+            outside.append(" = ".join(_short(name.removesuffix(".weight")) for name in traits.plain_names))
+    lines = [_listed(outside)] if outside else []
+    for stack, inside in stacks.items():
+        kinds = (traits.plain_names[0].removesuffix(".weight").rpartition(".")[2] for traits in inside)
+        lines.append(f"{_short(stack)}.{_ranges(traits.place.height - 1 for traits in inside)}: {_listed(kinds)}")
+    return lines
+
+
+def _short(name: str) -> str:
+    return plain_name(name).removeprefix("model.")
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:_KINDS_LISTED] + ["..."] * (len(distinct) > _KINDS_LISTED))
+
+
+def _ranges(numbers: Iterable[int]) -> str:
+    runs = groupby(enumerate(sorted(set(numbers))), key=lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
