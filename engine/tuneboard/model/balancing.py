@@ -15,7 +15,8 @@ def has_balancing_loss(model: Any) -> bool:
     """Dense models have none, nor have those that balance by a bias, nor has any model under a value head."""
     top = transformers_model(model)
     modules = (sys.modules.get(kind.__module__) for kind in type(top).__mro__)
-    return top.can_generate() and any(hasattr(module, "load_balancing_loss_func") for module in modules)
+    routes = getattr(top.config.get_text_config(), "num_experts_per_tok", 1) > 0
+    return routes and top.can_generate() and any(hasattr(module, "load_balancing_loss_func") for module in modules)
 
 
 class Balancing:

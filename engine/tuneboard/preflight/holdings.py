@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 import torch
 
 from tuneboard.config import scaling
+from tuneboard.config.deepspeed import deepspeed_config
 from tuneboard.config.schema import Settings
 from tuneboard.preflight.sizes import Sizes
 
@@ -43,8 +44,6 @@ def holdings(settings: Settings, sizes: Sizes, size: int, device: torch.device) 
     own = Holdings(whole.weights / shards, whole.gradients / shards, whole.optimizer / shards, at_work)
     if backend == "fsdp2":  # its offload takes weights, gradients and state together
         return Holdings(0, 0, 0, at_work) if {"optimizer", "weights"} & set(away) else own
-    from tuneboard.config.deepspeed import deepspeed_config
-
     zero = deepspeed_config(settings, "fp32" if size == 4 else "bf16", device.type)["zero_optimization"]
     return _zero(own, sizes, size, shards, zero["stage"], away)
 

@@ -33,7 +33,7 @@ class Process:
         self._baseline = _BASELINE.get(device.type, 0)
 
     def peak(self, steps: list[list[Group]]) -> int:
-        model, held = self._model, self._held
+        held = self._held
         longest = max(len(tokens) for step in steps for group in step for tokens in group)
         budget, checkpointing = astuple(self._budget(longest))
         layout, replicas = self._layout(), scaling.data_parallel_size(self._settings)

@@ -1,0 +1,16 @@
+# Every weight, with lower layers learning more slowly than upper ones.
+format_version: 1
+model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
+dataset: support_tickets
+eval_dataset: support_tickets_held_out
+finetuning_type: full
+layer_decay: 0.95
+weight_decay: 0.05
+no_weight_decay: embed_tokens
+learning_rate: 2.0e-4
+num_train_epochs: 1
+global_batch_size: 8
+lr_scheduler_type: cosine
+warmup_ratio: 0.05
+logging_steps: 1
+max_new_tokens: 48
