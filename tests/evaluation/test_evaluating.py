@@ -118,6 +118,7 @@ def test_bad_requests_are_refused_before_anything_is_queued(home, job, train, ca
         (["run", "--forgetting_dataset", "absent"], "no dataset called absent"),
         (["run", "--against", "nobody"], "no run called nobody"),
         (["run", "temperature=nan"], "temperature cannot be nan"),
+        (["run", "top_p=0"], "top_p cannot be 0"),
         (["run", "max_new_token=3"], "Did you mean max_new_tokens"),
         (["run", "adapter_name_or_path=saves/unsplit"], "brings its own weights"),
         (["run", "output_dir=saves/run", "overwrite_output_dir=true"], "never replaces"),
@@ -159,3 +160,12 @@ def test_answers_are_paged_and_downloaded_as_text(tmp_path):
     assert read_page(path, "regressed", 0, 3) == ([], 0)
     with write_csv(path, "improved", tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["predict"] for row in csv.DictReader(file)] == [*(f"'{text}" for text in formulas), 'a,"b"\n茶']
+
+
+def test_a_tiny_top_p_makes_sampling_greedy(train, evaluate):
+    run = train()
+
+    def answers(**values):
+        return evaluate(run.path, against="none", **values)[0].predictions.read_text()
+
+    assert answers(temperature=2, top_p=1e-6) == answers() != answers(temperature=2)

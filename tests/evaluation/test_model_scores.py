@@ -113,7 +113,7 @@ def test_a_batch_that_does_not_fit_is_halved(job, tiny_model, evaluate):
 
 def test_memory_is_flat_in_the_number_of_rows(home, tiny_model, evaluate, monkeypatch):
     monkeypatch.setattr("tuneboard.evaluation.questions.ROWS_AT_A_TIME", 8)
-    monkeypatch.setattr("tuneboard.evaluation.loss.ROWS_AT_A_TIME", 8)
+    monkeypatch.setattr("tuneboard.evaluation.supply.ROWS_AT_A_TIME", 8)
     question = "red cat " * 150
     rows = [{"prompt": f"{n:03} {question}", "response": "a dog"} for n in range(64)]
     tiny.write_rows(home / "data" / "rows.jsonl", rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tuneboard.messages import Message
 from tuneboard.runs.borrowing import borrower
-from tuneboard.runs.logs import CurveReader
+from tuneboard.runs.logs import STAGE_CURVES, CurveReader
 from tuneboard.runs.predictions import read_predictions
 from tuneboard.runs.results import METRICS, SHARE
 from tuneboard.runs.run import ACTIVE
@@ -73,7 +73,7 @@ def loss_curves(summary: Summary, language: str) -> str:
 def other_curves(summary: Summary, language: str) -> str:
     curves, steps = curve_reader(summary.run.step_log).read(), summary.progress.total_steps
     charts = "".join(chart(translate(f"view.{k}", language), [Line("", curves[k])], steps) for k in ("lr", "grad_norm"))
-    charts = _answer_curves(curves, steps, language) + charts
+    charts = _stage_curves(curves, steps, language) + _answer_curves(curves, steps, language) + charts
     return charts and f'<div class="pair">{charts}</div>'
 
 
@@ -93,11 +93,21 @@ def predictions(summary: Summary, language: str) -> str:
     return f"<h4>{title}</h4>{answers_table(rows, summary.scores, language)}"
 
 
+def _stage_curves(curves: dict[str, list[tuple[float, float]]], steps: int, language: str) -> str:
+    def lines(name: str) -> list[Line]:
+        return [
+            Line(translate("curve.training", language), curves.get(name, [])),
+            Line(translate("curve.validation", language), curves.get(f"eval_{name}", []), colour=1),
+        ]
+
+    return "".join(chart(translate(f"curve.{name}", language), lines(name), steps) for name in STAGE_CURVES)
+
+
 def _answer_curves(curves: dict[str, list[tuple[float, float]]], steps: int, language: str) -> str:
     """Metrics on one scale share a chart, and each plug-in has its own."""
     charts: dict[str, list[Line]] = {}
     for key, points in curves.items():
-        if (metric := key.removeprefix("eval_")) in (key, "loss"):
+        if (metric := key.removeprefix("eval_")) in (key, "loss", *STAGE_CURVES):
             continue
         title, name = metric, ""
         if metric in METRICS:

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from tuneboard.runs import control, logs, submit
+from tuneboard.runs import control, logs, past_runs, store, submit
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard.runs.summary import Summary, summarize
 from tuneboard_webui import run_markup
@@ -81,17 +81,21 @@ class RunView:
 
     def _refresh(self, language: str, inputs: Inputs) -> Updates:
         run = self._choose(self._on_show(inputs)) if self._choose else inputs[self.chosen]
-        shown = self._draw(summarize(run) if run and run.state_file.exists() else None, language)
+        shown = self._draw(summarize(run) if run and store.is_run(run.path) else None, language)
         return {**only_changes(shown, self._sent, inputs), self._followed: (inputs[self.chosen], run)}
 
     def _draw(self, summary: Summary | None, language: str) -> dict[Any, Any]:
         status = summary.state.status if summary else None
         has_model = bool(summary and status == "finished" and summary.state.worker == submit.TRAINING_WORKER)
+        is_ours = not (summary and past_runs.is_past_run(summary.run.path))
         log = logs.tail(summary.run.output_log, lines=14) if summary else ""
         empty = run_markup.placeholder(language) if self._choose else ""
         return {
             self._status: run_markup.status(summary, language) if summary else empty,
-            **{self._buttons[name]: gr.update(visible=status in when) for name, when in _BUTTON_STATUSES.items()},
+            **{
+                self._buttons[name]: gr.update(visible=is_ours and status in when)
+                for name, when in _BUTTON_STATUSES.items()
+            },
             **{self._buttons[tab]: gr.update(visible=has_model) for tab in _NEXT_TABS},
             **{part: draw(summary, language) if summary else "" for part, draw in self._sections.items()},
             self._log: gr.update(value=log, visible=bool(log)),

@@ -1,7 +1,7 @@
 """One model answers the questions. Only a few numbers of each row stay in memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ class Answering:
     scores: AnswerScores
     #: Called with the number of rows done.
     on_rows: Callable[[int], None]
-    temperature: float = 0.0
+    #: None for greedy answers.
+    sampling: Sampling | None = None
 
     def answer(self, renderer: Renderer, chunk: list[Question], done: int) -> list[dict[str, Any]]:
         """Scores the answers and returns a line about each. `done` questions came before these."""
@@ -34,7 +35,7 @@ class Answering:
             settings.max_new_tokens,
             lambda rows: self.on_rows(done + rows),
             settings.per_device_eval_batch_size or MAX_ROWS,
-            Sampling(self.temperature, seeds) if self.temperature else None,
+            self.sampling and replace(self.sampling, seeds=seeds),
         )
         return [
             {

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from string import ascii_uppercase
 
 import numpy as np
 
 from tuneboard.data.records import Turn
 from tuneboard.data.render import Renderer, UnusableRowError
-from tuneboard.data.tokens import Group, Tokens
+from tuneboard.data.tokens import Group
 from tuneboard.evaluation.loss import read_groups
 from tuneboard.evaluation.questions import Question
 from tuneboard.evaluation.task import Task, final_answer
@@ -59,7 +60,7 @@ def _options(renderer: Renderer, question: Question, task: Task, cutoff: int) ->
         (tokens,), start = example.group, example.answer_starts.get(question.turn)
         if start is None or len(tokens) > cutoff:
             return []
-        groups.append((Tokens(tokens.ids, tokens.trained & (np.arange(len(tokens)) >= start)),))
+        groups.append((replace(tokens, trained=tokens.trained & (np.arange(len(tokens)) >= start)),))
     return groups
 
 

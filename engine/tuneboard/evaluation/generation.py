@@ -2,18 +2,20 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig, LogitsProcessorList
+from transformers import GenerationConfig, LogitsProcessorList, TopPLogitsWarper
 
 from tuneboard.data.render import Renderer
 from tuneboard.data.tokenizer import context_length
 from tuneboard.model.hardware import is_out_of_memory, release_memory
 from tuneboard.model.loading import unwrap
 from tuneboard.model.setup import Setup
+from tuneboard.model.vision_inputs import own_inputs
 
 MAX_ROWS = 64
 #: Reading the prompts keeps nothing for backward, so a pass can be this many times as wide as in training.
@@ -24,16 +26,19 @@ _PROMPT_WIDENING = 8
 class Sampling:
     temperature: float
     #: One for each prompt, so that an answer does not depend on the others in its batch.
-    seeds: Sequence[int]
+    seeds: Sequence[int] = ()
+    top_p: float = 1.0
 
     def of(self, members: Sequence[int]) -> "Sampling":
-        return Sampling(self.temperature, [self.seeds[member] for member in members])
+        return replace(self, seeds=[self.seeds[member] for member in members])
 
     def processor(self, device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
         """The likeliest token after Gumbel noise is added is a draw from the softmax."""
         generators = [torch.Generator(device).manual_seed(seed) for seed in self.seeds]
 
-        def add_noise(_ids: Tensor, logits: Tensor) -> Tensor:
+        def add_noise(ids: Any, logits: Any) -> Tensor:
+            if self.top_p < 1:
+                logits = TopPLogitsWarper(self.top_p)(ids, logits / self.temperature) * self.temperature
             waits = torch.stack([torch.empty_like(logits[0]).exponential_(generator=own) for own in generators])
             return logits - self.temperature * waits.log()
 
@@ -122,7 +127,9 @@ def _generate(
     processors = LogitsProcessorList([sampling.processor(scorer.device)] if sampling else [])
     try:
         with scorer.autocast():
-            output = model.generate(input_ids=ids, attention_mask=mask, logits_processor=processors)
+            output = model.generate(
+                input_ids=ids, attention_mask=mask, logits_processor=processors, **own_inputs(model, ids, prompts)
+            )
     finally:
         model.generation_config = shipped
     return [list(takewhile(lambda token: token not in stops, row)) for row in output[:, width:].tolist()]

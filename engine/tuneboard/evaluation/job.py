@@ -8,11 +8,13 @@ import transformers
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings
 from tuneboard.data.examples import Examples
+from tuneboard.data.hub import download, report_download
 from tuneboard.data.objectives import objective_for
 from tuneboard.data.prepare import PreparedData, prepare_data
 from tuneboard.data.reading import UnmappedColumnsError
 from tuneboard.data.render import Renderer
-from tuneboard.data.tokenizer import load_tokenizer
+from tuneboard.data.tokenizer import load_config, load_tokenizer
+from tuneboard.evaluation.generation import Sampling
 from tuneboard.evaluation.scoring import Contest, Contestant, RowSet
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model import hardware
@@ -46,12 +48,30 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
         renderer = None if plan.own_base else Renderer(load_tokenizer(own), own)
         contestants["base"] = Contestant(plan.base.name, own, renderer, _trained_on(plan.base, prepare, reporter))
     contestants["tuned"] = Contestant(plan.tuned.name, settings, None, _trained_on(plan.tuned, prepare, reporter))
+    for side, contestant in contestants.items():
+        if side == "tuned" or not plan.own_base:
+            _check_kind(contestant)
+    reference = plan.reference.settings_over(settings) if plan.reference else None
+    for model in filter(None, [*(contestant.settings for contestant in contestants.values()), reference]):
+        download(model, partial(report_download, reporter))
+    sampling = Sampling(plan.temperature, top_p=plan.top_p) if plan.temperature else None
+    notes = {"own_base": plan.own_base, "top_p": plan.top_p}
     try:
-        Contest(contestants, device, reporter, plan.temperature, {"own_base": plan.own_base}).hold(row_sets)
+        Contest(contestants, device, reporter, reference, sampling, notes).hold(row_sets)
     except Exception as error:
         if hardware.is_out_of_memory(error):
             raise ExplainedError("evaluation.out_of_memory") from error
         raise
+
+
+def _check_kind(contestant: Contestant) -> None:
+    """Either kind of model would load as the other, and give scores that mean nothing. Adapters are checked later."""
+    if not (settings := contestant.settings).adapter_name_or_path:
+        gives_rewards = any("SequenceClassification" in name for name in load_config(settings).architectures or ())
+        if gives_rewards != (settings.stage == "rm"):
+            raise InputError(
+                "stage.reward_model_compared" if gives_rewards else "stage.no_rewards", name=contestant.name
+            )
 
 
 def _row_set(

@@ -1,73 +1,97 @@
 """What a model makes of given answers: the objective's loss, and which tokens it would have written itself."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tuneboard.backends.runner import Runner
 from tuneboard.data.batch import Batch
-from tuneboard.data.examples import Examples
 from tuneboard.data.objectives import Objective
+from tuneboard.data.objectives.imitation import MAX_LOSS, perplexity
 from tuneboard.data.tokens import Group
-from tuneboard.evaluation.questions import ROWS_AT_A_TIME
-from tuneboard.evaluation.tally import Sums, Tally, ratio
+from tuneboard.evaluation.reference import reader
+from tuneboard.evaluation.supply import Supply, chunks
+from tuneboard.evaluation.tally import Tally, ratio
+from tuneboard.messages import ExplainedError
 from tuneboard.model.hardware import is_out_of_memory
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.loading import unwrap
 from tuneboard.model.scorer import Scorer
 from tuneboard.model.setup import Setup
+from tuneboard.runs.results import METRICS
 
-#: The perplexity of a larger loss would overflow when summed.
-MAX_LOSS = 600.0
 _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Reading:
-    #: [trained tokens] on the CPU
+    #: [trained tokens] on the CPU. A reward model gives rewards here.
     log_probs: Tensor
-    #: How many of them are the model's likeliest token.
-    hits: int
+    #: [trained tokens] whether each is the model's likeliest token.
+    hits: Tensor
 
 
 def summed_loss(runner: Runner, objective: Objective, groups: list[Group]) -> float:
+    return summed(runner, objective, groups)[0].item()
+
+
+def summed(runner: Runner, objective: Objective, groups: list[Group]) -> Tensor:
+    """`Objective.sums` over the groups."""
     pairs = zip(groups, runner.read(groups), strict=True)
-    return sum(objective.summed_loss(own, Batch([group], "alone", own.device)).item() for group, own in pairs)
+    return torch.stack([_sums(objective, group, outputs) for group, outputs in pairs]).sum(0)
 
 
 def loss_tallies(
-    setup: Setup, objective: Objective, examples: Examples, on_rows: Callable[[int], None]
+    setup: Setup, objective: Objective, supply: Supply, on_rows: Callable[[int], None]
 ) -> dict[str, Tally]:
-    loss, perplexity, accuracy = Tally(ratio, False), Tally(_perplexity, False), Tally()
-    for groups in _chunks(examples, on_rows):
+    loss, surprise, accuracy = Tally(ratio, False), Tally(lambda sums: perplexity(ratio(sums)), False), Tally()
+    own = {name: Tally(ratio, METRICS[name][1]) for name in objective.scores}
+    for chunk in chunks(np.arange(len(supply.examples)), on_rows):
+        groups = supply.groups(chunk, reader(setup))
         for group, reading in zip(groups, read_groups(setup, groups), strict=True):
-            alone = Batch([group], "alone", torch.device("cpu"))
-            numbers = (objective.summed_loss(reading.log_probs, alone).item(), objective.weight(group))
-            loss.add(numbers)
-            perplexity.add(numbers)
-            accuracy.add((reading.hits, len(reading.log_probs)))
-    return {"loss": loss, "perplexity": perplexity, "token_accuracy": accuracy}
+            (total, *others), weight = _sums(objective, group, reading.log_probs).tolist(), objective.weight(group)
+            loss.add((total, weight))
+            curves = objective.curves(others, weight)
+            for name, tally in own.items():
+                tally.add((curves.get(name, 0), name in curves))
+            count = objective.imitated(group)
+            surprise.add((-reading.log_probs[:count].sum().item(), count))
+            accuracy.add((reading.hits[:count].sum().item(), count))
+    # A stage's own loss has no natural ceiling; the loss of the expected text has.
+    for tally, limit in ((loss, math.inf), (surprise, MAX_LOSS)):
+        if (sums := tally.table().sum(0))[-1] and not ratio(sums) < limit:  # also when it is NaN
+            raise ExplainedError("training.diverged", loss=ratio(sums))
+    return {"loss": loss, "perplexity": surprise, "token_accuracy": accuracy, **own}
 
 
-def read_groups(setup: Setup, groups: list[Group]) -> list[Reading]:
+def read_groups(setup: Setup, groups: Sequence[Group]) -> list[Reading]:
     """In the order given, whatever order the passes take them in."""
 
-    def read(batch: Batch) -> dict[tuple[bytes, ...], Reading]:
+    def read(batch: Batch) -> dict[int, Reading]:
         sizes = [sum(int(tokens.trained.sum()) for tokens in group) for group in batch.groups]
         log_probs, hits = (values.cpu().split(sizes) for values in _read_batch(setup.scorer, batch))
         parts = zip(batch.groups, log_probs, hits, strict=True)
-        return {_content(group): Reading(own.double(), int(right.sum())) for group, own, right in parts}
+        return {id(group[0]): Reading(own.double(), right) for group, own, right in parts}
 
-    readings = {key: reading for part in _each_pass(setup, groups, read) for key, reading in part.items()}
-    return [readings[_content(group)] for group in groups]
+    # Copies, by whose identity each group is known again in whichever pass it lands.
+    cut = [tuple(replace(tokens.through_last_trained()) for tokens in group) for group in groups]
+    readings = {key: reading for part in _each_pass(setup, cut, read) for key, reading in part.items()}
+    return [readings[id(group[0])] for group in cut]
+
+
+def _sums(objective: Objective, group: Group, outputs: Tensor) -> Tensor:
+    return objective.sums(outputs.double(), Batch([group], "alone", outputs.device))
 
 
 def _read_batch(scorer: Scorer, batch: Batch) -> tuple[Tensor, Tensor]:
-    head = unwrap(scorer.model).get_output_embeddings()
+    if (head := unwrap(scorer.model).get_output_embeddings()) is None:  # a reward model predicts no tokens
+        rewards = scorer(batch)
+        return rewards, torch.zeros_like(rewards, dtype=torch.bool)
     seen: list[Tensor] = []
     if scorer.fused_head:
         hook = head.register_forward_pre_hook(lambda _, arguments: None if seen else seen.append(arguments[0]))
@@ -98,20 +122,5 @@ def _each_pass(setup: Setup, groups: list[Group], work: Callable[[Batch], _Resul
             raise torch.OutOfMemoryError("out of memory in a pass of one example")
 
 
-def _chunks(examples: Examples, on_rows: Callable[[int], None]) -> Iterator[list[Group]]:
-    for start in range(0, len(examples), ROWS_AT_A_TIME):
-        on_rows(start)
-        yield [examples.group(index) for index in range(start, min(start + ROWS_AT_A_TIME, len(examples)))]
-
-
-def _content(group: Group) -> tuple[bytes, ...]:
-    cut = (tokens.through_last_trained() for tokens in group)
-    return tuple(tokens.ids.tobytes() + tokens.trained.tobytes() for tokens in cut)
-
-
 def _vocabulary(scorer: Scorer) -> int:
     return len(unwrap(scorer.model).get_input_embeddings().weight)
-
-
-def _perplexity(sums: Sums) -> float:
-    return math.exp(min(ratio(sums), MAX_LOSS))

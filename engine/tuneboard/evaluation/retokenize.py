@@ -12,7 +12,23 @@ from tuneboard.data.render import Renderer, UnusableRowError
 from tuneboard.data.token_store import TokenStore, TokenStoreWriter
 from tuneboard.data.tokenizer import context_length, load_config
 from tuneboard.data.tokens import Example
-from tuneboard.messages import InputError
+from tuneboard.evaluation.sitting import Sitting
+from tuneboard.messages import InputError, Message
+
+
+def reseat(sitting: Sitting, renderer: Renderer, names: dict[str, str], folder: Path) -> Message | None:
+    """Gives the `base` of `names` its own tokens. Says so if its loss can then not be compared."""
+    shared, stage = sitting.questions, renderer.settings.stage
+    same_words = renderer.tokenizer.get_vocab() == shared.renderer.tokenizer.get_vocab()
+    if stage == "pt":  # no template is involved, and the loss is all there is
+        if not same_words:
+            raise InputError("stage.other_vocabulary", **names)
+        return None
+    own = retokenize(shared.examples, renderer, sitting.supply.cutoff, names["base"], folder)
+    sitting.questions = replace(shared, renderer=renderer, examples=own)
+    sitting.supply = replace(sitting.supply, examples=own)
+    sitting.measures_loss = stage == "rm" or (same_words and same_targets(own, shared.examples))
+    return None if sitting.measures_loss else Message("evaluation.other_tokens", **names)
 
 
 def retokenize(examples: Examples, renderer: Renderer, cutoff: int, name: str, folder: Path) -> Examples:
@@ -41,7 +57,7 @@ def same_targets(first: Examples, second: Examples) -> bool:
 
 
 def _encode(record: Record, turn: int, renderer: Renderer, cutoffs: tuple[int, int]) -> Example:
-    through_answer = replace(record, messages=record.messages[: turn + 1])
+    through_answer = replace(record, messages=record.messages[: turn + 1]) if turn >= 0 else record
     whole = objective_for(renderer.settings).encode(through_answer, renderer)[-1]
     if max(whole.answer_starts, default=-1) != turn:
         raise UnusableRowError("unusable.no_answer_rendered")

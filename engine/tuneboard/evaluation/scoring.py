@@ -3,32 +3,38 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from tuneboard import files
+from tuneboard.config.reference_model import reference_settings
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.render import Renderer
+from tuneboard.evaluation.generation import Sampling
 from tuneboard.evaluation.plug_ins import PlugIns
 from tuneboard.evaluation.questions import Questions
-from tuneboard.evaluation.retokenize import retokenize, same_targets
+from tuneboard.evaluation.reference import load_reference, reader, require_same_vocabulary
+from tuneboard.evaluation.retokenize import reseat
 from tuneboard.evaluation.sitting import Sitting
+from tuneboard.evaluation.supply import Supply
 from tuneboard.evaluation.tally import compare
 from tuneboard.evaluation.task import Task
 from tuneboard.evaluation.trained_rows import count_trained
 from tuneboard.messages import Message
 from tuneboard.model.hardware import free_memory, release_memory
-from tuneboard.model.loading import count_parameters, load_model
-from tuneboard.model.setup import set_up
+from tuneboard.model.loading import count_parameters, load_model, reference_model
+from tuneboard.model.setup import Setup, set_up
 from tuneboard.runs import results
+from tuneboard.runs.evaluation_subjects import own_values
 from tuneboard.runs.predictions import predictions_file
-from tuneboard.runs.progress import Reporter
+from tuneboard.runs.progress import Phase, Reporter
 from tuneboard.runs.worker_host import honour_stop
 
 #: Of the free memory. The rest is for the cache of the answers being written.
@@ -59,7 +65,8 @@ def score_run(base: Settings, tuned: Settings, data: PreparedData, device: torch
         "base": Contestant(results.model_name(base), base),
         "tuned": Contestant(reporter.run.name, tuned, trained_on=data.train),
     }
-    Contest(contestants, device, reporter).hold([rows])
+    reference = reference_settings(base) if base.uses_reference else None
+    Contest(contestants, device, reporter, reference).hold([rows])
 
 
 @dataclass
@@ -68,7 +75,9 @@ class Contest:
     contestants: Mapping[str, Contestant]
     device: torch.device
     reporter: Reporter
-    temperature: float = 0.0
+    #: The model against which DPO and KTO measure every contestant.
+    reference: Settings | None = None
+    sampling: Sampling | None = None
     #: More entries for eval_results.json.
     notes: Mapping[str, Any] = field(default_factory=dict)
 
@@ -79,9 +88,15 @@ class Contest:
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             papers = [self._seat(rows, scratch / str(number)) for number, rows in enumerate(row_sets)]
+            supplies = [paper["tuned"].supply for paper in papers]
             trained = [self._trained_rows(rows) for rows in row_sets]
             plug_ins = PlugIns(self.reporter.notice)
             precisions, wanted = {}, self._compute_type()
+            if self.reference and not self._base_is_reference():
+                require_same_vocabulary(self.reference, row_sets[0].renderer)
+                examples = (rows.examples for rows in row_sets)
+                self._read_reference(load_reference(self.reference, wanted, self.device, *examples), supplies)
+                release_memory(self.device)
             for place, side in enumerate(self.contestants):
                 precisions[side] = self._measure(place, side, [paper[side] for paper in papers], plug_ins, wanted)
                 release_memory(self.device)
@@ -96,7 +111,7 @@ class Contest:
         about = {
             "models": {side: contestant.name for side, contestant in self.contestants.items()},
             "compute_type": precisions,
-            "temperature": self.temperature,
+            "temperature": self.sampling.temperature if self.sampling else 0.0,
             "plug_ins": list(plug_ins.working),
         }
         second = {"forgetting": forgetting[0]} if forgetting else {}
@@ -110,6 +125,22 @@ class Contest:
         largest = max(count_parameters(contestant.settings) for contestant in self.contestants.values())
         return "fp32" if 4 * largest <= _WEIGHTS_SHARE * free_memory(self.device) else "auto"
 
+    def _base_is_reference(self) -> bool:
+        base = self.contestants.get("base")
+        return bool(
+            base and self.reference and not base.renderer and own_values(base.settings) == own_values(self.reference)
+        )
+
+    def _read_reference(self, setup: Setup, supplies: list[Supply]) -> None:
+        for supply in supplies:
+            if self.reference and len(wanted := supply.unread()):
+                with reference_model(setup.scorer.model) if self.reference.continued_adapter else nullcontext():
+                    supply.read_reference(reader(setup), wanted, partial(self._report, "reference", total=len(wanted)))
+
+    def _report(self, phase: Phase, done: int, total: int) -> None:
+        honour_stop(self.reporter.run)
+        self.reporter.phase(phase, done, total)
+
     def _seat(self, rows: RowSet, folder: Path) -> dict[str, Sitting]:
         tuned = self.contestants["tuned"]
         limit = tuned.settings.max_new_tokens
@@ -118,15 +149,12 @@ class Contest:
             self.reporter.notice(Message("scoring.labels_too_long", count=cut, limit=limit))
         task = Task.of(questions.labels())
         folder.mkdir(parents=True)
-        sittings = {side: Sitting(questions, task, rows.cutoff, folder / f"{side}.jsonl") for side in self.contestants}
+        supply = Supply.of(rows.examples, tuned.settings, rows.cutoff)
+        sittings = {side: Sitting(questions, task, supply, folder / f"{side}.jsonl") for side in self.contestants}
         if (base := self.contestants.get("base")) and base.renderer:
-            own = retokenize(rows.examples, base.renderer, rows.cutoff, base.name, folder / "tokens")
-            same_words = base.renderer.tokenizer.get_vocab() == rows.renderer.tokenizer.get_vocab()
-            sittings["base"].questions = replace(questions, renderer=base.renderer, examples=own)
-            sittings["base"].measures_loss = same_words and same_targets(own, rows.examples)
-            if not sittings["base"].measures_loss:
-                names = {"base": base.name, "tuned": tuned.name, "dataset": rows.name}
-                self.reporter.notice(Message("evaluation.other_tokens", **names))
+            names = {"base": base.name, "tuned": tuned.name, "dataset": rows.name}
+            if notice := reseat(sittings["base"], base.renderer, names, folder / "tokens"):
+                self.reporter.notice(notice)
         return sittings
 
     def _trained_rows(self, rows: RowSet) -> dict[str, int]:
@@ -145,8 +173,7 @@ class Contest:
         earlier = place * each
 
         def on_rows(done: int) -> None:
-            honour_stop(self.reporter.run)
-            self.reporter.phase("scoring", earlier + done, len(self.contestants) * each)
+            self._report("scoring", earlier + done, len(self.contestants) * each)
 
         on_rows(0)
         execution = {"gradient_checkpointing": False, "compute_type": compute_type}
@@ -154,8 +181,9 @@ class Contest:
         setup = set_up(settings, load_model, self.device, *(sitting.questions.examples for sitting in sittings))
         for notice in setup.notices:
             self.reporter.notice(notice)
+        self._read_reference(setup, [sitting.supply for sitting in sittings])  # unless it has been read
         for sitting in sittings:
-            sitting.measure(setup, settings, self.temperature, plug_ins, on_rows)
+            sitting.measure(setup, settings, self.sampling, plug_ins, on_rows)
             earlier += len(sitting.questions)
         return setup.compute_type
 

@@ -10,13 +10,14 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.objectives import objective_for
 from tuneboard.evaluation.answering import Answering
 from tuneboard.evaluation.choices import choose
-from tuneboard.evaluation.loss import MAX_LOSS, loss_tallies
+from tuneboard.evaluation.generation import Sampling
+from tuneboard.evaluation.loss import loss_tallies
 from tuneboard.evaluation.metrics import AnswerScores
 from tuneboard.evaluation.plug_ins import PlugIns
 from tuneboard.evaluation.questions import ROWS_AT_A_TIME, Questions
-from tuneboard.evaluation.tally import Tally, ratio
+from tuneboard.evaluation.supply import Supply
+from tuneboard.evaluation.tally import Tally
 from tuneboard.evaluation.task import Task
-from tuneboard.messages import ExplainedError
 from tuneboard.model.setup import Setup
 
 
@@ -24,7 +25,8 @@ from tuneboard.model.setup import Setup
 class Sitting:
     questions: Questions
     task: Task
-    cutoff: int
+    #: The examples of `questions`.
+    supply: Supply
     answers_file: Path
     #: False where the tokens are not those of the model that this one is compared with.
     measures_loss: bool = True
@@ -32,21 +34,24 @@ class Sitting:
     _others: dict[str, Tally] = field(init=False, default_factory=dict)
 
     def measure(
-        self, setup: Setup, settings: Settings, temperature: float, plug_ins: PlugIns, on_rows: Callable[[int], None]
+        self,
+        setup: Setup,
+        settings: Settings,
+        sampling: Sampling | None,
+        plug_ins: PlugIns,
+        on_rows: Callable[[int], None],
     ) -> None:
         questions, renderer = self.questions, self.questions.renderer
         if self.measures_loss:
-            self._others = loss_tallies(setup, objective_for(settings), questions.examples, lambda _: on_rows(0))
-            if not (loss := ratio(self._others["loss"].table().sum(0))) < MAX_LOSS:  # also when it is NaN
-                raise ExplainedError("training.diverged", loss=loss)
+            self._others = loss_tallies(setup, objective_for(settings), self.supply, lambda _: on_rows(0))
         self.answer_scores = AnswerScores(self.task, plug_ins)
-        answering = Answering(setup, settings, self.answer_scores, on_rows, temperature)
+        answering = Answering(setup, settings, self.answer_scores, on_rows, sampling)
         choices = self._others["choice_accuracy"] = Tally()
         with self.answers_file.open("w", encoding="utf-8") as file:
             for number, chunk in enumerate(questions.chunks()):
                 lines = answering.answer(renderer, chunk, number * ROWS_AT_A_TIME)
                 file.writelines(json.dumps(line) + "\n" for line in lines)
-                for numbers in choose(setup, renderer, chunk, self.task, self.cutoff):
+                for numbers in choose(setup, renderer, chunk, self.task, self.supply.cutoff):
                     choices.add(numbers)
 
     def tallies(self) -> dict[str, Tally]:

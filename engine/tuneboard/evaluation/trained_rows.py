@@ -16,5 +16,13 @@ def count_trained(scored: Examples, trained: Examples) -> int:
 
 def _digests(examples: Examples) -> Iterator[bytes]:
     for record in map(examples.record, range(len(examples))):
-        turns = [(turn["role"], turn["content"].split(), turn.get("tool_calls")) for turn in record.messages]
+        turns = [
+            (
+                turn["role"],
+                turn["content"].split(),
+                turn.get("tool_calls"),
+                [m["source"] for m in turn.get("media", ())],
+            )
+            for turn in record.messages
+        ]
         yield hashlib.blake2b(json.dumps([turns, record.text], sort_keys=True).encode(), digest_size=8).digest()

@@ -9,10 +9,13 @@ from typing import Any
 
 from tuneboard import files
 from tuneboard.config import workspace
+from tuneboard.config.reference_model import reference_settings
 from tuneboard.config.resolve import check_inputs, resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections.data import ChatSection, DataSection
 from tuneboard.config.sections.execution import ExecutionSection
+from tuneboard.config.sections.stage import StageSection
+from tuneboard.config.sections.vision import VisionSection
 from tuneboard.config.values import merge, to_settings, to_text, unknown_keys
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import store, submit
@@ -25,13 +28,16 @@ FORMAT_VERSION = 1
 #: What `against` takes besides a name.
 OWN_BASE, NO_BASE = "base", "none"
 #: What only an evaluation takes. These are no settings, so `train` refuses them.
-OPTIONS = ("against", "forgetting_dataset", "temperature")
+OPTIONS = ("against", "forgetting_dataset", "temperature", "top_p")
 _USED = {
     *(*OWN_KEYS, *DataSection.model_fields, *ChatSection.model_fields, *ExecutionSection.model_fields),
     *("backend", "num_processes", "offload", "offload_to", "hub_name", "cache_dir"),
-    *("dataset", "stage", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
+    *StageSection.model_fields,
+    *(key for key in VisionSection.model_fields if not key.startswith("freeze_")),
+    *("dataset", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
     *("max_new_tokens", "max_predictions", "per_device_eval_batch_size"),
 } - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}
+_SUBJECTS = ("tuned", "base", "reference")
 #: A run's choice among its own rows, which says nothing about other rows.
 _OWN_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "max_predictions")
 
@@ -48,6 +54,9 @@ class Plan:
     temperature: float
     columns_inherited: bool
     without_effect: list[str]
+    #: For the stages that have one.
+    reference: Subject | None = None
+    top_p: float = 1.0
 
     @classmethod
     def read(cls, run: Run) -> "Plan":
@@ -55,7 +64,7 @@ class Plan:
         if (version := stored.pop("format_version", 0)) > FORMAT_VERSION:
             raise InputError("file.newer_format", path=path, version=version)
         try:
-            sides = {side: stored[side] and Subject(**stored[side]) for side in ("tuned", "base")}
+            sides = {side: stored[side] and Subject(**stored[side]) for side in _SUBJECTS if side in stored}
             return cls(**{**stored, **sides})
         except (KeyError, TypeError) as error:
             raise InputError("evaluation.no_plan", path=path) from error
@@ -106,8 +115,21 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     forgetting = to_settings({"dataset": values.get("forgetting_dataset")}).dataset
     sources(settings, forgetting)
     temperature = _temperature(to_text(values.get("temperature")).strip())
+    top_p = _top_p(to_text(values.get("top_p")).strip())
+    without_effect += ["top_p"] if top_p < 1 and not temperature else []
     own_base = bool(base) and not against
-    return settings, Plan(tuned, base, own_base, [*forgetting], temperature, "columns" not in given, without_effect)
+    inherited, reference = "columns" not in given, _reference(tuned, settings) if settings.uses_reference else None
+    return settings, Plan(
+        tuned, base, own_base, [*forgetting], temperature, inherited, without_effect, reference, top_p
+    )
+
+
+def _reference(tuned: Subject, settings: Settings) -> Subject:
+    if not (settings.ref_model or tuned.training or settings.adapter_name_or_path):
+        raise InputError("stage.no_reference", name=tuned.name)
+    start = to_settings(tuned.training) if tuned.training and not settings.ref_model else settings
+    reference = reference_settings(start)
+    return Subject(model_name(reference), own_values(reference))
 
 
 def _named(name: str, given: dict[str, Any]) -> tuple[Subject, Subject | None]:
@@ -155,7 +177,8 @@ def _with_rows(subject: Subject, recorded: Mapping[str, Any], given: Mapping[str
 
 
 def _weights(subject: Subject) -> Path:
-    return workspace.locate(subject.model["adapter_name_or_path"] or subject.model["model_name_or_path"])
+    adapters = Settings(adapter_name_or_path=subject.model["adapter_name_or_path"]).adapter_names
+    return workspace.locate(adapters[-1] if adapters else subject.model["model_name_or_path"])
 
 
 def _temperature(text: str) -> float:
@@ -164,6 +187,13 @@ def _temperature(text: str) -> float:
             return temperature
     expected = Message("expected.greater_than_equal", limit=0)
     raise InputError("setting.invalid", key="temperature", value=text, expected=expected)
+
+
+def _top_p(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (share := float(text or 1)) <= 1:
+            return share
+    raise InputError("setting.invalid", key="top_p", value=text, expected=Message("evaluation.top_p_range"))
 
 
 def _refuse_a_models_folder(settings: Settings) -> None:

@@ -12,11 +12,12 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings, to_values
 from tuneboard.messages import InputError
 from tuneboard.runs import store, submit
-from tuneboard.runs.run import Run
 
 #: What makes a model the one that it is. Two models that are compared share every other setting.
 OWN_KEYS = (
-    *("model_name_or_path", "adapter_name_or_path", "finetuning_type"),
+    *("model_name_or_path", "model_revision", "adapter_name_or_path", "finetuning_type"),
+    *("create_new_adapter", "quantization_bit", "quantization_type", "double_quantization"),
+    *("add_tokens", "add_special_tokens", "resize_vocab", "rope_scaling"),
     *("template", "default_system", "enable_thinking"),
 )
 MODEL_MARKERS = ("adapter_config.json", "config.json")
@@ -41,7 +42,7 @@ def own_values(settings: Settings) -> dict[str, Any]:
 
 def find_subject(name: str) -> Subject:
     folder = next((path for path in (Path(name).absolute(), workspace.locate(name)) if _holds_weights(path)), None)
-    if folder and not Run(folder).state_file.exists():
+    if folder and not store.is_run(folder):
         return _from_folder(folder.resolve())
     try:
         run = store.find_run(name)

@@ -14,6 +14,11 @@ from tuneboard import files
 
 MAX_CURVE_POINTS = 400
 _ALWAYS_PLOTTED = ("loss", "eval_loss", "lr", "grad_norm")
+#: What the objectives log beside the loss, in the order of their charts. Each has a text under `curve:`.
+STAGE_CURVES = (
+    *("pair_accuracy", "feedback_accuracy", "reward_margin", "reward_chosen", "reward_rejected"),
+    *("likelihood_accuracy", "sft_loss", "kl", "perplexity"),
+)
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -104,7 +109,7 @@ class CurveReader:
                 self._last_line = raw
                 line = _parse(raw) or {}
                 for key, value in line.items():
-                    plotted = key in _ALWAYS_PLOTTED or key.startswith("eval_")
+                    plotted = key in _ALWAYS_PLOTTED or key in STAGE_CURVES or key.startswith("eval_")
                     if plotted and isinstance(value, int | float) and math.isfinite(value):
                         self._curves[key].add(line["current_steps"], value)
 

@@ -12,6 +12,12 @@ FORMAT_VERSION = 1
 SHARE = ".1%"
 #: Each metric's format, and whether higher is better.
 METRICS = {
+    "pair_accuracy": (SHARE, True),
+    "likelihood_accuracy": (SHARE, True),
+    "feedback_accuracy": (SHARE, True),
+    "reward_margin": (".3f", True),
+    "reward_chosen": (".3f", True),
+    "reward_rejected": (".3f", False),
     "exact_match": (SHARE, True),
     "accuracy": (SHARE, True),
     "macro_f1": (SHARE, True),
@@ -52,7 +58,7 @@ def is_reserved(name: str) -> bool:
 
 
 def model_name(settings: Settings) -> str:
-    return Path(settings.adapter_name_or_path or settings.model_name_or_path or "").name
+    return Path([settings.model_name_or_path or "", *settings.adapter_names][-1]).name
 
 
 def score_table(scores: dict[str, Any]) -> list[ScoreRow]:

@@ -1,0 +1,88 @@
+"""A set of examples as the objective takes them: with the reference's log-probabilities, and KTO's labels and KL."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tuneboard.config.schema import Settings
+from tuneboard.data.examples import Examples, Indices
+from tuneboard.data.objectives.feedback import mismatched
+from tuneboard.data.tokens import Group
+from tuneboard.evaluation.questions import ROWS_AT_A_TIME
+from tuneboard.messages import ExplainedError
+
+#: From groups to a model's outputs at their trained tokens, as `Runner.read`.
+Read = Callable[[Sequence[Group]], list[Tensor]]
+
+
+@dataclass(frozen=True, eq=False)
+class Supply:
+    examples: Examples
+    settings: Settings
+    cutoff: int
+    #: [examples, 2] the reference's summed log-probability of each of `_probes`; NaN until it has been read.
+    reference: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, examples: Examples, settings: Settings, cutoff: int) -> "Supply":
+        return cls(examples, settings, cutoff, np.full((len(examples) * settings.uses_reference, 2), np.nan))
+
+    def unread(self) -> Indices:
+        return np.flatnonzero(np.isnan(self.reference).any(1))
+
+    def read_reference(self, read: Read, wanted: Indices, on_rows: Callable[[int], None]) -> None:
+        for chunk in chunks(wanted, on_rows):
+            self.reference[chunk] = _totals(read, [self._probes(index) for index in chunk])
+            for record in map(self.examples.record, chunk[~np.isfinite(self.reference[chunk]).all(1)]):
+                raise ExplainedError("stage.reference_not_finite", row=record.row, file=record.file)
+
+    def groups(self, indices: Iterable[int], read: Read) -> list[Group]:
+        """`read` is the trained model's. KTO's KL is estimated over all of these examples together."""
+        chosen = list(indices)
+        groups = [self.examples.group(index) for index in chosen]
+        if not self.settings.uses_reference:
+            return groups
+        reference = self.reference[chosen]
+        assert not np.isnan(reference).any()
+        if self.settings.stage == "kto":
+            drift = _totals(read, [self._probes(index)[1:] for index in chosen])[:, 0] - reference[:, 1]
+            kl = float(np.maximum(drift.mean(), 0))
+            return [
+                (replace(tokens, given={"reference": own, "good": float(good), "kl": kl}),)
+                for (tokens,), own, good in zip(groups, reference[:, 0], self._good[chosen], strict=True)
+            ]
+        return [
+            tuple(replace(tokens, given={"reference": own}) for tokens, own in zip(group, pair, strict=True))
+            for group, pair in zip(groups, reference, strict=True)
+        ]
+
+    @cached_property
+    def _good(self) -> NDArray[np.bool_]:
+        return self.examples.column("answer_turn") >= 0
+
+    def _probes(self, index: int) -> Group:
+        """A pair's two answers. For KTO the example's own, then the answer of the example before it."""
+        group = self.examples.group(index)
+        if self.settings.stage != "kto":
+            return group
+        return (*group, mismatched(group[0], self.examples.group(index - 1)[0], self.cutoff))
+
+
+def chunks(indices: Indices, on_rows: Callable[[int], None]) -> Iterator[Indices]:
+    for start in range(0, len(indices), ROWS_AT_A_TIME):
+        on_rows(start)
+        yield indices[start : start + ROWS_AT_A_TIME]
+
+
+def _totals(read: Read, groups: list[Group]) -> NDArray[np.float64]:
+    """[groups, sequences]"""
+    return np.array(
+        [
+            [part.double().sum().item() for part in outputs.split([int(tokens.trained.sum()) for tokens in group])]
+            for group, outputs in zip(groups, read(groups), strict=True)
+        ]
+    )

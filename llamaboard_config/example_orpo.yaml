@@ -1,0 +1,16 @@
+# ORPO: supervised and preference learning in one loss, with no reference model.
+format_version: 1
+model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
+stage: dpo
+pref_loss: orpo
+pref_beta: 0.1
+dataset: ticket_pairs
+val_size: 0.2
+finetuning_type: lora
+learning_rate: 1.0e-3
+num_train_epochs: 2
+global_batch_size: 8
+lr_scheduler_type: cosine
+warmup_ratio: 0.05
+logging_steps: 1
+max_new_tokens: 48
