@@ -1,0 +1,81 @@
+"""Reading a folder in Meta's format: params.json and one consolidated.NN.pth a rank."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from tuneboard.messages import InputError
+from tuneboard.resharding import origin
+from tuneboard.resharding.layouts import EMBEDDING, is_named
+from tuneboard.resharding.lazy import Lazy
+from tuneboard.resharding.params import Params
+from tuneboard.resharding.reading import open_weights, read_object, validated
+from tuneboard.resharding.shards import Shard, ShardSet
+from tuneboard.runs.resharding import PARAMS
+
+
+def shard_name(rank: int) -> str:
+    return f"consolidated.{rank:02}.pth"
+
+
+class MetaFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.stored_params = read_object(path / PARAMS)
+        self.params = validated(Params, self.stored_params, path / PARAMS)
+        if self.params.n_heads % self.params.kv_heads:
+            raise InputError("reshard.uneven_heads", path=path / PARAMS)
+        if self.stored_params.get("quantization_args") or any(path.glob("*_scales_*.pt")):
+            raise InputError("reshard.quantized", path=path)
+        note = path / origin.FILE
+        self.origin = origin.Origin.parse(read_object(note) if note.exists() else {}, note)
+        files = _shard_files(path)
+        self.size = len(files)
+        self.shard = cache(lambda rank: Shard(files[rank], open_weights(files[rank])))
+
+    def open(self, ranks: Iterable[int] | None = None) -> ShardSet:
+        shards = {rank: self.shard(rank) for rank in (range(self.size) if ranks is None else ranks)}
+        plan = next(iter(shards.values())).plan
+        shapes = {name: value.shape for name, value in plan.items() if isinstance(value, Lazy) and value.nbytes}
+        self._require_all_shards(shapes)
+        embedding = next((shape for name, shape in shapes.items() if is_named(name, EMBEDDING)), None)
+        hidden_split = splits_hidden(self.params, self.origin)
+        if self.size > 1 and embedding:
+            hidden_split = embedding[-1] != self.params.dim
+        return ShardSet(shards, self.size, self.params, hidden_split)
+
+    def _require_all_shards(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        """Shards missing from the end leave no gap in the numbers, but those present are then too narrow."""
+        queries = self.params.n_heads * self.params.head_size
+        signs = (
+            (r"attention\.wo\.weight", -1, queries),
+            (r"attention\.wq\.weight", 0, queries),
+            (r"^output\.weight", 0, self.params.vocab_size),
+        )
+        for pattern, axis, whole in signs:
+            share = next((shape[axis] for name, shape in shapes.items() if shape and is_named(name, pattern)), None)
+            if share and whole > 0 and whole % share == 0:
+                expected = whole // share
+                if expected != self.size:
+                    key = "reshard.too_few_shards" if expected > self.size else "reshard.too_many_shards"
+                    path = self.path / shard_name(min(expected, self.size))
+                    raise InputError(key, path=path, expected=expected, found=self.size)
+                return
+
+
+def splits_hidden(params: Params, known: origin.Origin) -> bool:
+    """A whole embedding does not show how its model's code splits it. Only Llama 2 leaves the vocabulary unstated."""
+    return params.vocab_size < 0 if known.hidden_split is None else known.hidden_split
+
+
+def _shard_files(folder: Path) -> list[Path]:
+    files: dict[int, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if found := re.fullmatch(r"consolidated\.([0-9]+)\.pth", path.name):
+            if (other := files.setdefault(int(found[1]), path)) != path:
+                raise InputError("reshard.repeated_shard", path=path, other=other.name)
+    for rank in range(max(len(files), 1)):
+        if rank not in files:
+            raise InputError("reshard.missing_shard", path=folder / shard_name(rank))
+    return [files[rank] for rank in range(len(files))]
