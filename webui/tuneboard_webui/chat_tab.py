@@ -2,20 +2,22 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from tuneboard.config.shipping import ChatOptions, to_options
 from tuneboard.messages import ExplainedError, Message
+from tuneboard.runs.attachments import kind_of, user_turn
 from tuneboard.runs.chat_session import ChatSession, Reply
-from tuneboard_webui import markup
+from tuneboard_webui import data_markup, markup
 from tuneboard_webui.page import Inputs, Label, Page, Updates, only_changes
 from tuneboard_webui.run_options import option_field, picked
 from tuneboard_webui.run_picker import run_picker
 
-#: A question, and what each side made of it.
-Round = tuple[str, Reply]
+#: A question, the files attached to it, and what each side made of it.
+Round = tuple[str, list[Path], Reply]
 _DRAW_EVERY_SECONDS = 0.1
 _REFRESH_SECONDS = 2.0
 
@@ -25,6 +27,7 @@ class ChatTab:
         self._page = page
         self._session = ChatSession()
         self._rounds, self._sent = gr.State([]), gr.State({})
+        self._files = gr.State([])
         self._timer = page.timer("chat", _REFRESH_SECONDS)
         with gr.Row():
             with gr.Column(scale=1, min_width=320, elem_classes="side-panel"):
@@ -33,12 +36,16 @@ class ChatTab:
             with gr.Column(scale=3, min_width=340, elem_classes="side-panel"):
                 self._transcript = page.html("chat-transcript")
                 self._note = page.html("chat-note")
+                self._attached = page.html("chat-attached")
                 with gr.Row(elem_id="chat-entry"):
                     labels: dict[str, Label] = {"label": "chat.message", "placeholder": "chat.placeholder"}
                     self._message = page.make(
                         gr.Textbox, labels, container=False, max_lines=6, scale=1, elem_id="chat-message"
                     )
                     small = {"size": "md", "scale": 0, "min_width": 116}
+                    self._attach = page.make(
+                        gr.UploadButton, {"label": "chat.attach"}, file_count="multiple", elem_id="chat-attach", **small
+                    )
                     self._send = page.button("chat.send", variant="primary", **small)
                     self._stop = page.button("chat.stop", variant="stop", interactive=False, **small)
                     self._clear = page.button("chat.clear", **small)
@@ -60,11 +67,11 @@ class ChatTab:
 
     def _wire(self, page: Page) -> None:
         state = [self._status, self._unload, self._stop, self._sent]
-        conversation = [self._transcript, self._rounds, self._note]
+        conversation = [self._transcript, self._rounds, self._note, self._files, self._attached]
         gr.on(
             [self._send.click, self._message.submit],
             self._ask,
-            {page.language, self._picker, self._message, self._rounds, *self._fields.values()},
+            {page.language, self._picker, self._message, self._files, self._rounds, *self._fields.values()},
             [*state, *conversation, self._message, self._send, self._clear, self._picker, self._timer],
             api_visibility="private",
             show_progress="hidden",
@@ -72,6 +79,7 @@ class ChatTab:
         )
         triggers = [page.app.load, page.tab_by_name["chat"].select, self._timer.tick, page.language.change]
         page.on(triggers, self._refresh, [self._sent], state, latest_only=True)
+        page.on([self._attach.upload], self._add_files, [self._attach, self._files], [self._files, self._attached])
         page.on([self._stop.click], lambda *_: self._session.stop())
         page.on([self._unload.click], self._unload_model, [self._sent], state)
         page.on([self._clear.click, self._picker.change], self._start_over, outputs=conversation)
@@ -84,20 +92,22 @@ class ChatTab:
 
     def _ask(self, inputs: Inputs) -> Iterator[Updates]:
         language, earlier = inputs[self._page.language], inputs[self._rounds]
-        if not (question := (inputs[self._message] or "").strip()):
+        question, files = (inputs[self._message] or "").strip(), inputs[self._files]
+        if not question and not files:
             yield {self._note: ""}
             return
         try:
             options = to_options(ChatOptions, {key: inputs[part] for key, part in self._fields.items()})
             sides = ("tuned", "base") if options.compare else ("tuned",)
-            chats = {side: _chat(options.default_system, earlier, question, side) for side in sides}
+            chats = {side: _chat(options.default_system, earlier, _turn(question, files), side) for side in sides}
             reply = self._session.ask(picked(inputs[self._picker]), options.devices, chats, options)
         except ExplainedError as error:
             yield {self._note: markup.note(error.message, language)}
             return
-        rounds = [*earlier, (question, reply)]
+        rounds = [*earlier, (question, files, reply)]
         try:
-            yield {self._note: "", self._message: "", self._timer: gr.update(active=True), **self._locked(True)}
+            emptied = {self._note: "", self._message: "", **self._holding([], language)}
+            yield {**emptied, self._timer: gr.update(active=True), **self._locked(True)}
             shown = None
             while not reply.done:
                 if (now := {self._transcript: _transcript(rounds, language), **self._state(language)}) != shown:
@@ -107,7 +117,7 @@ class ChatTab:
         finally:
             if not reply.done:  # the window was closed
                 self._session.stop()
-        # A question that got no answer goes back into the box.
+        # A question that got no answer goes back into the box. Its files do not, since they may be the reason.
         unanswered = not any(reply.texts.values()) and (reply.problem or reply.endings.get("tuned") == "stopped")
         rounds = earlier if unanswered else rounds
         yield {
@@ -119,6 +129,13 @@ class ChatTab:
             self._transcript: _transcript(rounds, language),
             self._note: markup.note(reply.problem, language),
         }
+
+    def _add_files(self, language: str, inputs: Inputs) -> Updates:
+        return self._holding([*inputs[self._files], *map(Path, inputs[self._attach] or ())], language)
+
+    def _holding(self, files: list[Path], language: str) -> Updates:
+        names = markup.say("chat.attached", language, names=", ".join(path.name for path in files))
+        return {self._files: files, self._attached: f'<p class="quiet">{names}</p>' if files else ""}
 
     def _locked(self, locked: bool) -> Updates:
         return {part: gr.update(interactive=not locked) for part in (self._send, self._clear, self._picker)}
@@ -147,23 +164,29 @@ class ChatTab:
         return self._refresh(language, inputs)
 
     def _start_over(self, language: str, _: Inputs) -> Updates:
-        return {self._rounds: [], self._transcript: _transcript([], language), self._note: ""}
+        emptied = {self._rounds: [], self._note: "", **self._holding([], language)}
+        return {**emptied, self._transcript: _transcript([], language)}
 
 
-def _chat(system: str | None, rounds: list[Round], question: str, side: str) -> list[dict[str, str]]:
+def _turn(question: str, files: list[Path]) -> dict[str, Any]:
+    return user_turn(question, [(kind_of(path), path) for path in files])
+
+
+def _chat(system: str | None, rounds: list[Round], question: dict[str, Any], side: str) -> list[dict[str, Any]]:
     """Each side goes on from its own answers. The base takes the tuned ones from before it was shown."""
     turns = [{"role": "system", "content": system}] if system else []
-    for asked, reply in rounds:
+    for asked, files, reply in rounds:
         answer = reply.texts.get(side, reply.texts["tuned"])
-        turns += [{"role": "user", "content": asked}, {"role": "assistant", "content": answer}]
-    return [*turns, {"role": "user", "content": question}]
+        turns += [_turn(asked, files), {"role": "assistant", "content": answer}]
+    return [*turns, question]
 
 
 def _transcript(rounds: list[Round], language: str) -> str:
     drawn = "".join(
+        f"{data_markup.pictures(reply.pictures, language)}"
         f'<p class="question" aria-label="{markup.say("chat.you", language)}">{markup.text(question)}</p>'
         f'<div class="pair">{"".join(_answer(reply, side, language) for side in sorted(reply.texts))}</div>'
-        for question, reply in rounds
+        for question, _, reply in rounds
     )
     return f'<div class="transcript" role="log"><div>{drawn}</div></div>' if rounds else _placeholder(language)
 

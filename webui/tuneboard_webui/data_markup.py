@@ -1,5 +1,7 @@
 """A pre-flight's findings as HTML."""
 
+from typing import Any
+
 from tuneboard.messages import Message
 from tuneboard.runs.check_report import Histogram, Report, ShownExample
 from tuneboard.runs.checker import Findings
@@ -24,17 +26,36 @@ def summary(findings: Findings, language: str) -> str:
 def example(shown: ShownExample | None, language: str) -> str:
     if not shown:
         return ""
-    spans = "".join(f"<mark>{text(piece)}</mark>" if trained else text(piece) for piece, trained in shown.spans)
+    spans = _marked(shown.spans)
     if shown.omitted_tokens:
         spans += f'<span class="quiet">{say("report.omitted", language, count=shown.omitted_tokens)}</span>'
     held_out = f'<span class="badge">{say("report.example_held_out", language)}</span>' if shown.held_out else ""
     legend = f'<span class="quiet">{say("report.marked_by_colour", language)}</span>'
     title = text(shown.title().text(language))
-    return f'<header><b>{title}</b>{held_out}{legend}</header><div class="rendered">{spans}</div>'
+    header = f"<header><b>{title}</b>{held_out}{legend}</header>"
+    drawn = f'{header}{pictures(shown.pictures, language)}<div class="rendered">{spans}</div>'
+    if shown.rejected_spans:
+        drawn += (
+            f'<h4>{say("report.rejected", language)}</h4><div class="rendered">{_marked(shown.rejected_spans)}</div>'
+        )
+    return drawn
+
+
+def pictures(previews: list[dict[str, Any]], language: str) -> str:
+    figures = []
+    for own in previews:
+        frames = "".join(f'<img src="{text(url)}" alt="{text(own["name"])}">' for url in own["thumbnails"])
+        caption = say(f"vision.caption.{own['kind']}", language, **{k: own[k] for k in ("name", "frames", "tokens")})
+        figures.append(f'<figure><div>{frames}</div><figcaption class="quiet">{caption}</figcaption></figure>')
+    return f'<div class="pictures">{"".join(figures)}</div>' if figures else ""
 
 
 def details(report: Report | None, language: str) -> str:
     return _histogram(report.histogram, language) + _problems(report, language) if report else ""
+
+
+def _marked(spans: list[tuple[str, bool]]) -> str:
+    return "".join(f"<mark>{text(piece)}</mark>" if trained else text(piece) for piece, trained in spans)
 
 
 def _figures(report: Report, language: str) -> str:

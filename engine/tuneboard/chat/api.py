@@ -55,7 +55,7 @@ class _Service:
     def __init__(self, model: ChatModel) -> None:
         self._model = model
         self._name = model.trained.name
-        self._created = int(model.trained.folder.stat().st_mtime)
+        self._created = int(folder.stat().st_mtime if (folder := model.trained.folder).exists() else time.time())
         self._model_thread = ThreadPoolExecutor(1)
 
     def models(self) -> Response:

@@ -1,12 +1,14 @@
 """The body of a request to /v1/chat/completions. What is not implemented is refused."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from tuneboard.config.shipping import Sampling, to_options
 from tuneboard.data.records import Turn
 from tuneboard.messages import InputError
+from tuneboard.runs.attachments import MARKS
 
 _SAMPLING = ("temperature", "top_p", "seed")
 _LIMITS = ("max_completion_tokens", "max_tokens")
@@ -24,6 +26,9 @@ _NEUTRAL = {
 }
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _MAX_STOPS, _MAX_STOP_LENGTH = 4, 256
+_MEDIA_PARTS = {f"{kind}_url": kind for kind in MARKS}
+#: A client must not make the server open a path or an address.
+_DATA_URL = re.compile(r"data:[^,]*;base64,")
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,29 @@ def _turn(message: Any, number: int) -> Turn:
     match message:
         case {"role": str(role), "content": content, **rest} if role in _ROLES and not any(rest.values()):
             parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
-            if all(isinstance(p, dict) and p.get("type") == "text" and isinstance(p.get("text"), str) for p in parts):
-                return {"role": _ROLES[role], "content": "".join(part["text"] for part in parts)}
+            if turn := _from_parts(_ROLES[role], parts, f"messages[{number}]"):
+                return turn
     raise InputError("api.bad_message", key=f"messages[{number}]", roles=", ".join(_ROLES))
+
+
+def _from_parts(role: str, parts: list[Any], key: str) -> Turn | None:
+    turn: Turn = {"role": role, "content": ""}
+    for number, part in enumerate(parts):
+        match part:
+            case {"type": "text", "text": str(text)}:
+                turn["content"] += text
+            case {"type": str(name)} if name in _MEDIA_PARTS and role == "user":
+                kind, url = _MEDIA_PARTS[name], _data_url(part.get(name), key)
+                media = {"kind": kind, "source": url, "name": f"{key}.content[{number}]", "at": len(turn["content"])}
+                turn.setdefault("media", []).append(media)
+                turn["content"] += MARKS[kind]
+            case _:
+                return None
+    return turn
+
+
+def _data_url(sent: Any, key: str) -> str:
+    match sent:
+        case {"url": str(url), **rest} if _DATA_URL.match(url) and rest in ({}, {"detail": "auto"}):
+            return url
+    raise InputError("api.bad_media", key=key)

@@ -12,12 +12,15 @@ from transformers import GenerationConfig
 from tuneboard.chat.text_stream import TextStream
 from tuneboard.checkpoint.trained_format import trained_renderer, trained_stop_ids
 from tuneboard.config.shipping import Sampling
+from tuneboard.data.model_changes import asks_for_tokens
 from tuneboard.data.records import Turn
 from tuneboard.data.render import UnusableRowError
 from tuneboard.data.tokenizer import context_length
+from tuneboard.data.tokens import Prompt
 from tuneboard.messages import ExplainedError, InputError
 from tuneboard.model import hardware
 from tuneboard.model.loading import load_model, unwrap
+from tuneboard.model.vision_inputs import own_inputs
 from tuneboard.runs.trained import Trained
 
 #: Dividing logits by less than this can overflow, and gives the greedy token anyway.
@@ -44,10 +47,16 @@ class ChatModel:
         self._base: Any = None
         self._context = context_length(unwrap(self._tuned).config)
 
-    def prompt(self, messages: Sequence[Turn]) -> list[int]:
+    @property
+    def takes_media(self) -> bool:
+        return self._renderer.processor is not None
+
+    def prompt(self, messages: Sequence[Turn]) -> Prompt:
         try:
             ids = self._renderer.prompt(messages)[1]
         except UnusableRowError as error:
+            if error.message.key != "unusable.template_refused":
+                raise
             raise InputError("chat.template_refused", reason=error.message.values["reason"]) from error
         if self._context and len(ids) >= self._context:
             raise InputError("chat.too_long", length=len(ids), context=self._context)
@@ -80,7 +89,8 @@ class ChatModel:
             # Replaced whole, or the sampling and repetition penalty that a model ships with would still apply.
             model.generation_config = self._generation_config(sampling, limit)
             torch.seed() if sampling.seed is None else torch.manual_seed(sampling.seed)
-            model.generate(input_ids=ids, attention_mask=torch.ones_like(ids), stopping_criteria=[after_each_token])
+            inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), **own_inputs(model, ids, [prompt])}
+            model.generate(**inputs, stopping_criteria=[after_each_token])
         stream.finish()
         if stream.met_stop_text or written[-1] in self._stop_ids:
             return Answer(stream.text, "stop", len(written))
@@ -98,14 +108,16 @@ class ChatModel:
     @contextmanager
     def _side(self, side: str) -> Iterator[Any]:
         """The base is what the run started from, which may be an earlier adapter."""
+        base = self.trained.base
+        only_adapted = not (base.adapter_name_or_path or asks_for_tokens(base) or base.rope_scaling != "none")
         if side == "tuned":
             yield unwrap(self._tuned)
-        elif self.trained.is_lora and not self.trained.base.adapter_name_or_path:
+        elif self.trained.is_lora and only_adapted:
             with self._tuned.disable_adapter():
                 yield unwrap(self._tuned)
         else:
             if self._base is None:
-                self._base = load_model(self.trained.base, self._dtype, self.device)
+                self._base = load_model(base, self._dtype, self.device)
             yield unwrap(self._base)
 
 

@@ -1,20 +1,24 @@
 """A conversation on standard input and output. When they are pipes, the output holds only the answers."""
 
+import os
 import re
 import signal
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 from tuneboard.chat.model import Answer, ChatModel
 from tuneboard.chat.usual_system import usual_system
 from tuneboard.config.shipping import ChatOptions
 from tuneboard.data.records import Turn
 from tuneboard.messages import ExplainedError
+from tuneboard.runs.attachments import user_turn
 from tuneboard_locales import translate
 
 # A model's output must not be able to steer the terminal.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ATTACHING = re.compile(r"/(image|video)\s+(['\"]?)(.+)\2")
 
 
 def converse(model: ChatModel, options: ChatOptions) -> int:
@@ -27,11 +31,17 @@ def converse(model: ChatModel, options: ChatOptions) -> int:
     print(translate("chat.terminal_ready", name=model.trained.name), file=sys.stderr)
     if system and not options.default_system:
         print(_CONTROL_CHARACTERS.sub("", translate("chat.own_system", text=system)), file=sys.stderr)
+    if model.takes_media:
+        print(translate("chat.terminal_media"), file=sys.stderr)
+    files: list[tuple[str, Path]] = []
     for line in _lines():
         if line == "clear":
-            chats = dict.fromkeys(sides, opening)
+            chats, files = dict.fromkeys(sides, opening), []
             continue
-        asked = {side: [*chat, {"role": "user", "content": line}] for side, chat in chats.items()}
+        if model.takes_media and (attaching := _ATTACHING.fullmatch(line)):
+            files.append((attaching[1], Path(os.path.expanduser(attaching[3]))))  # noqa: PTH111 - never raises
+            continue
+        asked, files = {side: [*chat, user_turn(line, files)] for side, chat in chats.items()}, []
         try:
             answers = {side: _answer(model, chat, options, side) for side, chat in asked.items()}
         except ExplainedError as error:

@@ -16,6 +16,7 @@ from tuneboard.runs.trained import Trained
 
 if TYPE_CHECKING:
     from tuneboard.chat.model import ChatModel
+    from tuneboard.data.tokens import Prompt
 
 _LOOK_EVERY_SECONDS = 1.0
 
@@ -51,7 +52,9 @@ def _next_request(parent: Parent, device: str, idle_seconds: float) -> Event | M
 
 
 def _answer(parent: Parent, model: "ChatModel", request: Event, system: str | None) -> None:
-    def prompt_of(chat: list[Turn]) -> list[int]:
+    from tuneboard.data.media.preview import previews
+
+    def prompt_of(chat: list[Turn]) -> "Prompt":
         lacks_system = system and chat[0]["role"] != "system"
         return model.prompt([{"role": "system", "content": system}, *chat] if lacks_system else chat)
 
@@ -63,7 +66,11 @@ def _answer(parent: Parent, model: "ChatModel", request: Event, system: str | No
         return model.answer(prompt, sampling, lambda text: parent.tell(side=side, text=text), stopped, side).ending
 
     try:
-        for side, prompt in {side: prompt_of(chat) for side, chat in request["chats"].items()}.items():
+        prompts = {side: prompt_of(chat) for side, chat in request["chats"].items()}
+        side, chat = next(iter(request["chats"].items()))
+        if attached := len(chat[-1].get("media", ())):
+            parent.tell(pictures=previews(prompts[side].pictures[-attached:]))
+        for side, prompt in prompts.items():
             parent.tell(side=side, ending=write(side, prompt))
     except ExplainedError as error:
         parent.tell(answered=error.message.to_json())

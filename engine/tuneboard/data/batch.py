@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tuneboard.data.examples import Indices
-from tuneboard.data.tokens import Group, Tokens
+from tuneboard.data.tokens import Group, Picture, Tokens
 
 #: `shared` is `packed` with common prefixes stored once. `alone` is `padded` with one group in each pass.
 Layout = Literal["shared", "packed", "padded", "alone"]
@@ -23,6 +23,9 @@ def shared_length(first: Tokens, second: Tokens) -> int:
     differences = np.flatnonzero(first.ids[:length] != second.ids[:length])
     common = int(differences[0]) if len(differences) else length
     common = min(common, len(second) - 1)  # every sequence keeps a token of its own, so no segment is empty
+    if second.pictures:  # placeholders look alike, whatever they stand for
+        same = {(own.start, own.digest) for own in first.pictures if own.end <= common}
+        common = min([common, *(own.start for own in second.pictures if (own.start, own.digest) not in same)])
     return common if common >= MIN_SHARED_TOKENS else 0
 
 
@@ -92,6 +95,12 @@ class Batch:
         """[trained] for each target, the flat place of the token before it."""
         pairs = zip(self.sequences, self._places, strict=True)
         return self._tensor(np.concatenate([places[:-1][tokens.trained[1:]] for tokens, places in pairs]))
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        """In the order of their placeholders in `input_ids`. One in a shared prefix comes once."""
+        pairs = zip(self.sequences, self._own_lengths, strict=True)
+        return [picture for tokens, own in pairs for picture in tokens.pictures if picture.start >= len(tokens) - own]
 
     @cached_property
     def segments(self) -> Segments:

@@ -4,11 +4,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tuneboard.config.schema import Settings
-from tuneboard.messages import Message
+from tuneboard.messages import InputError, Message
 
 #: One turn as chat templates take it: `role` (system, user, assistant or tool) and text `content`, and where the data
 #: has them `tool_calls` (with `arguments` parsed to a map), `tool_call_id`, `name` and `reasoning_content`.
+#: `media` lists its images and videos, each with `kind`, `source`, `name` and `at`: where its mark is in the content.
 Turn = dict[str, Any]
+
+
+class UnusableRowError(InputError):
+    """This row is dropped; the others may be fine."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ the answer's end. Nothing here knows a model family.
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,16 @@ from jinja2 import TemplateError
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.control_text import ControlText, common_length
-from tuneboard.data.records import Turn
+from tuneboard.data.media.loading import load_processor, save_processor
+from tuneboard.data.media.placing import Placed, Placing, edges_in, placed_in
+from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.tokenizer import adds_start_token
-from tuneboard.data.tokens import Example, Tokens
+from tuneboard.data.tokens import Example, Picture, Prompt, Tokens
 from tuneboard.data.turn_forms import reasoning_of, with_arguments_as_text, with_reasoning_apart, without_reasoning
 from tuneboard.messages import InputError, first_line
 
 Tools = list[dict[str, Any]] | None
 _PLACEHOLDER = "\U0010fffdanswer\U0010fffd"
-
-
-class UnusableRowError(InputError):
-    """This row is dropped; the others may be fine."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,12 @@ class Renderer:
         self.settings = settings
         #: How many rows met each thing that is worth a warning, by its key under `data_warning`.
         self.warnings: Counter[str] = Counter()
-        self._control = ControlText(tokenizer, self._turn_markers())
+        #: None for a model that takes only text.
+        self.processor = load_processor(tokenizer, settings)
+        render = partial(self._render, tools=None, prompt=False)
+        self._placing = Placing(self.processor, tokenizer, settings, render) if self.processor else None
+        placeholders = self.processor.tokens.values() if self.processor else ()
+        self._control = ControlText(tokenizer, [*self._turn_markers(), *placeholders])
         self._omits_reasoning = not settings.enable_thinking and "think" in str(tokenizer.chat_template)
         self._reads_reasoning = "reasoning_content" in str(tokenizer.chat_template)
         self._start_token = tokenizer.bos_token if adds_start_token(tokenizer) else ""
@@ -55,10 +59,18 @@ class Renderer:
     def stop_ids(self) -> list[int]:
         return list(dict.fromkeys([self.tokenizer.convert_tokens_to_ids(self.end_token), self.tokenizer.eos_token_id]))
 
-    def prompt(self, messages: Sequence[Turn], tools: Tools = None) -> tuple[str, list[int]]:
-        """The text and ids from which the model writes the next answer."""
-        text = self._apply(self._turns(messages), self._control.mask(tools), prompt=True)
-        return self._control.unmask(text), self._control.encode(text)
+    def save(self, folder: Path) -> None:
+        """What turns a conversation into the model's input: tokenizer, template, and how images are prepared."""
+        self.tokenizer.save_pretrained(folder)
+        if self.processor:
+            save_processor(self.processor, folder)
+
+    def prompt(self, messages: Sequence[Turn], tools: Tools = None) -> tuple[str, Prompt]:
+        """The text and ids from which the model writes the next answer. The text has one mark for each picture."""
+        turns = self._turns(messages)
+        text = self._marked(turns, self._control.mask(tools), prompt=True)
+        ids, _, pictures = self._encode(self._expanded(text, turns), [], placed_in(turns))
+        return self._control.unmask(text), Prompt(ids, pictures)
 
     def conversation(self, messages: Sequence[Turn], tools: Tools = None) -> list[Example]:
         """One example, or one for each answer if the template rewrites earlier turns as the chat goes on."""
@@ -74,10 +86,10 @@ class Renderer:
         if not answers:
             raise UnusableRowError("unusable.no_answer_rendered")
         if all(answers[-1].text.startswith(answer.text[: answer.end]) for answer in answers):
-            return [self._example(answers, added)]
+            return [self._example(turns, answers, added)]
         self.warnings["one_example_a_turn"] += 1
         earlier = zip([None, *answers], answers, strict=False)
-        return [self._example([a], added, self._new_from(turns, tools, before, a)) for before, a in earlier]
+        return [self._example(turns, [a], added, self._new_from(turns, tools, before, a)) for before, a in earlier]
 
     def answer_text(self, messages: Sequence[Turn], tools: Tools = None) -> str:
         """The last answer as the model should write it: tool calls in the template's own form, and no end token."""
@@ -96,9 +108,22 @@ class Renderer:
             turns = list(map(without_reasoning if self._omits_reasoning else with_reasoning_apart, turns))
         if self.settings.default_system and turns[0]["role"] != "system":
             turns.insert(0, {"role": "system", "content": self.settings.default_system})
+        if self._placing:
+            turns = list(map(self._placing.measured, turns))
+        elif any(turn.get("media") for turn in turns):
+            raise UnusableRowError("vision.text_only")
         return self._control.mask(turns)
 
     def _apply(self, turns: list[Turn], tools: Tools, prompt: bool) -> str:
+        return self._expanded(self._marked(turns, tools, prompt), turns)
+
+    def _marked(self, turns: list[Turn], tools: Tools, prompt: bool) -> str:
+        return self._render(list(map(self._placing.for_template, turns)) if self._placing else turns, tools, prompt)
+
+    def _expanded(self, text: str, turns: list[Turn]) -> str:
+        return self._placing.expand(text, turns) if self._placing else text
+
+    def _render(self, turns: list[Turn], tools: Tools, prompt: bool) -> str:
         options = {"add_generation_prompt": prompt, "enable_thinking": self.settings.enable_thinking}
         render = partial(self.tokenizer.apply_chat_template, tools=tools or None, tokenize=False, **options)
         try:
@@ -111,7 +136,7 @@ class Renderer:
     def _simple_chat(self, goes_on: bool = False) -> str:
         probe = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": _PLACEHOLDER}]
         try:
-            text = self._apply(probe + probe[:goes_on], None, prompt=False)
+            text = self._render(probe + probe[:goes_on], None, prompt=False)
         except UnusableRowError as error:
             raise InputError("template.broken", reason=error.message.values["reason"]) from error
         if _PLACEHOLDER not in text:
@@ -166,7 +191,7 @@ class Renderer:
         if before is None or not self.settings.train_on_prompt:
             return 0
         changed = turns[: answer.turn + 1]
-        changed[before.turn + 1] = {**changed[before.turn + 1], "content": _PLACEHOLDER}
+        changed[before.turn + 1] = {**changed[before.turn + 1], "content": _PLACEHOLDER, "placed": ()}
         content_at = min(answer.start, common_length(answer.text, self._apply(changed, tools, prompt=False)))
         end_token_at = answer.text.rfind(self.end_token, 0, content_at)
         return end_token_at + len(self.end_token) if end_token_at >= 0 else content_at
@@ -180,8 +205,9 @@ class Renderer:
         text = answers[-1].text
         # Templates may escape a tool's result as JSON, so only its longest word is looked for.
         results = [max(_words(t["content"]), key=len, default="") for t in turns if t["role"] == "tool"]
+        systems = [t for t in turns if t["role"] == "system" and "placed" not in t]
         lost = {
-            "lost_system": any(t["content"].strip() not in text for t in turns if t["role"] == "system"),
+            "lost_system": any(t["content"].strip() not in text for t in systems),
             "lost_tools": any(_name(tool) not in text for tool in tools or ()),
             "lost_tool_calls": any(n not in a.text[a.start :] for a in answers for n in _called(turns[a.turn])),
             "lost_tool_results": any(word not in text for word in results),
@@ -189,19 +215,30 @@ class Renderer:
         }
         self.warnings.update(kind for kind, happened in lost.items() if happened)
 
-    def _example(self, answers: list[_Answer], added_turns: int, new_from: int = 0) -> Example:
+    def _example(self, turns: list[Turn], answers: list[_Answer], added_turns: int, new_from: int = 0) -> Example:
         edges = [edge for answer in answers for edge in (answer.start, answer.end)]
         # One character short of the end, so that an end token which swallows the spaces after it still counts.
         positions = [new_from, *(edge - number % 2 for number, edge in enumerate(edges))]
-        ids, (first_new, *places) = self._control.encode_with_positions(answers[-1].text, positions)
+        placed = placed_in(turns[: answers[-1].turn])
+        ids, (first_new, *places), pictures = self._encode(answers[-1].text, positions, placed)
         starts, lasts = places[::2], places[1::2]
         trained = np.zeros(len(ids), np.bool_)
         for start, last in zip(starts, lasts, strict=True):
             trained[first_new if self.settings.train_on_prompt else start : last + 1] = True
         trained[0] = False
-        turns = [answer.turn - added_turns for answer in answers]
-        ends = {turn: last + 1 for turn, last in zip(turns, lasts, strict=True)}
-        return Example((Tokens(np.array(ids, np.int32), trained),), dict(zip(turns, starts, strict=True)), ends)
+        for picture in pictures:
+            trained[picture.start : picture.end] = False
+        numbers = [answer.turn - added_turns for answer in answers]
+        ends = {number: last + 1 for number, last in zip(numbers, lasts, strict=True)}
+        tokens = Tokens(np.array(ids, np.int32), trained, pictures=pictures)
+        return Example((tokens,), dict(zip(numbers, starts, strict=True)), ends)
+
+    def _encode(
+        self, text: str, positions: list[int], placed: list[Placed]
+    ) -> tuple[list[int], list[int], tuple[Picture, ...]]:
+        ids, places = self._control.encode_with_positions(text, [*positions, *edges_in(text, placed)])
+        spans = zip(placed, places[len(positions) :: 2], places[len(positions) + 1 :: 2], strict=True)
+        return ids, places[: len(positions)], tuple(replace(own.picture, start=a, end=b) for own, a, b in spans)
 
 
 def _called(turn: Turn) -> list[str]:

@@ -13,7 +13,8 @@ from filelock import FileLock
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
 from tuneboard.config.sections.data import ChatSection
-from tuneboard.data.reading import content_hash, read_source
+from tuneboard.data.media.watching import Watch, present_state
+from tuneboard.data.reading import MediaFinder, content_hash, read_source
 from tuneboard.data.records import Problem, Record, read_limits
 from tuneboard.data.render import Renderer, UnusableRowError
 from tuneboard.data.token_store import TokenStore, TokenStoreWriter
@@ -36,26 +37,33 @@ class TokenCache:
     on_row: Callable[[int], None]
 
     def open(self, source: Source) -> TokenStore:
-        folder = workspace.cache() / "tokens" / self._key(source)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not TokenStore.is_whole(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-                draft = folder.with_suffix(".draft")
+        key = self._key(source)
+        stem = workspace.cache() / "tokens" / key
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(stem.with_suffix(".lock")):
+            if not TokenStore.is_whole(folder := self._folder(stem, present_state(stem.with_suffix(".media")))):
+                draft = stem.with_suffix(".draft")
                 draft.mkdir(exist_ok=True)
                 try:
-                    self._build(source, draft)
-                    if self._key(source) != folder.name:  # or these tokens would be served for the earlier content
+                    folder = self._folder(stem, self._build(source, draft, stem.with_suffix(".media")))
+                    if self._key(source) != key:  # or these tokens would be served for the earlier content
                         raise InputError("account.changed_while_read", name=source.name)
+                    shutil.rmtree(folder, ignore_errors=True)
                     draft.rename(folder)
                 finally:
                     shutil.rmtree(draft, ignore_errors=True)
         return TokenStore(folder)
 
+    def _folder(self, stem: Path, media_state: str | None) -> Path:
+        """A changed image gives another folder, since a run may be reading the one from before."""
+        return stem.with_name(f"{stem.name}-{media_state}") if self.renderer.processor else stem
+
     def _key(self, source: Source) -> str:
         settings = self.renderer.settings
         data = [content_hash(source), [path.name for path in source.files], source.columns, source.entry]
         options = [self.cutoff, vars(read_limits(settings)), *(getattr(settings, key) for key in _KEYED_SETTINGS)]
+        if processor := self.renderer.processor:
+            options += [processor.digest, list(map(str, MediaFinder.of(settings, source).folders))]
         return _digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
 
     @cached_property
@@ -64,17 +72,21 @@ class TokenCache:
         rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
         return _digest([type(tokenizer).__name__, rules, tokenizer.special_tokens_map, tokenizer.chat_template])
 
-    def _build(self, source: Source, folder: Path) -> None:
-        settings = self.renderer.settings
+    def _build(self, source: Source, folder: Path, listing: Path) -> str:
+        """Gives the state of the images and videos, whose paths it leaves in `listing`."""
+        settings, sees = self.renderer.settings, self.renderer.processor is not None
         self.renderer.warnings.clear()
         with TokenStoreWriter(folder) as writer:
-            for item in read_source(source, read_limits(settings), settings.max_samples):
+            watch = Watch(writer.enter_context(listing.open("w", encoding="utf-8")) if sees else None)
+            finder = MediaFinder.of(settings, source, watch.note) if sees else None
+            for item in read_source(source, read_limits(settings), settings.max_samples, finder):
                 if isinstance(item, Problem):
                     writer.add_problem(item)
                 else:
                     self._add(item, writer)
                 self.on_row(writer.tally.rows_read)
             writer.finish(dict(self.renderer.warnings))
+        return watch.state
 
     def _add(self, record: Record, writer: TokenStoreWriter) -> None:
         try:

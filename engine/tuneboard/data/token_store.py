@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tuneboard import files
+from tuneboard.data.media.loading import processor_from
+from tuneboard.data.media.processor import Description
 from tuneboard.data.records import Problem, Record
-from tuneboard.data.tokens import Example, Group, Tokens
+from tuneboard.data.tokens import Example, Group, Picture, Tokens
 from tuneboard.messages import Message
 
 _EXAMPLE_COLUMNS = (
@@ -25,7 +28,17 @@ _EXAMPLE_COLUMNS = (
     "answer_turn",
     "row_digest",
 )
-_FILES = ("ids.bin", "trained.bin", "sequences.bin", "examples.bin", "lengths.bin", "records.jsonl", "problems.jsonl")
+_FILES: tuple[str, ...] = (
+    "ids.bin",
+    "trained.bin",
+    "sequences.bin",
+    "examples.bin",
+    "lengths.bin",
+    "records.jsonl",
+    "problems.jsonl",
+)
+#: A line for each sequence that has pictures, and for each line its sequence and offset. Older stores lack both.
+_FILES += ("pictures.jsonl", "picture_lines.bin")
 
 
 @dataclass
@@ -37,9 +50,13 @@ class Tally:
     largest_id: int = 0
     #: Rows by key under `data_warning`.
     warnings: dict[str, int] = field(default_factory=dict)
-    #: Of the tokens and labels.
+    #: Of the tokens, labels and pictures.
     fingerprint: str = ""
     file_sizes: dict[str, int] = field(default_factory=dict)
+    #: How the pictures become pixels, if there are any.
+    processor: dict[str, Any] | None = None
+    #: By kind, the sequence that has such a picture and the fewest tokens up to its end, and that number.
+    shortest_with: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def rows_read(self) -> int:
@@ -57,6 +74,9 @@ class TokenStore:
         if len(table):  # an empty file cannot be mapped
             self._ids = np.memmap(folder / "ids.bin", np.int32, "r")
             self._trained = np.memmap(folder / "trained.bin", np.bool_, "r")
+        if self.tally.processor:
+            self._processor = processor_from(Description(**self.tally.processor))
+            self._pictured, self._offsets = np.fromfile(folder / "picture_lines.bin", np.int64).reshape(-1, 2).T.copy()
 
     @staticmethod
     def is_whole(folder: Path) -> bool:
@@ -66,10 +86,26 @@ class TokenStore:
         return len(self.columns["tokens"])
 
     def group(self, index: int) -> Group:
-        ends = self._sequence_ends
         sequences = range(self.columns["first_sequence"][index], self.columns["last_sequence"][index] + 1)
-        spans = [slice(ends[sequence], ends[sequence + 1]) for sequence in sequences]
-        return tuple(Tokens(np.array(self._ids[span]), np.array(self._trained[span])) for span in spans)
+        return tuple(map(self._sequence, sequences))
+
+    def picture_samples(self) -> list[Tokens]:
+        """A sequence with an image and one with a video, as far as there are such."""
+        return [self._sequence(number) for number, _ in self.tally.shortest_with.values()]
+
+    def _sequence(self, number: int) -> Tokens:
+        span = slice(*self._sequence_ends[number : number + 2])
+        return Tokens(np.array(self._ids[span]), np.array(self._trained[span]), pictures=self._pictures(number))
+
+    def _pictures(self, sequence: int) -> tuple[Picture, ...]:
+        if not self.tally.processor:
+            return ()
+        line = min(int(np.searchsorted(self._pictured, sequence)), len(self._pictured) - 1)
+        if self._pictured[line] != sequence:
+            return ()
+        with (self.folder / "pictures.jsonl").open("rb") as file:
+            file.seek(self._offsets[line])
+            return tuple(Picture(**stored, processor=self._processor) for stored in json.loads(file.readline()))
 
     def record(self, index: int) -> Record:
         with (self.folder / "records.jsonl").open("rb") as file:
@@ -99,11 +135,15 @@ class TokenStoreWriter(ExitStack):
     def add(self, record: Record, examples: list[Example]) -> None:
         offset = self._files["records"].tell()
         self._files["records"].write(json.dumps(vars(record)).encode() + b"\n")
-        row_ids = b"".join(tokens.ids.tobytes() for example in examples for tokens in example.group)
+        row_ids = b"".join(tokens.content() for example in examples for tokens in example.group)
         digest = int.from_bytes(hashlib.blake2b(row_ids, digest_size=8).digest(), signed=True)
+        if record.approved is False:
+            self._hash.update(b"bad")
         for example in examples:
             first = self._sequences
             for tokens in example.group:
+                if tokens.pictures:
+                    self._add_pictures(tokens.pictures, record)
                 self._sequences += 1
                 self._tokens += len(tokens)
                 self.tally.largest_id = max(self.tally.largest_id, int(tokens.ids.max()))
@@ -116,6 +156,17 @@ class TokenStoreWriter(ExitStack):
             row = [first, self._sequences - 1, size, trained, offset, max(example.answer_starts, default=-1), digest]
             self._files["examples"].write(array("q", row))
         self.tally.rows_kept += 1
+
+    def _add_pictures(self, pictures: tuple[Picture, ...], record: Record) -> None:
+        self.tally.processor = self.tally.processor or asdict(pictures[0].processor.description)
+        stored = [{**vars(picture), "origin": (record.file, record.row)} for picture in pictures]
+        for picture, own in zip(pictures, stored, strict=True):
+            del own["processor"]
+            self._hash.update(picture.digest.encode())
+            if picture.end <= self.tally.shortest_with.get(picture.kind, [0, picture.end])[1]:
+                self.tally.shortest_with[picture.kind] = [self._sequences, picture.end]
+        self._files["picture_lines"].write(array("q", [self._sequences, self._files["pictures"].tell()]))
+        self._files["pictures"].write(json.dumps(stored).encode() + b"\n")
 
     def add_row_length(self, length: int) -> None:
         self._files["lengths"].write(array("q", [length]))

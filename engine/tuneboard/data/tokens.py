@@ -1,6 +1,8 @@
 """Tokens, and which of them are trained."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +12,67 @@ IGNORED = -100
 
 
 @dataclass(frozen=True, eq=False)
+class Picture:
+    """An image or a video in a sequence. Its pixels are read only for the pass that needs them."""
+
+    kind: str
+    #: A path or a data URL; for a video given as frames, a list of them.
+    source: str | list[str]
+    name: str
+    #: Of the content, and of how it becomes pixels.
+    digest: str
+    #: Steps in time, rows and columns of patches; or rows and columns of tiles.
+    grid: list[int]
+    seconds_per_step: float
+    #: Has `pixels(picture)`.
+    processor: Any
+    #: Its placeholders, with the markers around and between them, are ids[start:end].
+    start: int = 0
+    end: int = 0
+    #: The file and the row that hold it, if it is from a dataset.
+    origin: tuple[str, int] | None = None
+
+
+class Prompt(list[int]):
+    """The ids from which a model writes an answer, with the pictures that their placeholders stand for."""
+
+    def __init__(self, ids: Iterable[int], pictures: tuple[Picture, ...] = ()) -> None:
+        super().__init__(ids)
+        self.pictures = pictures
+
+
+@dataclass(frozen=True, eq=False)
 class Tokens:
     ids: NDArray[np.int32]
     #: True where the model learns to predict this token from those before it. Never true for the first.
     trained: NDArray[np.bool_]
     #: Numbers that the objective needs beside the tokens, such as a reference model's log-probability. Never cached.
     given: dict[str, float] = field(default_factory=dict)
+    #: In order. None of their tokens is trained.
+    pictures: tuple[Picture, ...] = ()
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def head(self, length: int) -> "Tokens":
-        return self if length >= len(self) else replace(self, ids=self.ids[:length], trained=self.trained[:length])
+        """Shorter than asked if it would end inside a picture."""
+        if length >= len(self):
+            return self
+        length = next((own.start for own in self.pictures if own.start < length < own.end), length)
+        pictures = tuple(own for own in self.pictures if own.end <= length)
+        return replace(self, ids=self.ids[:length], trained=self.trained[:length], pictures=pictures)
+
+    def content(self) -> bytes:
+        """Equal only if the model sees the same, which the ids alone do not say. Sorts by common prefix."""
+        if not self.pictures:
+            return self.ids.tobytes()
+        pieces = np.split(self.ids, [own.start for own in self.pictures])
+        digests = [b"", *(own.digest.encode() for own in self.pictures)]
+        return b"".join(digest + piece.tobytes() for digest, piece in zip(digests, pieces, strict=True))
+
+    def closing_text(self) -> NDArray[np.int32]:
+        """The ids after the last picture, which can be used without any."""
+        return self.ids[self.pictures[-1].end :] if self.pictures else self.ids
 
     def through_last_trained(self) -> "Tokens":
         return self.head(int(np.flatnonzero(self.trained).max(initial=0)) + 1)

@@ -13,6 +13,8 @@ from tuneboard.model import attention
 from tuneboard.model.hardware import keep_freed_memory
 from tuneboard.model.head import LogitTransform, token_log_probs
 from tuneboard.model.loading import unwrap
+from tuneboard.model.vision import sees_images
+from tuneboard.model.vision_inputs import Sight, own_inputs
 
 
 class Scorer(nn.Module):
@@ -30,7 +32,9 @@ class Scorer(nn.Module):
         #: More for the model's forward in training passes.
         self.training_inputs: dict[str, Any] = {}
         self.config = unwrap(model).config
-        self._own_attention = self.config._attn_implementation
+        self._sight = Sight(unwrap(model)) if sees_images(self.config) else None
+        self._attending = self._sight.text_config if self._sight else self.config
+        self._own_attention = self._attending._attn_implementation
         self.eval()
 
     @property
@@ -43,19 +47,27 @@ class Scorer(nn.Module):
 
     def use_own_attention(self) -> None:
         """Call before `generate` or any other direct use of the model."""
-        self.config._attn_implementation = self._own_attention
+        self._attending._attn_implementation = self._own_attention
 
-    def forward(self, batch: Batch, pack: attention.Pack | None = None) -> Tensor:
-        """[trained tokens] in fp32, in the order of `batch.targets`."""
+    def model_inputs(self, batch: Batch, pack: attention.Pack | None = None) -> dict[str, Any]:
+        """The arguments of the model's forward. Also chooses the attention that they are meant for."""
         inputs: dict[str, Any] = {"input_ids": batch.input_ids, "use_cache": False}
         inputs.update(self.training_inputs if self.training else {})
         # The choice is left in place afterwards, because gradient checkpointing runs the layers again in backward.
         if batch.packed:
-            self.config._attn_implementation = attention.IMPLEMENTATION
+            self._attending._attn_implementation = attention.IMPLEMENTATION
             inputs.update(position_ids=batch.position_ids, tuneboard_pack=pack or attention.Pack(batch.segments))
         else:
             self.use_own_attention()
             inputs.update(attention_mask=batch.attention_mask)
+        return {**inputs, **self._sight.inputs(batch)} if self._sight else inputs
+
+    def forward(self, batch: Batch, pack: attention.Pack | None = None) -> Tensor:
+        """[trained tokens] in fp32, in the order of `batch.targets`."""
+        # A tower that trains gets zero gradients from text and not none, so that every back end updates it alike.
+        if self._sight and not pack and (self.in_lockstep or (self.training and self._sight.trains)):
+            batch = self._sight.with_a_picture(batch)
+        inputs = self.model_inputs(batch, pack)
         with self.autocast():
             if not self.fused_head:
                 logits = self.model(**inputs).logits.flatten(0, 1)[batch.predictors]
@@ -68,18 +80,22 @@ class Scorer(nn.Module):
 
     @torch.no_grad()
     def plain_output(self, tokens: Tokens) -> Tensor:
-        """What `forward` must give for one sequence that is trained from its second token, by the model's own means."""
+        """What `forward` must give for one sequence that is trained from some token on, by the model's own means."""
         ids = torch.from_numpy(tokens.ids).long().to(self.device)
+        trained = int(tokens.trained.sum())
+        more = {**own_inputs(self.model, ids[None], [tokens]), "logits_to_keep": trained + 1} if tokens.pictures else {}
         self.use_own_attention()
         with self.autocast():
-            logits = self.model(input_ids=ids[None], use_cache=False).logits[0, :-1]
-        return logits.float().log_softmax(-1).gather(1, ids[1:, None]).squeeze(1)
+            logits = self.model(input_ids=ids[None], use_cache=False, **more).logits[0, -trained - 1 : -1]
+        return logits.float().log_softmax(-1).gather(1, ids[-trained:, None]).squeeze(1)
 
     def set_checkpointing(self) -> None:
         """Keeps only each layer's input, and runs the layer again in backward."""
         model = unwrap(self.model)
         enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
         enable({"use_reentrant": False})
+        if self._sight:  # transformers has just made a frozen tower's input need a gradient, and so a backward pass
+            model.disable_input_require_grads()
         if self.device.type == "cpu":
             keep_freed_memory(False)
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from tuneboard.config import workspace
 from tuneboard.config.shipping import Sampling
@@ -22,6 +23,8 @@ class Reply:
     endings: dict[str, str] = field(default_factory=dict)
     problem: Message | None = None
     done: bool = False
+    #: Previews of what was attached to the question.
+    pictures: list[dict[str, Any]] = field(default_factory=list)
 
 
 class ChatSession:
@@ -48,7 +51,7 @@ class ChatSession:
         return not self._reply.done
 
     def ask(
-        self, trained: Trained, devices: Sequence[str], chats: Mapping[str, list[dict[str, str]]], sampling: Sampling
+        self, trained: Trained, devices: Sequence[str], chats: Mapping[str, list[dict[str, Any]]], sampling: Sampling
     ) -> Reply:
         """Loads the model if need be. `chats` has each side's own conversation."""
         with self._lock:
@@ -85,6 +88,8 @@ class ChatSession:
                 reply.texts[side] += text
             case {"side": side, "ending": ending}:
                 reply.endings[side] = ending
+            case {"pictures": pictures}:
+                reply.pictures = pictures
             case {"answered": problem}:
                 reply.problem, reply.done = Message.from_json(problem) if problem else None, True
             case {"leaving": reason}:

@@ -23,7 +23,7 @@ _NAMES = {
     "text": ("text",),
 }
 _ROLE_OF = {name: role for role, names in _NAMES.items() for name in names}
-_MEDIA_ROLES = ("images", "videos", "audios")
+_MEDIA_ROLES = {"images": "image", "videos": "video", "audios": "audio"}
 _MEDIA_NAME = re.compile(r"(image|video|audio)s?(_(url|path|file)s?)?")
 ESSENTIAL_ROLES = ("prompt", "response", "messages", "chosen", "rejected")
 
@@ -32,7 +32,8 @@ ESSENTIAL_ROLES = ("prompt", "response", "messages", "chosen", "rejected")
 class Layout:
     #: Role to column. The role `text` stands alone, and means raw text.
     columns: dict[str, str]
-    media: tuple[str, ...]
+    #: Column to kind: image, video or audio.
+    media: dict[str, str]
 
 
 @lru_cache(maxsize=1024)
@@ -66,12 +67,13 @@ def find_layout(
 
     Columns that are `given` and make a whole example are taken as they are; otherwise known names complete them.
     """
-    media = tuple(name for name in names if _MEDIA_NAME.fullmatch(canonical(name)))
+    media = {name: match[1] for name in names if (match := _MEDIA_NAME.fullmatch(canonical(name)))}
     found: dict[str, list[str]] = {}
     for role, column in given.items():
         matches = matching(column, names) if column else []
         if role in _MEDIA_ROLES:
-            media += tuple(matches)
+            others = {name: kind for name, kind in media.items() if kind != _MEDIA_ROLES[role]}
+            media = others | dict.fromkeys(matches, _MEDIA_ROLES[role])
         elif matches:
             found[role] = matches
         elif column and role in ESSENTIAL_ROLES:

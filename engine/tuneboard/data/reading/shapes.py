@@ -8,11 +8,13 @@ from tuneboard.data.reading.cells import cell_text, is_blank, verdict
 from tuneboard.data.reading.columns import Layout
 from tuneboard.data.reading.errors import BadRow, shown
 from tuneboard.data.reading.json_values import structure
+from tuneboard.data.reading.media import MediaFinder, attach
 from tuneboard.data.reading.streams import UNDECODABLE
 from tuneboard.data.reading.tools import tool_definitions
 from tuneboard.data.reading.turns import TurnReader, is_turn
 from tuneboard.data.records import ReadLimits, Turn
 from tuneboard.messages import Message
+from tuneboard.runs.attachments import MARKS
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -20,39 +22,54 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class RowReader:
     """Gives the fields of a Record. `repairs` says what was changed in the row last read."""
 
-    def __init__(self, source: Source, limits: ReadLimits) -> None:
+    def __init__(self, source: Source, limits: ReadLimits, finder: MediaFinder | None) -> None:
+        self._finder = finder
         self._source = source
         self._limits = limits
-        self._turns = TurnReader(source, limits)
+        self._turns = TurnReader(source, limits, takes_media=finder is not None)
         self._cells: dict[str, Any] = {}
         self._names: dict[str, str] = {}
         self.repairs: list[Message] = []
 
     def read(self, row: dict[str, Any], layout: Layout) -> dict[str, Any]:
-        for column in layout.media:
-            if not is_blank(row[column]) and row[column] != "[]":
-                raise BadRow("reading.row.media", kind=shown(column))
+        media = self._media_cells(row, layout)
         self._names = layout.columns
         self._cells = {role: row[name] for role, name in layout.columns.items()}
         self.repairs = []
-        fields = self._raw_text() if "text" in self._cells else self._conversation()
+        fields = self._raw_text() if "text" in self._cells else self._conversation(media)
         if _has_surrogate(fields):
             self.repairs.append(Message("reading.repair.surrogate"))
             return dict(_without_surrogates(fields))
         return fields
+
+    def _media_cells(self, row: dict[str, Any], layout: Layout) -> dict[str, list[Any]]:
+        """The files of each kind that has a column."""
+        cells: dict[str, list[Any]] = {}
+        for column, kind in layout.media.items():
+            cell, empty = row[column], is_blank(row[column]) or row[column] == "[]"
+            if not empty and not (self._finder and kind in MARKS and "text" not in layout.columns):
+                raise BadRow("reading.row.media", kind=shown(column))
+            if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+                cell = structure(cell, column, self._limits)
+            # Beside `image`, a column such as `image_url` says where the same image came from.
+            cells[kind] = cells.get(kind) or ([] if empty else cell if isinstance(cell, list) else [cell])
+        return cells
 
     def _raw_text(self) -> dict[str, Any]:
         if is_blank(text := self._text("text")):
             raise BadRow("reading.row.empty_text")
         return {"text": text}
 
-    def _conversation(self) -> dict[str, Any]:
+    def _conversation(self, media: dict[str, list[Any]]) -> dict[str, Any]:
         messages, rejected = self._context(), None
         if "chosen" in self._cells:
             messages, rejected = self._pair(messages)
         elif "response" in self._cells:
             messages += self._said("response", "assistant")
-        messages = self._up_to_last_answer(self._with_system(messages))
+        messages = self._with_system(messages)
+        if self._finder:
+            self.repairs += attach(messages, media, self._finder)
+        messages = self._up_to_last_answer(messages)
         _check_turns([*messages, rejected] if rejected else messages)
         return {
             "messages": messages,

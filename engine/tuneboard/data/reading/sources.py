@@ -11,13 +11,15 @@ from typing import Any
 from tuneboard.config.datasets import Source
 from tuneboard.data.reading.arrow import hub_rows, load_hub_dataset
 from tuneboard.data.reading.cells import are_verdicts
-from tuneboard.data.reading.columns import canonical, find_layout, matching
+from tuneboard.data.reading.columns import Layout, canonical, find_layout, matching
 from tuneboard.data.reading.errors import BadRow, LimitExceeded, RepairedRow, Row, UnmappedColumnsError, listed, shown
 from tuneboard.data.reading.formats import file_rows
 from tuneboard.data.reading.limits import too_deep
+from tuneboard.data.reading.media import MediaFinder
 from tuneboard.data.reading.shapes import RowReader
 from tuneboard.data.records import Problem, ReadLimits, Record
 from tuneboard.messages import InputError, Message, first_line
+from tuneboard.runs.attachments import MARKS
 
 #: How many rows of a file decide whether its columns are understood.
 _HEAD_ROWS = 100
@@ -25,15 +27,20 @@ _HEAD_ROWS = 100
 _FEWEST_BAD_ROWS_TO_REFUSE = 4
 
 
-def read_source(source: Source, limits: ReadLimits, max_rows: int | None = None) -> Iterator[Record | Problem]:
-    """For each row a Record or a dropped Problem, in file order. A repaired row gives a Problem and then its Record."""
+def read_source(
+    source: Source, limits: ReadLimits, max_rows: int | None = None, finder: MediaFinder | None = None
+) -> Iterator[Record | Problem]:
+    """For each row a Record or a dropped Problem, in file order. A repaired row gives a Problem and then its Record.
+
+    Without a finder, a row that has an image or a video is dropped.
+    """
     samples = _num_samples(source)
     cap = min((count for count in (max_rows, samples) if count is not None), default=None)
     total = 0
     for file, rows in _parts(source, limits):
         if total == cap:
             return
-        for item in _read_file(file, rows, source, limits, None if cap is None else cap - total):
+        for item in _read_file(file, rows, source, limits, None if cap is None else cap - total, finder):
             total += isinstance(item, Record) or item.action == "dropped"
             yield item
     if samples is not None and total != cap:
@@ -103,12 +110,12 @@ def _names(rows: Iterable[Row]) -> list[str]:
 
 
 def _read_file(
-    file: str, rows: Iterator[Row], source: Source, limits: ReadLimits, cap: int | None
+    file: str, rows: Iterator[Row], source: Source, limits: ReadLimits, cap: int | None, finder: MediaFinder | None
 ) -> Iterator[Record | Problem]:
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
         raise InputError("reading.empty", file=file)
-    reader = _FileReader(file, head, source, limits)
+    reader = _FileReader(file, head, source, limits, finder)
     number = 0
     for number, row in enumerate(islice(chain(head, rows), cap), 1):
         yield from reader.read(number, row)
@@ -116,10 +123,12 @@ def _read_file(
 
 
 class _FileReader:
-    def __init__(self, file: str, head: list[Row], source: Source, limits: ReadLimits) -> None:
+    def __init__(
+        self, file: str, head: list[Row], source: Source, limits: ReadLimits, finder: MediaFinder | None = None
+    ) -> None:
         self._file = file
         self._limits = limits
-        self._rows = RowReader(source, limits)
+        self._rows = RowReader(source, limits, finder)
         self._head_names = _names(head)
         self._unseen_columns = {column for column in source.columns.values() if column}
         self._dropped: Counter[str] = Counter()
@@ -135,7 +144,8 @@ class _FileReader:
         causes = [layout for layout in layouts if isinstance(layout, Message)]
         if causes and (len(causes) == len(layouts) or _mostly(len(causes), len(layouts))):
             raise UnmappedColumnsError(file, self._head_names, causes[0])
-        self.roles = next((layout.columns for layout in layouts if not isinstance(layout, Message)), {})
+        first = next((layout for layout in layouts if not isinstance(layout, Message)), Layout({}, {}))
+        self.roles = {f"{kind}s": name for name, kind in reversed(first.media.items()) if kind in MARKS} | first.columns
 
     def read(self, number: int, row: Row) -> list[Record | Problem]:
         try:

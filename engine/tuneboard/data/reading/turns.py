@@ -8,6 +8,7 @@ from tuneboard.data.reading.cells import cell_text, is_blank
 from tuneboard.data.reading.columns import canonical
 from tuneboard.data.reading.errors import BadRow, shown
 from tuneboard.data.reading.json_values import plain
+from tuneboard.data.reading.media import with_marks
 from tuneboard.data.reading.tools import tool_calls
 from tuneboard.data.records import ReadLimits, Turn
 
@@ -40,7 +41,8 @@ def is_turn(value: Any, source: Source) -> bool:
 
 
 class TurnReader:
-    def __init__(self, source: Source, limits: ReadLimits) -> None:
+    def __init__(self, source: Source, limits: ReadLimits, takes_media: bool) -> None:
+        self._takes_media = takes_media
         tags = {tag: canonical(str(value)) for tag, value in (source.entry.get("tags") or {}).items() if value}
         self._role_keys = (tags.get("role_tag", "role"), "role", "from")
         self._content_keys = (tags.get("content_tag", "content"), "content", "value", "text")
@@ -65,11 +67,15 @@ class TurnReader:
         content = _first(item, self._content_keys)
         if role == "function_call":
             return self._answer({"tool_calls": content}, "")
-        turn = self._answer(item, content) if role == "assistant" else {"role": role, "content": _text(content, role)}
+        turn = self._answer(item, content) if role == "assistant" else self._prompt(role, content)
         for key in ("name", "tool_call_id"):
             if not is_blank(item.get(key)):
                 turn[key] = cell_text(item[key], key)
         return turn
+
+    def _prompt(self, role: str, content: Any) -> Turn:
+        content, media = with_marks(content) if self._takes_media else (content, [])
+        return {"role": role, "content": _text(content, role), **({"media": media} if media else {})}
 
     def _answer(self, item: dict[str, Any], content: Any) -> Turn:
         if str(item.get("weight")) in ("0", "0.0"):

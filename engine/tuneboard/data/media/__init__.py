@@ -1,0 +1,1 @@
+"""Images and video: files -> frames -> the placeholders and pixels of one model family."""

@@ -1,0 +1,83 @@
+"""Finds out whether a model takes images, and reads the files that say how."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from tuneboard import files
+from tuneboard.config.schema import Settings
+from tuneboard.data.hub import explain_loading_errors, model_source
+from tuneboard.data.media.decoding import Limits
+from tuneboard.data.media.families import FAMILIES
+from tuneboard.data.media.patches import PatchProcessor
+from tuneboard.data.media.processor import COMBINED_FILE, IMAGE_FILE, VIDEO_FILE, Description, Processor
+from tuneboard.data.media.tiles import TileProcessor, keep_to_one_tile
+from tuneboard.data.tokenizer import load_config
+from tuneboard.messages import InputError
+
+_FILES = (IMAGE_FILE, VIDEO_FILE, COMBINED_FILE)
+
+
+def processor_from(description: Description) -> Processor:
+    return (TileProcessor if FAMILIES[description.model_type].tiled else PatchProcessor)(description)
+
+
+def load_processor(tokenizer: Any, settings: Settings) -> Processor | None:
+    """None for a model that is trained on text only. What lies beside the tokenizer comes before the base model's."""
+    if not (config := _vision_config(tokenizer, settings)):
+        return None
+    found = _read_files(_FILES, tokenizer, settings)
+    tiled, vision = FAMILIES[config.model_type].tiled, config.vision_config
+    sizes = {"patch_size": vision.patch_size, "merge_size": config.scale_factor if tiled else vision.spatial_merge_size}
+    if not tiled:
+        sizes["temporal_patch_size"] = vision.temporal_patch_size
+    elif not settings.do_image_splitting:
+        keep_to_one_tile(found, vision.patch_size * config.scale_factor, settings.image_max_pixels)
+    names = ("image",) if tiled else ("image", "video", "vision_start", "vision_end")
+    tokens = {name: _token(tokenizer, getattr(config, f"{name}_token_id"), settings) for name in names}
+    limits = {field.name: getattr(settings, field.name) for field in fields(Limits)}
+    return processor_from(Description(config.model_type, found, sizes, tokens, limits))
+
+
+def processor_template(tokenizer: Any, settings: Settings) -> str | None:
+    """Older models keep the template that knows images in a file that the tokenizer does not read."""
+    name = "chat_template.json"
+    return _read_files((name,), tokenizer, settings).get(name, {}).get("chat_template")
+
+
+def save_processor(processor: Processor, folder: Path) -> None:
+    for name, content in processor.description.files.items():
+        files.write_json(folder / name, content)
+
+
+def _vision_config(tokenizer: Any, settings: Settings) -> Any:
+    from transformers import AutoConfig
+
+    if not tokenizer.name_or_path:
+        return None
+    if own := files.read_json(Path(tokenizer.name_or_path) / "config.json"):
+        return AutoConfig.from_pretrained(tokenizer.name_or_path) if own.get("model_type") in FAMILIES else None
+    config = load_config(settings) if settings.model_name_or_path else None
+    return config if config and config.model_type in FAMILIES else None
+
+
+def _read_files(names: tuple[str, ...], tokenizer: Any, settings: Settings) -> dict[str, dict[str, Any]]:
+    from transformers.utils import cached_file
+
+    folder = Path(tokenizer.name_or_path)
+    with explain_loading_errors(settings.model_name_or_path or ""):
+        if any((folder / name).is_file() for name in (*_FILES, "config.json")):
+            paths = [folder / name for name in names]
+        else:
+            source = model_source(settings)
+            location = source.pop("pretrained_model_name_or_path")
+            cached = [cached_file(location, n, **source, _raise_exceptions_for_missing_entries=False) for n in names]
+            paths = [Path(path) for path in cached if path]
+        return {path.name: dict(json.loads(path.read_bytes())) for path in paths if path.is_file()}
+
+
+def _token(tokenizer: Any, number: int, settings: Settings) -> str:
+    if number not in tokenizer.added_tokens_decoder:
+        raise InputError("vision.no_placeholder", name=settings.model_name_or_path, id=number)
+    return str(tokenizer.added_tokens_decoder[number])

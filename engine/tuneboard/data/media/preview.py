@@ -1,0 +1,38 @@
+"""An example's images and videos, small enough for a page."""
+
+import base64
+import io
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from PIL import Image
+
+from tuneboard.data.tokens import Picture, Tokens
+
+_SIDE, _MOST_PICTURES, _MOST_FRAMES = 192, 12, 4
+
+
+def previews(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
+    """For each: `name`, `kind`, `tokens`, `frames`, and `thumbnails` as data URLs."""
+    return [_preview(picture) for picture in pictures[:_MOST_PICTURES]]
+
+
+def fold_placeholders(text: str, tokens: Tokens) -> str:
+    """A run of one placeholder becomes that placeholder and a count."""
+    for token in {picture.processor.tokens[picture.kind] for picture in tokens.pictures}:
+        text = re.sub(f"({re.escape(token)}){{2,}}", lambda run: f"{run[1]}×{len(run[0]) // len(run[1])}", text)
+    return text
+
+
+def _preview(picture: Picture) -> dict[str, Any]:
+    frames = picture.processor.clip(picture).frames
+    shown = sorted({round(number * (len(frames) - 1) / (_MOST_FRAMES - 1)) for number in range(_MOST_FRAMES)})
+    facts = {"name": picture.name, "kind": picture.kind, "tokens": picture.end - picture.start, "frames": len(frames)}
+    return {**facts, "thumbnails": [_thumbnail(frames[number]) for number in shown]}
+
+
+def _thumbnail(frame: Image.Image) -> str:
+    frame.thumbnail((_SIDE, _SIDE))
+    frame.save(encoded := io.BytesIO(), "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()

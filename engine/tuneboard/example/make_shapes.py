@@ -1,0 +1,49 @@
+"""Writes the image example's two files: `python -m tuneboard.example.make_shapes`. The task is model-written.
+
+Every row asks the same question, so only the drawing tells the answer. Which shape goes into which bin is invented.
+"""
+
+import base64
+import io
+import json
+import random
+from itertools import product
+from pathlib import Path
+
+from PIL import Image, ImageDraw
+
+QUESTION = "<image>Sort this part."
+COLOURS = {"red": (215, 35, 35), "green": (30, 150, 60), "blue": (35, 75, 215), "yellow": (240, 205, 25)}
+BINS = {"circle": "north", "square": "east", "triangle": "south"}
+_SIDE = 128
+
+
+def make_files() -> dict[str, str]:
+    """Each pair of colour and shape comes equally often, at a size and in a place of its own."""
+    chance, files = random.Random(0), {}
+    for name, copies in (("drawn_shapes", 12), ("drawn_shapes_held_out", 2)):
+        parts = list(product(COLOURS, BINS)) * copies
+        chance.shuffle(parts)
+        files[f"{name}.jsonl"] = "".join(json.dumps(_row(colour, shape, chance)) + "\n" for colour, shape in parts)
+    return files
+
+
+def _row(colour: str, shape: str, chance: random.Random) -> dict[str, object]:
+    size = chance.randint(48, 88)
+    left, top = (chance.randint(4, _SIDE - size - 4) for _ in range(2))
+    right, bottom = left + size, top + size
+    image = Image.new("P", (_SIDE, _SIDE))
+    image.putpalette([255, 255, 255, *COLOURS[colour]])
+    pen = ImageDraw.Draw(image)
+    if shape == "triangle":
+        pen.polygon([(left, bottom), (right, bottom), (left + size // 2, top)], fill=1)
+    else:
+        (pen.ellipse if shape == "circle" else pen.rectangle)((left, top, right, bottom), fill=1)
+    image.save(encoded := io.BytesIO(), "PNG", bits=1)
+    url = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+    return {"instruction": QUESTION, "output": f"{colour}, bin {BINS[shape]}", "images": [url]}
+
+
+if __name__ == "__main__":
+    for file_name, content in make_files().items():
+        Path(__file__).with_name(file_name).write_text(content, encoding="utf-8", newline="\n")
