@@ -14,11 +14,14 @@ _PRIVATE_USE = 0x10F000
 
 
 class ControlText:
-    def __init__(self, tokenizer: Any, markers: Sequence[str] = ()) -> None:
-        """`markers` are control tokens too, although the tokenizer does not call them special."""
+    def __init__(self, tokenizer: Any, markers: Sequence[str] = (), allowed: Sequence[str] = ()) -> None:
+        """`markers` are control tokens too, although the tokenizer does not call them special.
+
+        `allowed` are special tokens that the data is meant to hold.
+        """
         self._tokenizer = tokenizer
         added = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
-        special = {*added, *tokenizer.all_special_tokens, *markers}
+        special = {*added, *tokenizer.all_special_tokens, *markers} - set(allowed)
         names = sorted((name for name in special if len(name) > 1), key=len, reverse=True)
         self.pattern = re.compile("|".join(map(re.escape, names)) or "(?!)")
         self._masks = {first: chr(_PRIVATE_USE + i) for i, first in enumerate(sorted({name[0] for name in names}))}

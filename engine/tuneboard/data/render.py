@@ -19,6 +19,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.control_text import ControlText, common_length
 from tuneboard.data.media.loading import load_processor, save_processor
 from tuneboard.data.media.placing import Placed, Placing, edges_in, placed_in
+from tuneboard.data.model_changes import new_special_tokens
 from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.tokenizer import adds_start_token
 from tuneboard.data.tokens import Example, Picture, Prompt, Tokens
@@ -48,8 +49,10 @@ class Renderer:
         self.processor = load_processor(tokenizer, settings)
         render = partial(self._render, tools=None, prompt=False)
         self._placing = Placing(self.processor, tokenizer, settings, render) if self.processor else None
+        #: Special tokens that were added for the data's sake, and so do not stay text.
+        self.typed_tokens = list(new_special_tokens(settings))
         placeholders = self.processor.tokens.values() if self.processor else ()
-        self._control = ControlText(tokenizer, [*self._turn_markers(), *placeholders])
+        self._control = ControlText(tokenizer, [*self._turn_markers(), *placeholders], self.typed_tokens)
         self._omits_reasoning = not settings.enable_thinking and "think" in str(tokenizer.chat_template)
         self._reads_reasoning = "reasoning_content" in str(tokenizer.chat_template)
         self._start_token = tokenizer.bos_token if adds_start_token(tokenizer) else ""

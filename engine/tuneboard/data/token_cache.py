@@ -62,6 +62,7 @@ class TokenCache:
         settings = self.renderer.settings
         data = [content_hash(source), [path.name for path in source.files], source.columns, source.entry]
         options = [self.cutoff, vars(read_limits(settings)), *(getattr(settings, key) for key in _KEYED_SETTINGS)]
+        options += self.renderer.typed_tokens
         if processor := self.renderer.processor:
             options += [processor.digest, list(map(str, MediaFinder.of(settings, source).folders))]
         return _digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
