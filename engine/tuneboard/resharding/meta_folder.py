@@ -72,9 +72,9 @@ def splits_hidden(params: Params, known: origin.Origin) -> bool:
 def _shard_files(folder: Path) -> list[Path]:
     files: dict[int, Path] = {}
     for path in sorted(folder.iterdir()):
-        if found := re.fullmatch(r"consolidated\.([0-9]+)\.pth", path.name):
-            if (other := files.setdefault(int(found[1]), path)) != path:
-                raise InputError("reshard.repeated_shard", path=path, other=other.name)
+        found = re.fullmatch(r"consolidated\.([0-9]+)\.pth", path.name)
+        if found and (other := files.setdefault(int(found[1]), path)) != path:
+            raise InputError("reshard.repeated_shard", path=path, other=other.name)
     for rank in range(max(len(files), 1)):
         if rank not in files:
             raise InputError("reshard.missing_shard", path=folder / shard_name(rank))

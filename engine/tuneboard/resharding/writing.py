@@ -96,12 +96,16 @@ def _fill(draft: Path, output: Output, source: Path, progress: Callable[[int, in
     for name, plan in output.shards.items():
         _save(realize(plan, count), draft / name)
         count(size_of(plan))
+    for path in filter(Path.is_file, draft.rglob("*")):  # only now, so that the disk works while later shards are made
+        with path.open("ab") as file:
+            files.flush_to_disk(file)
 
 
 def _save(state: dict[str, Any], path: Path) -> None:
-    if path.suffix == ".safetensors":
-        save_file(state, path, {"format": "pt"})
-    with path.open("ab") as file:
+    with path.open("wb") as file:  # given a path, torch would not say why a write failed
         if path.suffix == ".pth":
             torch.save(state, file)
-        files.flush_to_disk(file)
+            return
+    mode = path.stat().st_mode
+    save_file(state, path, {"format": "pt"})
+    path.chmod(mode)  # safetensors makes the file private
