@@ -1,10 +1,53 @@
 """The models that the page suggests. Any other hub name or folder works as well."""
 
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
 
+from tuneboard_locales import translate
 
-def model_names() -> list[str]:
-    families = yaml.safe_load(Path(__file__).with_name("catalog.yaml").read_bytes())
-    return [name for names in families.values() for name in names]
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True)
+class Model:
+    """An id is in the field named after its hub."""
+
+    family: str
+    huggingface: str
+    #: Parameters, as the makers round them. 30B-A3B has 30 billion, of which each token uses 3.
+    size: str
+    architecture: str
+    images: bool = False
+    llamaboard: str | None = None
+    modelscope: str | None = None
+    openmind: str | None = None
+
+
+@cache
+def models() -> tuple[Model, ...]:
+    families = yaml.load(Path(__file__).with_name("catalog.yaml").read_bytes(), _Loader)  # noqa: S506 - a safe one
+    return tuple(Model(family, name, **facts) for family, listed in families.items() for name, facts in listed.items())
+
+
+def find(name: str | None) -> Model | None:
+    """By its id on Hugging Face or its name in LlamaBoard."""
+    return next((model for model in models() if name and name in (model.huggingface, model.llamaboard)), None)
+
+
+def id_on(hub: str, name: str) -> str:
+    """A name that the catalog cannot translate is taken to be that hub's own."""
+    model = find(name)
+    return (getattr(model, hub) or model.huggingface) if model else name
+
+
+def choices(language: str) -> list[tuple[str, str]]:
+    """Each model's label and the value that it sets."""
+    return [(_label(model, language), model.huggingface) for model in models()]
+
+
+def _label(model: Model, language: str) -> str:
+    key = "catalog.sees_images" if model.images else "catalog.text_only"
+    return translate(key, language, name=model.huggingface, family=model.family, size=model.size)

@@ -3,44 +3,162 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from tuneboard.config import catalog, workspace
 from tuneboard.config.resolve import model_location
 from tuneboard.config.schema import Settings
+from tuneboard.config.services import DEFAULT_HUB, cache_folder, chosen_hub, require_extra
+from tuneboard.data.hub_clients import HUBS, Repository
+from tuneboard.data.hub_files import MEGABYTE, OnProgress, descriptions, fetch_weights, has_weights
 from tuneboard.files import is_disk_full
-from tuneboard.messages import InputError, first_line
+from tuneboard.messages import ExplainedError, InputError, Message, first_line
+from tuneboard.runs.progress import Reporter
+from tuneboard.runs.worker_host import honour_stop
+
+_MODEL, _ADAPTER = "config.json", "adapter_config.json"
+#: The clients' errors, by name since two of the clients are optional. The first line that fits is the cause.
+_CAUSES = {
+    "gated": {"GatedRepoError", "PermissionDeniedError"},
+    "no_revision": {"RevisionNotFoundError"},
+    "not_found": {"RepositoryNotFoundError", "NotExistError", "AuthenticationError"},
+    "unreachable": {
+        *("LocalEntryNotFoundError", "ConnectionError", "Timeout", "TransportError"),
+        *("HfHubHTTPError", "OmHubHTTPError", "HubError"),
+    },
+}
+#: What this process has fetched, without and with weights. A model is opened many times in a run.
+_fetched: dict[tuple[Repository, bool], Path] = {}
 
 
 def model_source(settings: Settings, weights: bool = False) -> dict[str, Any]:
     """The arguments with which `from_pretrained` finds `model_name_or_path`. Call inside `explain_loading_errors`."""
     location = model_location(settings.model_name_or_path or "")
-    return {"pretrained_model_name_or_path": location, "trust_remote_code": settings.trust_remote_code}
+    where = {}
+    if not _is_folder(location):
+        hub, repository = _repository(settings, location, settings.model_revision)
+        if hub == DEFAULT_HUB:  # by name, which an adapter then records as its base
+            location, where = repository.name, {"revision": repository.revision, "cache_dir": repository.cache_dir}
+        else:
+            location = str(_folder(hub, repository, _MODEL, weights))
+    return {"pretrained_model_name_or_path": location, "trust_remote_code": settings.trust_remote_code, **where}
 
 
 def adapter_location(settings: Settings, name: str) -> str:
-    return model_location(name, "adapter_config.json")
+    """Always a folder. `model_revision` is the model's, not the adapter's."""
+    location = model_location(name, _ADAPTER)
+    if _is_folder(location):
+        return location
+    return str(_folder(*_repository(settings, location, "main"), _ADAPTER, weights=True))
+
+
+def download(settings: Settings, on_progress: OnProgress) -> None:
+    """Fetches the weights that loading would fetch in silence. Reports nothing if they are all here."""
+    location = model_location(settings.model_name_or_path or "")
+    if _is_folder(location):
+        return
+    hub, repository = _repository(settings, location, settings.model_revision)
+    if hub != DEFAULT_HUB:
+        _folder(hub, repository, _MODEL, True, on_progress)
+        return
+    with explain_loading_errors(repository.name):
+        if has_weights(repository.fetch([_MODEL])):
+            return
+        _require_online()
+        try:
+            sizes = repository.sizes()
+        except Exception:  # not every mirror lists files. Loading needs no list, and explains its own failure
+            return
+        fetch_weights(repository, sizes, _MODEL, on_progress)
+
+
+def report_download(reporter: Reporter, done: int, total: int) -> None:
+    honour_stop(reporter.run)
+    reporter.phase("downloading", -(-done // MEGABYTE), -(-total // MEGABYTE))
 
 
 @contextmanager
-def explain_loading_errors(name: str) -> Iterator[None]:
-    from huggingface_hub import errors
+def explain_loading_errors(name: str, hub: str = DEFAULT_HUB) -> Iterator[None]:
+    from huggingface_hub import is_offline_mode
     from safetensors import SafetensorError
 
     try:
         yield
-    except InputError:
+    except ExplainedError:
         raise
     except pickle.UnpicklingError as error:
         raise InputError("model.unsafe_pickle", name=name) from error
-    except (OSError, ValueError, SafetensorError) as error:
+    except Exception as error:
         if is_disk_full(error):
             raise
-        causes = (error, error.__cause__, error.__context__)
-        if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
-            raise InputError("model.gated", name=name) from error
-        if "trust_remote_code" in str(error):
+        if "trust_remote_code" in str(error) and isinstance(error, OSError | ValueError):
             raise InputError("model.needs_remote_code", name=name) from error
-        unreachable = (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
-        if any(isinstance(cause, unreachable) for cause in causes):
-            raise InputError("model.not_found", name=name) from error
-        raise InputError("model.unloadable", name=name, reason=first_line(error)) from error
+        if cause := _hub_trouble(error):
+            key = "model.offline" if cause == "unreachable" and is_offline_mode() else f"model.{cause}"
+            variables = {"token": HUBS[hub].token_variable, "mirror": HUBS[hub].mirror_variable}
+            raise InputError(key, name=name, hub=Message(f"choice.{hub}"), **variables) from error
+        if isinstance(error, OSError | ValueError | SafetensorError):
+            raise InputError("model.unloadable", name=name, reason=first_line(error)) from error
+        raise
+
+
+def _is_folder(location: str) -> bool:
+    return workspace.locate(location).is_dir()
+
+
+def _repository(settings: Settings, name: str, revision: str) -> tuple[str, Repository]:
+    require_extra("hub_name", hub := chosen_hub(settings))
+    if cache := cache_folder(settings):
+        try:
+            Path(cache).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError("model.cache_unwritable", name=name, path=cache, reason=error.strerror) from error
+    return hub, HUBS[hub](catalog.id_on(hub, name), revision, cache)
+
+
+def _folder(
+    hub: str, repository: Repository, marker: str, weights: bool, on_progress: OnProgress = lambda *_: None
+) -> Path:
+    if (repository, weights) not in _fetched:
+        with explain_loading_errors(repository.name, hub):
+            _fetched[repository, weights] = _fetch(repository, marker, weights, on_progress)
+    return _fetched[repository, weights]
+
+
+def _fetch(repository: Repository, marker: str, weights: bool, on_progress: OnProgress) -> Path:
+    """The hub's current files, or the cached ones if it does not give them."""
+    try:
+        _require_online()
+        sizes = repository.sizes()
+    except Exception:
+        if (folder := repository.cached(marker)) and (not weights or has_weights(folder)):
+            return folder
+        raise
+    if marker not in sizes:
+        raise InputError("model.not_a_model_folder", path=repository.name, marker=marker)
+    # The marker comes last, so that a folder that has it has the rest.
+    folder = repository.fetch([*(name for name in descriptions(sizes) if name != marker), marker])
+    return fetch_weights(repository, sizes, marker, on_progress) if weights else folder
+
+
+def _require_online() -> None:
+    """Hugging Face's switch holds for every hub."""
+    from huggingface_hub import is_offline_mode
+
+    if is_offline_mode():
+        raise ConnectionError
+
+
+def _hub_trouble(error: BaseException) -> str | None:
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in chain:
+        chain.append(link)
+        link = link.__cause__ or link.__context__
+    # ModelScope's client gathers the errors of single files.
+    chain += [each for link in chain for each in getattr(link, "failed_files", {}).values()]
+    kinds = {kind.__name__ for link in chain for kind in type(link).__mro__}
+    if any(getattr(getattr(link, "response", None), "status_code", None) in (401, 403, 404) for link in chain):
+        kinds.add("RepositoryNotFoundError")  # as a mirror says it, without the hub's own headers
+    return next((cause for cause, known in _CAUSES.items() if kinds & known), None)

@@ -1,0 +1,150 @@
+"""TensorBoard, Weights & Biases and MLflow, behind one interface."""
+
+import os
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from filelock import FileLock
+
+from tuneboard.config import workspace
+from tuneboard.config.values import to_text
+
+Metrics = dict[str, float]
+#: Each with its step.
+Points = list[tuple[int, Metrics]]
+PROJECT = "tuneboard"
+
+
+@dataclass(frozen=True)
+class Subject:
+    folder: Path
+    name: str
+    settings: dict[str, Any]
+    #: The tracker's own id for this run, from before a resume.
+    earlier_id: str | None
+    #: The tracker has the steps up to this one. Any later ones that it has are about to be repeated.
+    sent_steps: int
+
+
+class Client(Protocol):
+    id: str
+    #: Where the user finds the run.
+    place: str
+
+    def log(self, points: Points) -> None: ...
+
+    def close(self, outcome: str) -> None: ...
+
+
+class TensorBoard:
+    def __init__(self, subject: Subject) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+        folder = subject.folder / "tensorboard"
+        self.id, self.place = folder.name, workspace.shorten(folder)
+        self._writer = EventFileWriter(str(folder))
+        # Tells the reader to forget what it has from this step on.
+        restart = SessionLog(status=SessionLog.START)
+        self._writer.add_event(Event(wall_time=time.time(), step=subject.sent_steps + 1, session_log=restart))
+
+    def log(self, points: Points) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.compat.proto.summary_pb2 import Summary
+
+        for step, metrics in points:
+            summary = Summary(value=[Summary.Value(tag=key, simple_value=value) for key, value in metrics.items()])
+            self._writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
+        self._writer.flush()
+
+    def close(self, outcome: str) -> None:
+        self._writer.close()
+
+
+class WeightsAndBiases:
+    _STEP = "train/global_step"
+    #: They would describe this process, not the one that trains, and ask a cloud's metadata address about the machine.
+    _NO_PROBES = dict.fromkeys(("x_disable_meta", "x_disable_stats", "x_disable_machine_info"), True)
+
+    def __init__(self, subject: Subject) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        self.id = subject.earlier_id or uuid.uuid4().hex[:12]
+        self._run = wandb.init(
+            project=os.environ.get("WANDB_PROJECT") or PROJECT,
+            name=subject.name,
+            id=self.id,
+            resume="allow",
+            dir=os.environ.get("WANDB_DIR") or subject.folder,
+            config=subject.settings,
+            allow_val_change=True,
+            settings=wandb.Settings(console="off", disable_git=True, save_code=False, **self._NO_PROBES),
+        )
+        # Its own step cannot go back, as ours does when a run resumes from an older checkpoint.
+        self._run.define_metric("*", step_metric=self._STEP)
+        self.place = workspace.shorten(Path(self._run.dir).parent) if self._run.offline else str(self._run.url)
+
+    def log(self, points: Points) -> None:
+        for step, metrics in points:
+            self._run.log({**metrics, self._STEP: step})
+
+    def close(self, outcome: str) -> None:
+        self._run.finish(exit_code=int(outcome == "failed"))
+
+
+class MLflow:
+    def __init__(self, subject: Subject) -> None:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.chdir(workspace.root())  # it makes folders beside a local store
+        from mlflow.entities import Param, RunTag
+        from mlflow.tracking import MlflowClient
+
+        self.place = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workspace.root().as_posix()}/mlflow.db"
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or PROJECT
+        workspace.cache().mkdir(exist_ok=True)
+        with FileLock(workspace.cache() / "mlflow.lock"):  # two runs must not both create the store or the experiment
+            self._client = client = MlflowClient(self.place)
+            known = client.get_experiment_by_name(name)
+            experiment = known.experiment_id if known else client.create_experiment(name)
+        run = self._earlier(subject.earlier_id) or client.create_run(experiment, run_name=subject.name)
+        self.id = run.info.run_id
+        client.update_run(self.id, status="RUNNING", name=subject.name)
+        # A parameter can never change, so what a resume changes becomes a tag.
+        values, fixed = {key: to_text(value) for key, value in subject.settings.items()}, run.data.params
+        params = [Param(key, value) for key, value in values.items() if key not in fixed]
+        tags = [RunTag(f"resumed.{key}", value) for key, value in values.items() if fixed.get(key, value) != value]
+        client.log_batch(self.id, params=params, tags=tags, synchronous=True)
+
+    def log(self, points: Points) -> None:
+        from mlflow.entities import Metric
+
+        now = int(1000 * time.time())
+        metrics = [Metric(key, value, now, step) for step, values in points for key, value in values.items()]
+        self._client.log_batch(self.id, metrics=metrics, synchronous=True)
+
+    def close(self, outcome: str) -> None:
+        self._client.set_terminated(self.id, {"finished": "FINISHED", "stopped": "KILLED"}.get(outcome, "FAILED"))
+
+    def _earlier(self, run_id: str | None) -> Any:
+        """None also if it was deleted, or is in another store."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            run = self._client.get_run(run_id) if run_id else None
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        return run if run and run.info.lifecycle_stage == "active" else None
+
+
+CLIENTS: dict[str, Callable[[Subject], Client]] = {
+    "tensorboard": TensorBoard,
+    "wandb": WeightsAndBiases,
+    "mlflow": MLflow,
+}
