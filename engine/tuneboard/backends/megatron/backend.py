@@ -23,6 +23,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.batch import Batch
 from tuneboard.messages import InputError
 from tuneboard.model.hardware import is_out_of_memory
+from tuneboard.model.reward_scorer import RewardScorer
 from tuneboard.model.setup import Setup
 from tuneboard.offload.parking import parked
 from tuneboard.offload.shelf import open_shelf
@@ -135,8 +136,8 @@ class Megatron:
             trained = rows.pack([tokens.trained for tokens in rows.sequences])
 
             def conclude(results: list[Results]) -> tuple[Tensor, int, Tensor]:
-                if "values" in results[0]:  # a reward is read at the trained token itself
-                    outputs = results[0]["values"][trained]
+                if isinstance(scorer := self._setup.scorer, RewardScorer):
+                    outputs = scorer.pooled(results[0]["values"], rows)
                 else:
                     outputs = results[0]["log_probs"].flatten()[rows.predictors]
                 objective, kept = finish(own, outputs, [ahead["log_probs"].sum() for ahead in results[1:]])

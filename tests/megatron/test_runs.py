@@ -1,0 +1,60 @@
+"""Whole runs, for what the conformance suite does not cover."""
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.support import plain, tiny
+from tests.support.ranks import train_together
+from tests.support.running import DEVICES, logged, train_here
+
+pytestmark = pytest.mark.parametrize("device", DEVICES)
+
+TP = {"backend": "megatron", "num_processes": 2, "tensor_model_parallel_size": 2}
+PP = {"backend": "megatron", "num_processes": 2, "pipeline_model_parallel_size": 2}
+CP = {"backend": "megatron", "num_processes": 2, "context_parallel_size": 2}
+
+
+@pytest.fixture
+def job(job):
+    return {**job, "finetuning_type": "full", "optim": "sgd", "momentum": 0.9, "learning_rate": 0.1, "max_steps": 3}
+
+
+def assert_same(run, other):
+    for key in ("loss", "grad_norm"):
+        assert logged(run, key) == pytest.approx(logged(other, key), rel=1e-4)
+    torch.testing.assert_close(
+        *(load_file(each.path / "model.safetensors") for each in (run, other)), rtol=0, atol=1e-5
+    )
+
+
+def test_stop_at_tp2_and_resume_at_pp2_and_on_one_device(job, device):
+    train_together("run", device, stop_at=1, **job, **TP)
+    train_together("run", device, stop_at=2, **job, **PP)
+    assert_same(train_together("run", device, **job), train_here("unbroken", device, **job))
+
+
+def test_multi_token_layers_survive_a_checkpoint_and_stay_out_of_the_result(job, device):
+    without = train_here("without", device, **job)
+    job.update(mtp_num_layers=1, mtp_loss_scaling_factor=0.5)
+    train_together("run", device, stop_at=2, **job, **TP)
+    run = train_together("run", device, **job, **PP)
+    assert_same(run, train_together("unbroken", device, **job, backend="megatron"))
+
+    losses, plain_losses = logged(run, "loss"), logged(without, "loss")
+    assert losses[0] == pytest.approx(plain_losses[0]) and abs(losses[-1] - plain_losses[-1]) > 1e-4
+    saved = {name for path in run.path.glob("*.safetensors") for name in load_file(path)}
+    assert saved == set(plain.load(job["model_name_or_path"]).state_dict())
+
+
+@pytest.mark.parametrize(("stage", "grid"), [("dpo", CP), ("kto", PP), ("rm", TP)])
+def test_other_stages_learn_what_they_do_on_one_device(job, home, stage, grid, device):
+    chats = [row["messages"] for row in tiny.chats(12)]
+    if stage == "kto":
+        rows = [{"messages": chat, "label": number % 3 > 0} for number, chat in enumerate(chats)]
+    else:
+        pairs = zip(chats, reversed(chats), strict=True)
+        rows = [{"messages": chat[:-1], "chosen": chat[-1], "rejected": other[-1]} for chat, other in pairs]
+    tiny.write_rows(home / "data" / "judged.jsonl", rows)
+    job.update(stage=stage, dataset="judged.jsonl")
+    assert_same(train_together("run", device, **job, **grid), train_here("alone", device, **job))
