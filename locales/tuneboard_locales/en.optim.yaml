@@ -17,7 +17,7 @@ optimizer:
   nesterov_needs_momentum: "{key} needs a momentum above 0. Set momentum, for example to 0.9."
   no_match: "{key} names {pattern}, which matches no trained parameter. Their names are made of: {known}."
   nothing_for_muon: "Muon works on the matrices of hidden linear layers, and this run trains none. Choose another optim."
-  needs_bitsandbytes: "optim adamw_8bit needs bitsandbytes. Install it with: pip install \"tuneboard[bitsandbytes]\""
+  unused_embedding_rate: "loraplus_lr_embedding has no effect while loraplus_lr_ratio is blank."
   no_balancing_loss: "moe_aux_loss_coef has no effect: this model has no balancing loss of its own."
   no_router_output: "moe_aux_loss_coef is set, but no layer of this model routes tokens to experts. Leave it blank."
 
@@ -32,7 +32,7 @@ groups:
   weight_decay: Decay
   by_adamw: by AdamW
   plot: Rate by layer
-  axis: "From the embeddings (0) through the blocks to the final norm and the head."
+  axis: "0 is the embeddings, 1 the first block, and so on up to the final norm and the head."
   unscaled: no layer decay
 
 report:

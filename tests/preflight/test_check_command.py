@@ -130,6 +130,15 @@ def test_the_parameter_groups_are_listed_and_a_stray_pattern_is_refused(check):
     assert "lr_multipliers names score, which matches no" in check(expect=2, lr_multipliers="score: 5")
 
 
+def test_an_embedding_rate_without_lora_plus_is_doubted(warnings):
+    assert "loraplus_lr_embedding has no effect" in warnings(loraplus_lr_embedding=1e-5)
+    assert not warnings(loraplus_lr_embedding=1e-5, loraplus_lr_ratio=4)
+
+
+def test_it_refuses_what_a_launch_would(check):
+    assert "optim: muon" in check(expect=2, optim="muon", backend="fsdp2")
+
+
 def test_both_answers_of_a_pair_are_shown_and_a_reward_model_is_estimated(check, home, tmp_path):
     tiny.write_rows(home / "data" / "pairs.jsonl", [{"prompt": "red", "chosen": "cat", "rejected": "dog"}])
     pairs = {"dataset": "pairs.jsonl", "stage": "rm", "lr_multipliers": "score: 5", "layer_decay": 0.5}

@@ -3,7 +3,7 @@ import pytest
 import torch
 from transformers import AutoConfig
 
-from tests.support import tiny
+from tests.support import seeing, tiny
 from tests.support.running import DEVICES
 from tuneboard.config.resolve import resolve
 from tuneboard.config.values import to_settings
@@ -179,3 +179,14 @@ def test_an_existing_adapter_is_counted_by_its_own_rank(job, tmp_path):
     settings = resolve(to_settings({**job, "lora_rank": 3}))
     load_for_training(settings, torch.float32, CPU).save_pretrained(tmp_path)
     assert measure(resolve(to_settings({**job, "adapter_name_or_path": str(tmp_path)}))) == measure(settings)
+
+
+@pytest.mark.parametrize("family", ["idefics3", "qwen3_vl"])
+def test_a_trained_tower_needs_more_than_a_frozen_one(tmp_path, family):
+    values = {"model_name_or_path": str(seeing.save_vision_model(tmp_path / "model", family))}
+    values["dataset"] = str(seeing.write_dataset(tmp_path, videos=False))
+    frozen, trained = (resolve(to_settings({**values, "freeze_vision_tower": choice})) for choice in (True, False))
+    assert (measure(frozen).tower.trained_layers, measure(trained).tower.trained_layers) == (0, 2)
+    assert measure(frozen).all_inputs == measure(trained).all_inputs  # its patches are not the text's tokens
+    train = prepare_data(frozen, objective_for(frozen).encode).train
+    assert estimate_memory(frozen, train, CPU, GIB).needed < estimate_memory(trained, train, CPU, GIB).needed

@@ -38,12 +38,12 @@ def check(words: list[str]) -> int:
     check_inputs(resolve(settings))  # before torch is loaded, so that a typo is answered at once
     if options.dump:
         _protect_inputs(options.dump, settings)
-    preflight = _run_with_progress(settings)
+    preflight = run_with_progress(settings)
     example = preflight.kept.show(options.example)
     if options.dump:
         _dump(preflight, options.dump)
     if options.json:
-        print(json.dumps(_as_json(preflight), indent=2))
+        print(json.dumps(as_json(preflight), indent=2))
     else:
         text = "\n".join(_as_lines(preflight.report, example)).translate(_VISIBLE_CONTROLS)
         encoding = sys.stdout.encoding or "utf-8"
@@ -59,7 +59,7 @@ def _protect_inputs(dump: Path, settings: Settings) -> None:
         raise InputError("preflight.dump_over_input", path=dump)
 
 
-def _run_with_progress(settings: Settings) -> "Preflight":
+def run_with_progress(settings: Settings) -> "Preflight":
     # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
     interval = 0.2 if sys.stderr.isatty() else 10
     activity, unit = translate("report.reading"), translate("report.rows_unit")
@@ -83,7 +83,7 @@ def _dump(preflight: "Preflight", path: Path) -> None:
         raise InputError("preflight.dump_unwritable", path=path, reason=error.strerror or first_line(error)) from error
 
 
-def _as_json(preflight: "Preflight") -> dict[str, Any]:
+def as_json(preflight: "Preflight") -> dict[str, Any]:
     report = preflight.report
     return {
         **report.counts(),

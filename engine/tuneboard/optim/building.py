@@ -1,7 +1,6 @@
 """The optimizer that the settings choose."""
 
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from tuneboard.config.schema import Settings
-from tuneboard.messages import InputError
 from tuneboard.optim.groups import ParameterGroup
 
 
@@ -26,11 +24,6 @@ def build_optimizer(
     return parts[0] if len(parts) == 1 else _Joined(parts)
 
 
-def check_installed(settings: Settings) -> None:
-    if settings.optim == "adamw_8bit" and not find_spec("bitsandbytes"):
-        raise InputError("optimizer.needs_bitsandbytes")
-
-
 def _build(kind: str, groups: list[dict[str, Any]], settings: Settings) -> Optimizer:
     rate, betas, epsilon = settings.learning_rate, (settings.adam_beta1, settings.adam_beta2), settings.adam_epsilon
     match kind:
@@ -45,7 +38,6 @@ def _build(kind: str, groups: list[dict[str, Any]], settings: Settings) -> Optim
 
             return Adafactor(groups, rate, scale_parameter=False, relative_step=False)
         case "adamw_8bit":
-            check_installed(settings)
             from bitsandbytes.optim import AdamW8bit
 
             return AdamW8bit(groups, rate, betas, epsilon)

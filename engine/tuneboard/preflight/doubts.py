@@ -24,6 +24,7 @@ def doubts(settings: Settings, data: PreparedData, total_steps: int) -> list[Mes
         _much_truncation(row_lengths(data), data.cutoff),
         _unlearned_end(settings, data),
         _one_kind_of_feedback(settings, data.train),
+        _unused_embedding_rate(settings),
         Message("preflight.few_steps", steps=total_steps) if total_steps < FEW_STEPS else None,
     )
     return [message for message in found if message]
@@ -61,6 +62,11 @@ def _much_truncation(lengths: Indices, cutoff: int) -> Message | None:
 def _one_kind_of_feedback(settings: Settings, train: Examples) -> Message | None:
     is_bad = train.column("answer_turn") < 0
     return Message("stage.one_kind_of_feedback") if settings.stage == "kto" and is_bad.all() == is_bad.any() else None
+
+
+def _unused_embedding_rate(settings: Settings) -> Message | None:
+    changed = settings.loraplus_lr_embedding != Settings.model_fields["loraplus_lr_embedding"].default
+    return Message("optimizer.unused_embedding_rate") if changed and not settings.loraplus_lr_ratio else None
 
 
 def _unlearned_end(settings: Settings, data: PreparedData) -> Message | None:

@@ -25,6 +25,8 @@ class Holdings:
 
 def offloaded(settings: Settings, device: torch.device) -> tuple[str, ...]:
     """The kinds that really leave the device's memory."""
+    if scaling.named_backend(settings) in scaling.SHARDED and device.type == "cpu":  # these offload to host memory
+        return tuple(kind for kind in settings.offload if kind == "activations" and settings.offload_to != "cpu")
     return () if scaling.offload_place(settings, device.type) == device.type else settings.offload
 
 
@@ -44,8 +46,7 @@ def holdings(settings: Settings, sizes: Sizes, size: int, device: torch.device) 
     own = Holdings(whole.weights / shards, whole.gradients / shards, whole.optimizer / shards, at_work)
     if backend == "fsdp2":  # its offload takes weights, gradients and state together
         return Holdings(0, 0, 0, at_work) if {"optimizer", "weights"} & set(away) else own
-    zero = deepspeed_config(settings, "fp32" if size == 4 else "bf16", device.type)["zero_optimization"]
-    return _zero(own, sizes, size, shards, zero["stage"], away)
+    return _zero(own, sizes, size, settings, device)
 
 
 def _replicated(whole: Holdings, sizes: Sizes, size: int, away: tuple[str, ...]) -> Holdings:
@@ -57,11 +58,18 @@ def _replicated(whole: Holdings, sizes: Sizes, size: int, away: tuple[str, ...])
     return whole
 
 
-def _zero(own: Holdings, sizes: Sizes, size: int, shards: int, stage: int, away: tuple[str, ...]) -> Holdings:
+def _zero(own: Holdings, sizes: Sizes, size: int, settings: Settings, device: torch.device) -> Holdings:
     """DeepSpeed holds all weights in the compute type, and fp32 masters of the trained ones with the optimizer."""
-    weights = size * (sizes.frozen + sizes.trained) / (shards if stage == 3 else 1) * ("weights" not in away)
-    copies = own.copies if stage == 3 else size * min(sizes.trained, sizes.largest_block + sizes.outside_blocks)
-    if "optimizer" in away:
+    zero = deepspeed_config(settings, "fp32" if size == 4 else "bf16", device.type)["zero_optimization"]
+    on_host = {
+        key for key, part in zero.items() if isinstance(part, dict) and part.get("device") == "cpu" != device.type
+    }
+    shards, weights = scaling.world_size(settings), float(size * (sizes.frozen + sizes.trained))
+    if zero["stage"] == 3:
+        weights, copies = 0 if "offload_param" in on_host else weights / shards, own.copies
+    else:
+        copies = size * min(sizes.trained, sizes.largest_block + sizes.outside_blocks)
+    if "offload_optimizer" in on_host:
         return Holdings(weights, 0, 0, copies)
     return Holdings(weights, own.gradients, own.optimizer + 4 * sizes.trained / shards, copies)
 

@@ -13,6 +13,7 @@ import psutil
 import torch
 
 from tuneboard.config import scaling
+from tuneboard.config.combinations import check_combinations
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings, to_text, to_values
@@ -108,7 +109,7 @@ class _Estimator:
 
     def _peak_if_allowed(self, changes: dict[str, Any]) -> int | None:
         try:
-            to_settings({**to_values(self._settings), **changes})
+            check_combinations(to_settings({**to_values(self._settings), **changes}))
             return self.peak(changes)
         except InputError:
             return None

@@ -8,6 +8,7 @@ from itertools import chain, islice
 import numpy as np
 import torch
 
+from tuneboard.config.combinations import check_combinations
 from tuneboard.config.resolve import check_inputs, resolve
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import without_effect
@@ -20,7 +21,6 @@ from tuneboard.messages import InputError, Message, first_line
 from tuneboard.model.balancing import has_balancing_loss
 from tuneboard.model.hardware import pick_device
 from tuneboard.model.method_warnings import method_warnings
-from tuneboard.optim.building import check_installed
 from tuneboard.preflight.doubts import doubts, row_lengths
 from tuneboard.preflight.empty_model import empty_model
 from tuneboard.preflight.groups import describe_groups
@@ -54,6 +54,7 @@ class _Assessment:
 def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: None) -> Preflight:
     settings = resolve(settings)
     check_inputs(settings)
+    check_combinations(settings)
     device = _device_of_a_run(settings)
     data = prepare_data(settings, objective_for(settings).encode, on_row)
     assessed = _assess(settings, data, device)
@@ -86,7 +87,6 @@ def warnings_for(settings: Settings, data: PreparedData, device: torch.device) -
 
 
 def _assess(settings: Settings, data: PreparedData, device: torch.device) -> _Assessment:
-    check_installed(settings)
     total_steps = StepPlan(data.train.column("tokens"), settings).total_steps
     found = _Assessment(total_steps, [*doubts(settings, data, total_steps), *method_warnings(settings)])
     try:
