@@ -1,6 +1,7 @@
 """The plain twin of training: padded batches through transformers' own forward and loss, with torch's optimizers."""
 
 import json
+import re
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
@@ -38,6 +39,12 @@ def load(model_folder, adapter=None):
     return PeftModel.from_pretrained(model, adapter).eval() if adapter else model
 
 
+def _depth(name, layers):
+    """Below the head, by Llama's names."""
+    block = re.search(r"layers\.(\d+)\.", name)
+    return layers - int(block[1]) if block else layers + 1 if "embed_tokens" in name else 0
+
+
 def train(settings, data_file, device="cpu"):
     """Unshuffled. Gives the model, and each step's loss, gradient norm and rate."""
     model = load(settings["model_name_or_path"])
@@ -50,13 +57,14 @@ def train(settings, data_file, device="cpu"):
         model = get_peft_model(model, config)
     model.to(device).train()
     trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-    exempt = [name for name in trained if "norm" in name or name.endswith("bias")]
+    layers, decay = model.config.num_hidden_layers, settings.get("layer_decay", 1)
     groups = [
         {
-            "params": [p for name, p in trained.items() if name not in exempt],
-            "weight_decay": settings.get("weight_decay", 0),
-        },
-        {"params": [trained[name] for name in exempt], "weight_decay": 0},
+            "params": [parameter],
+            "weight_decay": 0 if "norm" in name or name.endswith("bias") else settings.get("weight_decay", 0),
+            "lr": settings["learning_rate"] * decay ** _depth(name, layers),
+        }
+        for name, parameter in reversed(trained.items())
     ]
     optimizer = (torch.optim.SGD if settings.get("optim") == "sgd" else torch.optim.AdamW)(
         groups, settings["learning_rate"]
@@ -73,7 +81,11 @@ def train(settings, data_file, device="cpu"):
         loss = model(**pad(epoch[step % len(epoch)], device), use_cache=False).loss
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(trained.values(), settings.get("max_grad_norm", 1.0) or float("inf"))
-        for key, value in zip(log, (loss.item(), norm.item(), schedule.get_last_lr()[0]), strict=True):
+        for key, value in zip(
+            log,
+            (loss.item(), norm.item(), schedule.get_last_lr()[0] / decay ** _depth(list(trained)[-1], layers)),
+            strict=True,
+        ):
             log[key].append(value)
         optimizer.step()
         schedule.step()

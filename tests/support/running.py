@@ -22,12 +22,18 @@ TUNEBOARD = [sys.executable, "-m", "tuneboard"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]
 
 
-def train_here(name, device="cpu", **values):
-    """The worker's job in this process, which saves loading torch again. On an existing run it resumes."""
+def recorded(name, device="cpu", **values):
+    """A run's folder with its settings, over those that it may have already."""
     run = Run(workspace.saves() / name)
     earlier = read_map(run.settings_file) if run.settings_file.exists() else {}
     defaults = {"compute_type": "fp32", "logging_steps": 1, "devices": "cpu" if device == "cpu" else None}
     write_settings(run.settings_file, resolve(to_settings({**defaults, **earlier, **values})))
+    return run
+
+
+def train_here(name, device="cpu", **values):
+    """The worker's job in this process, which saves loading torch again. On an existing run it resumes."""
+    run = recorded(name, device, **values)
     run_training(run, Reporter(run))
     return run
 

@@ -9,6 +9,7 @@ from tests.support import plain, tiny
 from tests.support.passes import in_training_passes
 from tests.support.running import DEVICES, logged, notices, train_here
 from tuneboard import files
+from tuneboard.backends import starting
 from tuneboard.evaluation import scoring
 from tuneboard.messages import ExplainedError, InputError
 from tuneboard.model import hardware, setup
@@ -133,7 +134,7 @@ def test_running_out_of_memory_retries_in_smaller_passes_with_the_same_result(jo
 
 def test_auto_checkpoints_layers_only_when_memory_is_short(job, monkeypatch):
     roomy = train_here("roomy", **job)
-    monkeypatch.setattr(setup, "free_memory", lambda _: 0)
+    monkeypatch.setattr(starting, "free_memory", lambda _: 0)
     tight = train_here("tight", **job)
     assert [files.read_json(run.train_results)["gradient_checkpointing"] for run in (roomy, tight)] == [False, True]
     assert logged(tight, "loss") == pytest.approx(logged(roomy, "loss"), abs=1e-4)

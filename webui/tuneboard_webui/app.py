@@ -12,6 +12,7 @@ from tuneboard_webui.export_tab import ExportTab
 from tuneboard_webui.form import remember
 from tuneboard_webui.page import Inputs, Page, Updates
 from tuneboard_webui.runs_tab import RunsTab
+from tuneboard_webui.tools_tab import ToolsTab
 from tuneboard_webui.train_tab import TrainTab
 
 _DAY_SECONDS = 24 * 3600
@@ -38,6 +39,8 @@ def build_app() -> gr.Blocks:
                 ChatTab(page)
             with page.tab("export"):
                 ExportTab(page)
+            with page.tab("tools"):
+                ToolsTab(page)
 
         def greet(language: str, _: Inputs) -> Updates:
             report = user.set_aside_if_broken()

@@ -1,6 +1,6 @@
 """The form: a widget for each field of the schema."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gradio as gr
@@ -36,7 +36,8 @@ class Form:
     def add_notes(self) -> None:
         self._notes["basic"] = self._page.html("form-note")
 
-    def add_sections(self) -> None:
+    def add_sections(self, extras: Mapping[str, Callable[[], object]]) -> None:
+        """`extras` adds more to the end of a section."""
         for name in _FOLDED_SECTIONS:
             with self._page.folded(f"section.{name}"):
                 self._notes[name] = self._page.html(f"{name}-note")
@@ -45,6 +46,8 @@ class Form:
                     self._model_folder = self._page.make(gr.Textbox, labels, elem_id="model-folder", max_lines=1)
                 for key in SECTIONS[name].model_fields:
                     self._add_widget(key)
+                if name in extras:
+                    extras[name]()
 
     @property
     def parts(self) -> list[Any]:
@@ -75,7 +78,7 @@ class Form:
         page.on(self.changes, self._check, self.parts, [self._draft, *self._notes.values()], latest_only=True)
         switches = {needed.key for key in Settings.model_fields if (needed := condition(key))}
         page.on([widgets[key].change for key in switches], self._reveal, self.parts, self.parts, latest_only=True)
-        choosing = [widgets["dataset"].change, widgets["finetuning_type"].change]
+        choosing = [widgets[key].change for key in ("dataset", "finetuning_type", "stage")]
         page.on(choosing, self._follow_preset, self.parts, self.parts, latest_only=True)
         lists = [widgets[key] for key in (*PICKED_LISTS, "devices")]
         relist = [page.app.load, page.language.change, widgets["dataset_dir"].change, *(w.focus for w in lists)]
@@ -101,8 +104,9 @@ class Form:
             labels["choices"] = lambda language: [(_choice_label(choice, language), choice) for choice in fixed]
             options.update(filterable=False)
         elif key in (*PICKED_LISTS, "model_name_or_path", "devices"):
-            offered = catalog.model_names() if key == "model_name_or_path" else []
-            options.update(choices=offered, allow_custom_value=True, multiselect=key in PICKED_LISTS)
+            if key == "model_name_or_path":
+                labels["choices"] = catalog.choices
+            options.update(allow_custom_value=True, multiselect=key in PICKED_LISTS)
         else:
             kind = gr.Textbox  # numbers too: Gradio's own reject a value before we can say what is wrong with it
             options.update(max_lines=8 if key == "default_system" else 1)

@@ -12,8 +12,10 @@ from tuneboard.runs.run import ACTIVE, Run
 from tuneboard.runs.summary import summarize_all
 from tuneboard_webui.config_panel import ConfigPanel
 from tuneboard_webui.form import Form, remember
+from tuneboard_webui.groups_panel import GroupsPanel
 from tuneboard_webui.page import Inputs, Page, Updates
 from tuneboard_webui.run_view import RunView
+from tuneboard_webui.scaling_panel import ScalingPanel
 
 
 class TrainTab:
@@ -29,7 +31,13 @@ class TrainTab:
                 start = page.button("page.start", variant="primary", size="lg")
                 form.add_notes()
                 self.note = page.html("start-note")
-                form.add_sections()
+                panels: list[GroupsPanel | ScalingPanel] = []
+                form.add_sections(
+                    {
+                        "optimizer": lambda: panels.append(GroupsPanel(page, form)),
+                        "scaling": lambda: panels.append(ScalingPanel(page, form)),
+                    }
+                )
                 ConfigPanel(page, form)
                 with page.folded("page.command"):
                     self._previews = {
@@ -43,6 +51,8 @@ class TrainTab:
             with gr.Column(scale=2, min_width=340):
                 self.view = RunView(page, "train", _run_to_show)
         form.wire()
+        for panel in panels:
+            panel.wire()
         previewing = [page.app.load, *form.changes]
         page.on(previewing, self._preview, form.parts, self._previews.values(), latest_only=True)
         page.on([start.click], self._start, form.parts, [self.note, self.view.chosen], explain_in=self.note)

@@ -1,11 +1,13 @@
 """The processes of one run, and the little that they tell each other outside a back end."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, distributed
+
+from tuneboard.runs.pulse import Pulse
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Team:
     device: torch.device
     rank: int = 0
     size: int = 1
+    pulse: Pulse = field(default_factory=Pulse)
 
     @property
     def leads(self) -> bool:
@@ -23,6 +26,7 @@ class Team:
 
     def add_up(self, tensor: Tensor) -> Tensor:
         if self.size > 1:
+            self.pulse.beat()
             distributed.all_reduce(tensor)
         return tensor
 
@@ -37,6 +41,12 @@ class Team:
         parts[self.rank].copy_(own)
         self.add_up(joined)
         return [json.loads(part.numpy().tobytes()) for part in parts]
+
+    def any(self, flag: bool) -> bool:
+        return bool(self.add_up(torch.tensor(int(flag)))) if self.size > 1 else flag
+
+    def wait(self) -> None:
+        self.any(False)
 
     def announce(self, value: Any) -> Any:
         """The leader's value."""

@@ -8,16 +8,22 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from tuneboard import files
 from tuneboard.backends.interface import OptimizerState
+from tuneboard.backends.runner import Runner
+from tuneboard.backends.team import Team
+from tuneboard.checkpoint.shards import StoredState, plan_files, write_files
+from tuneboard.checkpoint.weights import PREDICTORS, save_weights, trained_sizes
+from tuneboard.data.render import Renderer
 from tuneboard.messages import InputError, Message
 from tuneboard.runs.run import Run
 
-FORMAT_VERSION = 1
+#: 2: the optimizer's state may be in several files, and the position has `probe` and `compute_type`.
+FORMAT_VERSION = 2
 _MANIFEST = "checkpoint.json"
-_OPTIMIZER = "optimizer.safetensors"
+_OPTIMIZER = "optimizer"
 #: How many of the checkpoints made by the clock or by Stop are kept. Two, so that a damaged one has a fall-back.
 _UNSCHEDULED_KEPT = 2
 
@@ -37,6 +43,9 @@ class Position:
     best_step: int | None = None
     evaluations_since_best: int = 0
     data_fingerprint: str = ""
+    #: What the model in training made of a few tokens, and in which precision. The saved one must agree.
+    probe: list[float] = field(default_factory=list)
+    compute_type: str = "fp32"
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -46,34 +55,42 @@ class Checkpoint:
     position: Position
 
     def optimizer_state(self) -> OptimizerState:
-        state: OptimizerState = {}
-        for full_name, tensor in load_file(self.folder / _OPTIMIZER).items():
-            name, _, key = full_name.rpartition("/")
-            state.setdefault(name, {})[key] = tensor
-        return state
+        return StoredState(sorted(self.folder.glob(f"{_OPTIMIZER}*.safetensors")))
 
     def model_files(self) -> list[Path]:
-        return [path for path in self.folder.iterdir() if path.name not in (_MANIFEST, _OPTIMIZER)]
+        return [path for path in self.folder.iterdir() if not path.name.startswith((_MANIFEST, _OPTIMIZER, PREDICTORS))]
 
 
-def save(run: Run, position: Position, optimizer: OptimizerState, write_weights: Callable[[Path], None]) -> None:
-    draft = run.path / ".checkpoint.draft"
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir()
-    try:
-        write_weights(draft)
-        flat = {f"{name}/{key}": tensor for name, state in optimizer.items() for key, tensor in state.items()}
-        save_file({name: tensor.contiguous() for name, tensor in flat.items()}, draft / _OPTIMIZER)
-        sums = {}
-        for path in filter(Path.is_file, draft.rglob("*")):
-            with path.open("rb+") as file:
-                files.flush_to_disk(file)
-            sums[path.relative_to(draft).as_posix()] = _checksum(path)
-        content = {"format_version": FORMAT_VERSION, "position": asdict(position), "sha256": sums}
-        files.write_json(draft / _MANIFEST, {**content, "own_sha256": _content_checksum(content)})
-        draft.rename(run.path / f"checkpoint-{position.step}")
-    finally:
+def save(run: Run, position: Position, runner: Runner, renderer: Renderer, sparing: bool) -> None:
+    """In every process. `sparing` keeps what was offloaded from coming back all at once."""
+    team, draft = runner.team, run.path / ".checkpoint.draft"
+    if team.leads:
         shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+    team.wait()
+    try:
+        save_weights(runner, renderer, draft, sparing)
+        sizes = {name: 8 * size for name, size in trained_sizes(runner.setup.scorer.model).items()}
+
+        def state_of(name: str) -> dict[str, Tensor]:
+            return {f"{name}/{key}": value for key, value in runner.backend.optimizer_state(name).items()}
+
+        write_files(draft, plan_files(sizes, _OPTIMIZER, team, sparing), state_of, team)
+        names = team.announce(sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()))
+        own = {}
+        for name in names[team.rank :: team.size]:
+            with (draft / name).open("rb+") as file:
+                files.flush_to_disk(file)
+            own[name] = _checksum(draft / name)
+        sums = {name: sum_ for part in team.gather(own) for name, sum_ in part.items()}
+        if team.leads:
+            content = {"format_version": FORMAT_VERSION, "position": asdict(position), "sha256": sums}
+            files.write_json(draft / _MANIFEST, {**content, "own_sha256": _content_checksum(content)})
+            draft.rename(run.path / f"checkpoint-{position.step}")
+    finally:
+        if team.leads:
+            shutil.rmtree(draft, ignore_errors=True)
+    team.wait()
 
 
 def prune(run: Run, limit: int | None, every: int, protected: int | None) -> None:
@@ -86,28 +103,30 @@ def prune(run: Run, limit: int | None, every: int, protected: int | None) -> Non
         shutil.rmtree(run.checkpoints()[step].rename(discarded))
 
 
-def newest_whole(run: Run, notice: Callable[[Message], None]) -> Checkpoint | None:
+def newest_whole(run: Run, notice: Callable[[Message], None], team: Team) -> Checkpoint | None:
     """Damaged checkpoints are renamed, not deleted."""
-    for folder in reversed(run.checkpoints().values()):
-        if checkpoint := open_checkpoint(folder):
+    for step in reversed(team.announce(list(run.checkpoints()))):
+        folder = run.path / f"checkpoint-{step}"
+        checkpoint = open_checkpoint(folder, slice(team.rank, None, team.size))
+        if not team.any(checkpoint is None):
             return checkpoint
-        aside = folder.with_name(f"damaged-{folder.name}")
-        shutil.rmtree(aside, ignore_errors=True)
-        folder.rename(aside)
-        notice(Message("checkpoint.damaged", name=folder.name, aside=aside.name))
+        if team.leads:
+            aside = folder.with_name(f"damaged-{folder.name}")
+            shutil.rmtree(aside, ignore_errors=True)
+            folder.rename(aside)
+            notice(Message("checkpoint.damaged", name=folder.name, aside=aside.name))
     return None
 
 
-def open_checkpoint(folder: Path) -> Checkpoint | None:
-    """None if any file differs from what was written."""
+def open_checkpoint(folder: Path, share: slice = slice(None)) -> Checkpoint | None:
+    """None if any file, of this process's share of them, differs from what was written."""
     manifest = files.read_json(folder / _MANIFEST)
     if isinstance(version := manifest.get("format_version"), int) and version > FORMAT_VERSION:
         raise InputError("file.newer_format", path=folder, version=version)
     if manifest.pop("own_sha256", None) != _content_checksum(manifest):
         return None
-    if not all(
-        (folder / name).is_file() and _checksum(folder / name) == sum_ for name, sum_ in manifest["sha256"].items()
-    ):
+    sums = sorted(manifest["sha256"].items())[share]
+    if not all((folder / name).is_file() and _checksum(folder / name) == sum_ for name, sum_ in sums):
         return None
     return Checkpoint(folder, Position(**manifest["position"]))
 

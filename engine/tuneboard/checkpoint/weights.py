@@ -1,42 +1,103 @@
 """Trained weights on disk, in the plain formats of peft and transformers."""
 
+import copy
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import PeftModel
+from safetensors.torch import load_file
 from transformers import GenerationConfig
+from transformers.core_model_loading import revert_weight_conversion
+from transformers.dynamic_module_utils import custom_object_save
 
+from tuneboard import files
+from tuneboard.backends.runner import Runner
 from tuneboard.checkpoint.adapter_files import restore_adapter, save_adapter
+from tuneboard.checkpoint.shards import plan_files, write_files
 from tuneboard.data.render import Renderer
 from tuneboard.model.loading import unwrap
 
+#: Multi-token prediction's layers, which transformers does not know and the result does not need.
+PREDICTORS = "predictors"
 
-def save_weights(model: Any, renderer: Renderer, folder: Path) -> None:
-    """With the tokenizer, the template that was trained and the tokens that end an answer."""
-    generation = _generation_config(unwrap(model), renderer.stop_ids)
-    if isinstance(model, PeftModel):
-        save_adapter(model, {name: p.detach() for name, p in model.named_parameters() if p.requires_grad}, folder)
-        generation.save_pretrained(folder)
+
+def save_weights(runner: Runner, renderer: Renderer, folder: Path, sparing: bool) -> None:
+    """In every process. With the tokenizer, the template that was trained and the tokens that end an answer."""
+    model, leads = runner.setup.scorer.model, runner.team.leads
+    if isinstance(model, PeftModel):  # peft has no format of several files, and an adapter is small
+        gathered = ((name, runner.backend.weight(name)) for name in trained_sizes(model))
+        trained = {name: weight.cpu() for name, weight in gathered if leads}
+        if leads:
+            save_adapter(model, trained, folder)
     else:
-        model.generation_config = generation
-        model.save_pretrained(folder)
-    renderer.tokenizer.save_pretrained(folder)
+        _save_model(runner, folder, sparing)
+    if leads:
+        if unwrap(model).can_generate():
+            _generation_config(unwrap(model), renderer.stop_ids).save_pretrained(folder)
+        renderer.save(folder)
 
 
-def restore_weights(model: Any, folder: Path) -> None:
+def trained_sizes(model: Any) -> dict[str, int]:
+    return {name: _elements(parameter) for name, parameter in model.named_parameters() if parameter.requires_grad}
+
+
+def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
     if isinstance(model, PeftModel):
         restore_adapter(model, folder)
-    else:  # through transformers, which renames some tensors between memory and disk
-        model.load_state_dict(type(model).from_pretrained(folder, dtype=torch.float32).state_dict())
+        return
+    # Through transformers, which renames and stacks some tensors between disk and memory.
+    stored = type(model).from_pretrained(folder, dtype=torch.float32).state_dict()
+    for path in folder.glob(f"{PREDICTORS}*.safetensors"):
+        stored.update(load_file(path))
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            parameter.data = stored[name] if mapped else stored[name].to(parameter.device, copy=True)
+
+
+def _elements(parameter: Any) -> int:
+    return getattr(parameter, "ds_numel", None) or parameter.numel()  # ZeRO-3 leaves a parameter empty
+
+
+def _save_model(runner: Runner, folder: Path, sparing: bool) -> None:
+    model, team = runner.setup.scorer.model, runner.team
+    stored_names = set(model.state_dict())
+    buffers = {name: buffer for name, buffer in model.named_buffers() if name in stored_names}
+    sizes = {name: 4 * _elements(tensor) for name, tensor in (*model.named_parameters(), *buffers.items())}
+    predictors = {name: sizes.pop(name) for name in list(sizes) if name.startswith("mtp.")}
+    plan = plan_files(sizes, "model", team, sparing)
+
+    def gather(name: str) -> dict[str, torch.Tensor]:
+        return {name: buffers[name] if name in buffers else runner.backend.weight(name)}
+
+    if predictors:
+        write_files(folder, plan_files(predictors, PREDICTORS, team, sparing), gather, team)
+    places = write_files(folder, plan, gather, team, partial(revert_weight_conversion, model))
+    if not team.leads:
+        return
+    if len(plan) > 1:
+        total = sum((folder / file).stat().st_size for file in plan)
+        files.write_json(
+            folder / "model.safetensors.index.json", {"metadata": {"total_size": total}, "weight_map": places}
+        )
+    config = copy.deepcopy(model.config)
+    for part in (config, *(getattr(config, name, None) for name in config.sub_configs)):
+        if part is not None:
+            part.dtype = torch.float32  # as the trained weights are, even if frozen ones are stored in less
+    config.architectures = [type(model).__name__]
+    if model.is_remote_code():
+        custom_object_save(model, folder, config=config)
+    config.save_pretrained(folder)
 
 
 def copy_weights(paths: list[Path], folder: Path) -> None:
     """The file that makes a folder look like a model comes last, so that a part of one is never loaded."""
     markers = ("config.json", "adapter_config.json")
-    for marker in markers:
-        (folder / marker).unlink(missing_ok=True)
+    # An earlier result may have been split into other files, and transformers would prefer a lone one.
+    for outdated in (*(folder / marker for marker in markers), *folder.glob("model*.safetensors*")):
+        outdated.unlink(missing_ok=True)
     for path in sorted(paths, key=lambda path: path.name in markers):
         draft = folder / f".{path.name}.draft"
         try:

@@ -23,13 +23,13 @@ def follow(runs: list[Run]) -> int:
         number: signal.signal(number, lambda n, _: signals.append(n)) for number in (signal.SIGINT, signal.SIGTERM)
     }
     try:
-        return max(_conclude(run, _watch(run, runs, signals)) for run in runs)
+        return max(_conclude(run, watch(run, runs, signals)) for run in runs)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
+def watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
     shown = Progress.read(run).messages()
     handled = len(signals)
     bar = None
@@ -47,7 +47,7 @@ def _watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
         if state.status not in ACTIVE:
             break
         # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
-        if bar is None and (sys.stderr.isatty() or progress.current_steps):
+        if bar is None and (sys.stderr.isatty() or progress.current_steps or progress.phase == "downloading"):
             interval = 0.2 if sys.stderr.isatty() else 10
             bar = tqdm(total=1, bar_format="{desc}", mininterval=interval, miniters=0, leave=False)
         if bar is not None:
@@ -60,7 +60,11 @@ def _watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
 
 def _draw(bar: "tqdm[NoReturn]", state: State, progress: Progress) -> None:
     activity = translate("status.queued" if state.status == "queued" else f"phase.{progress.phase}")
-    rows = f" {progress.phase_done:,}" if progress.phase_done else ""
+    rows = (
+        " " + "/".join(f"{n:,}" for n in (progress.phase_done, progress.phase_total) if n)
+        if progress.phase_done
+        else ""
+    )
     figures = ""
     if progress.loss is not None and progress.tokens_per_second:
         left = tqdm.format_interval(progress.seconds_left or 0)

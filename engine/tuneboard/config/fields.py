@@ -19,6 +19,8 @@ COLUMN_ROLES = (
     "chosen",
     "rejected",
     "kto_tag",
+    "images",
+    "videos",
 )
 
 

@@ -6,28 +6,44 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tuneboard.config import user, workspace
+from tuneboard.config import scaling, user, workspace
 from tuneboard.config.datasets import Source, find_source
+from tuneboard.config.llamafactory.templates import is_template_name
 from tuneboard.config.schema import Settings
+from tuneboard.config.sections.execution import ScalingSection
+from tuneboard.config.services import DEFAULT_HUB, chosen_hub
+from tuneboard.config.values import validate
 from tuneboard.messages import InputError
 
 PLAIN_TEMPLATE = "plain"
+WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_model_adapters")
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def resolve(settings: Settings) -> Settings:
+    settings = with_variables(settings)
     fixed: dict[str, Any] = {}
     if not settings.global_batch_size and not settings.tokens_per_step:
         examples = settings.per_device_train_batch_size * settings.gradient_accumulation_steps
+        examples *= scaling.data_parallel_size(settings)
         if settings.packing:
             fixed["tokens_per_step"] = examples * settings.cutoff_len
         else:
             fixed["global_batch_size"] = examples
     if settings.finetuning_type == "lora" and settings.lora_alpha is None:
         fixed["lora_alpha"] = 2 * settings.lora_rank
+    if (hub := chosen_hub(settings)) != DEFAULT_HUB:
+        fixed["hub_name"] = hub
     if own_path := user.path_override(settings.model_name_or_path):
         fixed["model_name_or_path"] = own_path
     return settings.model_copy(update=fixed)
+
+
+def with_variables(settings: Settings) -> Settings:
+    # Under torchrun, MASTER_ADDR and the like are its own, and say nothing of how to start this run again.
+    given = {} if scaling.under_torchrun() else scaling.from_variables(settings)
+    read = validate(ScalingSection, given)
+    return settings.model_copy(update={key: getattr(read, key) for key in given})
 
 
 def anchor_paths(values: dict[str, Any]) -> dict[str, Any]:
@@ -38,7 +54,16 @@ def anchor_paths(values: dict[str, Any]) -> dict[str, Any]:
         return str(Path(name).resolve()) if only_here else name
 
     anchored = dict(values)
-    for key in ("model_name_or_path", "adapter_name_or_path", "template", "dataset_dir", "dataset", "eval_dataset"):
+    for key in (
+        *WEIGHT_KEYS,
+        "template",
+        "dataset_dir",
+        "dataset",
+        "eval_dataset",
+        "forgetting_dataset",
+        "media_dir",
+        "deepspeed",
+    ):
         if isinstance(value := values.get(key), str) and len(value) < 255:
             anchored[key] = ",".join(map(anchor, value.split(",")))
     return anchored
@@ -50,8 +75,11 @@ def check_inputs(settings: Settings) -> None:
     if not settings.dataset:
         raise InputError("dataset.none_chosen")
     model_location(settings.model_name_or_path)
-    if settings.adapter_name_or_path:
-        model_location(settings.adapter_name_or_path, "adapter_config.json")
+    if settings.uses_reference and settings.ref_model:
+        model_location(settings.ref_model)
+    for adapters in (settings.adapter_name_or_path, settings.ref_model_adapters if settings.uses_reference else None):
+        for adapter in adapters.split(",") if adapters else ():
+            model_location(adapter.strip(), "adapter_config.json")
     template_file(settings)
     sources(settings, (*settings.dataset, *settings.eval_dataset))
 
@@ -76,15 +104,19 @@ def template_file(settings: Settings) -> Path | None:
     if settings.template in (None, PLAIN_TEMPLATE):
         return None
     path = workspace.locate(settings.template or "")
-    if not path.is_file():
+    if path.is_file():
+        return path
+    if not is_template_name(settings.template):
         raise InputError("template.unknown", name=settings.template)
-    return path
+    return None
 
 
 def with_weights(settings: Settings, folder: Path) -> Settings:
     """Settings that load what a run or one of its checkpoints holds."""
     key = "adapter_name_or_path" if settings.uses_adapter else "model_name_or_path"
-    return settings.model_copy(update={key: workspace.shorten(folder)})
+    return settings.model_copy(
+        update={key: workspace.shorten(folder), "rope_scaling": "none"}
+    )  # the folder has its own
 
 
 def default_folder(settings: Settings, name: str) -> Path:

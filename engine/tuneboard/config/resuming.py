@@ -12,11 +12,12 @@ CHANGEABLE = {
     *ExecutionSection.model_fields,
     *ScalingSection.model_fields,
     *MegatronSection.model_fields,
-    *("hub_name", "cache_dir", "report_to", "run_name"),
+    *("hub_name", "cache_dir", "report_to", "run_name", "media_dir"),
     *OutputSection.model_fields,
     *("learning_rate", "lr_scheduler_type", "num_train_epochs", "max_steps", "weight_decay", "max_grad_norm"),
     *("max_record_mb", "max_record_depth", "max_unpacked_mb", "trust_remote_code"),
-} - {"output_dir"}
+    "decoder_weight_decay",
+} - {"output_dir", "mtp_num_layers", "mtp_loss_scaling_factor"}
 
 
 def refuse_fixed_changes(changed: Iterable[str]) -> None:

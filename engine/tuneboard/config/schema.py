@@ -9,11 +9,12 @@ from typing import Self
 from pydantic import model_validator
 
 from tuneboard.config.fields import OnlyWith
+from tuneboard.config.scaling import Scaling
 from tuneboard.config.sections.base import Section
 from tuneboard.config.sections.basic import BasicSection
 from tuneboard.config.sections.data import ChatSection, DataSection
 from tuneboard.config.sections.execution import ExecutionSection, ScalingSection
-from tuneboard.config.sections.megatron import MegatronSection
+from tuneboard.config.sections.megatron import MegatronSection, refuse_for_megatron
 from tuneboard.config.sections.method import MethodSection, ModelSection
 from tuneboard.config.sections.optimizer import OptimizerSection
 from tuneboard.config.sections.output import OutputSection
@@ -43,9 +44,7 @@ SECTIONS: dict[str, type[Section]] = {
 
 # Pydantic lists the fields of the last base first.
 class Settings(
-    MegatronSection,
-    ScalingSection,
-    ExecutionSection,
+    Scaling,
     ServicesSection,
     OutputSection,
     OptimizerSection,
@@ -67,6 +66,10 @@ class Settings(
         for key in ("adapter_name_or_path", "additional_target"):
             if getattr(self, key) and not self.uses_adapter:
                 raise InputError("setting.needs", key=key, other="finetuning_type: lora")
+        if self.backend == "megatron":
+            refuse_for_megatron(self)
+        elif self.mtp_num_layers:
+            raise InputError("setting.needs", key="mtp_num_layers", other="backend: megatron")
         for key in ("early_stopping_steps", "load_best_model_at_end", "predict_with_generate"):
             if getattr(self, key) and not (self.val_size or self.eval_dataset):
                 raise InputError("setting.needs_held_out", key=key)

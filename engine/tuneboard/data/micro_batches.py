@@ -15,7 +15,7 @@ def split_step(groups: Sequence[Group], layout: Layout, budget: int, passes: int
     if layout == "padded":
         return _pad(groups, budget)
     if layout == "shared":  # sorted as text, each sequence follows the one with which it has most in common
-        groups = sorted(groups, key=lambda group: group[0].ids.tobytes())
+        groups = sorted(groups, key=lambda group: group[0].content())
     packs = _pack(groups, layout, budget)
     # Equal packs keep the matrix products wide; full ones would leave a sliver at the end.
     low, high = 1, budget

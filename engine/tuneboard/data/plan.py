@@ -37,6 +37,12 @@ class StepPlan:
         steps = sum(len(self._epoch(epoch)) for epoch in range(int(whole)))
         return max(1, steps + math.ceil(round(fraction * len(self._epoch(int(whole))), 6)))
 
+    def every(self, interval: float | str) -> int:
+        """An `Interval` of the settings, in steps."""
+        if isinstance(interval, str):
+            return len(self._epoch(0))
+        return int(interval) if interval >= 1 else math.ceil(round(interval * self.total_steps, 6))
+
     def steps(self, after: int = 0) -> Iterator[Step]:
         numbers = count(1)
         every = (

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tuneboard.config.llamafactory.templates import template_notices
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples
@@ -29,9 +30,13 @@ class PreparedData:
         return list(dict.fromkeys([*self.train.stores, *self.held_out.stores]))
 
 
+def cutoff_for(settings: Settings) -> int:
+    return min(settings.cutoff_len, context_length(load_config(settings)) or settings.cutoff_len)
+
+
 def prepare_data(settings: Settings, encode: Encode, on_row: Callable[[int], None] = lambda _: None) -> PreparedData:
     renderer = Renderer(load_tokenizer(settings), settings)
-    cutoff = min(settings.cutoff_len, context_length(load_config(settings)) or settings.cutoff_len)
+    cutoff = cutoff_for(settings)
     cache = TokenCache(renderer, encode, cutoff, on_row)
     names = (*settings.dataset, *settings.eval_dataset)
     stores = {source.name: cache.open(source) for source in sources(settings, names)}
@@ -41,6 +46,7 @@ def prepare_data(settings: Settings, encode: Encode, on_row: Callable[[int], Non
         notices.append(Message("data.cutoff_is_context", cutoff=cutoff))
     if settings.template is None and renderer.tokenizer.chat_template == plain_template(renderer.tokenizer):
         notices.append(Message("data.plain_template", eos=renderer.end_token))
+    notices += template_notices(settings.template, renderer.tokenizer)
 
     train = Examples.concatenate([stores[name] for name in settings.dataset])
     held_out = Examples.concatenate([stores[name] for name in settings.eval_dataset])

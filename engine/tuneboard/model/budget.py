@@ -35,11 +35,14 @@ class Needs:
 
 
 def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_bytes: float, longest: int) -> Budget:
-    # Gradients, Adam's two moments, and the optimizer's own scratch space or autocast's copies.
-    still_needed = needs.trained_bytes * (2 if settings.optim == "sgd" else 4) + 12 * chunk_elements(device)
+    moments = 0 if "optimizer" in settings.offload else settings.optimizer_state_bytes / 4
+    # Gradients, the optimizer's state, and its scratch space or autocast's copies.
+    still_needed = needs.trained_bytes * (2 + moments) + 12 * chunk_elements(device)
     room = _USABLE_SHARE * (free_bytes - still_needed)
     requested = None if settings.micro_batch_tokens == "auto" else settings.micro_batch_tokens
-    too_large = max(longest, requested or 0) * needs.per_token > room and needs.per_token_checkpointed is not None
+    # Whoever streams weights is short of memory, whatever the system calls free.
+    too_large = max(longest, requested or 0) * needs.per_token > room or "weights" in settings.offload
+    too_large = too_large and needs.per_token_checkpointed is not None
     checkpointing = too_large if settings.gradient_checkpointing == "auto" else settings.gradient_checkpointing
     per_token = (checkpointing and needs.per_token_checkpointed) or needs.per_token
     ceiling = MAX_TOKENS.get(device.type, MAX_TOKENS["default"])

@@ -15,7 +15,7 @@ def speed_up_lora(model: Any) -> None:
             (name, *others) = layer.lora_A
             frozen = not any(parameter.requires_grad for parameter in layer.base_layer.parameters())
             no_dropout = isinstance(layer.lora_dropout[name], nn.Identity)
-            if not others and frozen and no_dropout and layer.lora_B[name].bias is None:
+            if name == "default" and not others and frozen and no_dropout and layer.lora_B[name].bias is None:
                 layer.forward = partial(_forward, layer, name)
 
 

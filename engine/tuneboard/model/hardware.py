@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 import sys
 from pathlib import Path
@@ -9,23 +10,27 @@ from pathlib import Path
 import psutil
 import torch
 
-from tuneboard.config.schema import Settings
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.messages import InputError
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
-def pick_device(settings: Settings) -> torch.device:
-    """The supervisor has already narrowed CUDA_VISIBLE_DEVICES to the GPU that it locked."""
+def pick_device(settings: ExecutionSection) -> torch.device:
+    """The supervisor has already narrowed CUDA_VISIBLE_DEVICES to the GPUs that it locked."""
     if settings.devices == ("cpu",):
         return torch.device("cpu")
     if torch.cuda.is_available():
         # cuDNN's attention builds a plan for each new length, and here nearly every pass has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
-        return torch.device("cuda", 0)
+        if (index := int(os.environ.get("LOCAL_RANK", 0))) >= torch.cuda.device_count():
+            raise InputError("scaling.too_few_gpus", processes=index + 1, gpus=torch.cuda.device_count())
+        if "LOCAL_RANK" in os.environ:
+            torch.cuda.set_device(index)
+        return torch.device("cuda", index)
     if settings.devices:
         raise InputError("setting.torch_sees_no_gpu", version=torch.__version__)
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    return torch.device("mps" if torch.backends.mps.is_available() and "LOCAL_RANK" not in os.environ else "cpu")
 
 
 def precisions(requested: str, device: torch.device) -> list[str]:

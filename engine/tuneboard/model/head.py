@@ -47,7 +47,8 @@ def token_log_probs(hidden: Tensor, targets: Tensor, head: nn.Module, transform:
         return _FrozenHead.apply(hidden, targets, head, transform)
 
     def one_chunk(hidden: Tensor, targets: Tensor) -> Tensor:
-        return -nn.functional.cross_entropy(transform(head(hidden).float()), targets, reduction="none")
+        # Past the head's hooks: under ZeRO-3 they communicate, and processes differ in their number of chunks.
+        return -nn.functional.cross_entropy(transform(head.forward(hidden).float()), targets, reduction="none")
 
     # The head's own gradient needs the logits again, so backward recomputes them: four products in place of three.
     chunks = -(-len(targets) * vocab // chunk_elements(hidden.device))

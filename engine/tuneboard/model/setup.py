@@ -1,39 +1,55 @@
 """Loads a model and settles every `auto` in how it runs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
+from tuneboard.config import scaling
 from tuneboard.config.schema import Settings
 from tuneboard.data.batch import Batch, Layout
 from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import split_step
 from tuneboard.data.tokens import Group
 from tuneboard.messages import InputError, Message
-from tuneboard.model.budget import Budget, choose_budget, measure_needs
+from tuneboard.model.budget import Budget, Needs, choose_budget, measure_needs
 from tuneboard.model.comparison import NotFiniteError, choose_paths
 from tuneboard.model.fast_lora import speed_up_lora
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import unwrap
 from tuneboard.model.scorer import Scorer
 from tuneboard.model.scorers import scorer_for
+from tuneboard.model.structure import block_stacks
+from tuneboard.offload.shelf import open_shelf
+from tuneboard.offload.streaming import WeightStream
 
-Loader = Callable[[Settings, torch.dtype, torch.device], Any]
+#: `load_model` or `load_for_training`.
+Loader = Callable[..., Any]
 
 
 @dataclass
 class Setup:
     scorer: Scorer
     compute_type: str
-    layout: Layout
-    budget: Budget
-    notices: list[Message]
+    layout: Layout = "alone"
+    budget: Budget = field(default_factory=lambda: Budget(1, False))
+    notices: list[Message] = field(default_factory=list)
+    needs: Needs = field(default_factory=lambda: Needs(0, 1.0, None))
+    #: In tokens, of all the examples that the model will see.
+    longest: int = 0
+    stream: WeightStream | None = None
 
     def micro_batches(self, groups: list[Group]) -> list[Batch]:
         passes = split_step(groups, self.layout, self.budget.tokens)
         return [Batch(members, self.layout, self.scorer.device) for members in passes]
+
+    def settle_budget(self, settings: Settings, free_bytes: float) -> None:
+        if settings.gradient_checkpointing is True and not self.scorer.can_checkpoint:
+            raise InputError("setting.no_checkpointing")
+        self.budget = choose_budget(self.needs, settings, self.scorer.device, free_bytes, self.longest)
+        if self.budget.checkpointing:
+            self.scorer.set_checkpointing()
 
     def shrink(self, groups: list[Group], may_checkpoint: bool) -> bool:
         """After running out of memory on these groups. False if nothing is left to try."""
@@ -63,37 +79,58 @@ class Setup:
 
 
 def set_up(settings: Settings, load: Loader, device: torch.device, *data: Examples) -> Setup:
-    """`data` is every set of examples that the model will see."""
+    """For one process. `data` is every set of examples that the model will see."""
+    setup = examine(settings, load, device, data)
+    setup.settle_budget(settings, free_memory(device))
+    return setup
+
+
+def examine(settings: Settings, load: Loader, device: torch.device, data: Sequence[Examples]) -> Setup:
+    """Finds the precision and the fast paths that suit the model, and measures its needs."""
     notices: list[Message] = []
+    samples = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]
+    samples += [tokens for examples in data for store in examples.stores for tokens in store.picture_samples()]
     for compute_type in precisions(settings.compute_type, device):
+        setup = place(settings, load, compute_type, device, data)
+        _check_vocabulary(setup.scorer, settings, data)
         try:
-            setup = _set_up_in(compute_type, settings, load(settings, DTYPES[compute_type], device), device, data)
-            return replace(setup, notices=notices + setup.notices)
+            verdict = choose_paths(setup.scorer, settings, samples, setup.longest)
         except NotFiniteError:
             notices.append(Message("comparison.overflows", compute_type=compute_type))
+        else:
+            needs = measure_needs(setup.scorer, verdict.layout)
+            return replace(setup, layout=verdict.layout, notices=notices + verdict.notices, needs=needs)
+        del setup
         release_memory(device)
     raise InputError("comparison.not_finite", compute_type=compute_type)
 
 
-def _set_up_in(
-    compute_type: str, settings: Settings, model: Any, device: torch.device, data: tuple[Examples, ...]
+def place(settings: Settings, load: Loader, compute_type: str, device: torch.device, data: Sequence[Examples]) -> Setup:
+    """Loads the model onto the device, or streams it through."""
+    dtype = DTYPES[compute_type]
+    if "weights" not in settings.offload:
+        return unexamined(settings, load(settings, dtype, device), compute_type, device, data)
+    model = load(settings, dtype, device, placement="mapped")
+    stream = WeightStream(
+        model, blocks_of(model), dtype, device, open_shelf(scaling.offload_place(settings, device.type), device)
+    )
+    return replace(unexamined(settings, model, compute_type, device, data), stream=stream)
+
+
+def unexamined(
+    settings: Settings, model: Any, compute_type: str, device: torch.device, data: Sequence[Examples]
 ) -> Setup:
-    scorer = scorer_for(model, settings, DTYPES[compute_type], device)
-    _check_vocabulary(scorer, settings, data)
     speed_up_lora(model)
-    samples = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]
-    longest = max(int(examples.column("tokens").max(initial=0)) for examples in data)
-    verdict = choose_paths(scorer, settings, samples, longest)
-    if settings.gradient_checkpointing is True and not scorer.can_checkpoint:
-        raise InputError("setting.no_checkpointing")
-    needs = measure_needs(scorer, verdict.layout)
-    budget = choose_budget(needs, settings, scorer.device, free_memory(scorer.device), longest)
-    if budget.checkpointing:
-        scorer.set_checkpointing()
-    return Setup(scorer, compute_type, verdict.layout, budget, verdict.notices)
+    longest = max((int(examples.column("tokens").max(initial=0)) for examples in data), default=0)
+    return Setup(scorer_for(model, settings, DTYPES[compute_type], device), compute_type, longest=longest)
 
 
-def _check_vocabulary(scorer: Scorer, settings: Settings, data: tuple[Examples, ...]) -> None:
+def blocks_of(model: Any) -> list[torch.nn.Module]:
+    """What is streamed or gathered at a time."""
+    return [block for stack in block_stacks(model).values() for block in stack]
+
+
+def _check_vocabulary(scorer: Scorer, settings: Settings, data: Sequence[Examples]) -> None:
     """On a GPU, an id beyond the embeddings is an assertion deep in a kernel."""
     rows = len(unwrap(scorer.model).get_input_embeddings().weight)
     largest = max(store.tally.largest_id for examples in data for store in examples.stores)

@@ -8,7 +8,9 @@ from tuneboard import files
 from tuneboard.messages import Message
 from tuneboard.runs.run import FORMAT_VERSION, Run, Status
 
-Phase = Literal["starting", "reading", "loading", "training", "validating", "saving", "scoring"]
+Phase = Literal[
+    "starting", "reading", "downloading", "loading", "reference", "training", "validating", "saving", "scoring"
+]
 _WRITE_EVERY_SECONDS = 0.5
 
 
@@ -44,8 +46,10 @@ class Progress:
 class Reporter:
     """The worker's side. Notices from before a resume are kept."""
 
-    def __init__(self, run: Run, run_id: str = "") -> None:
+    def __init__(self, run: Run, run_id: str = "", writes: bool = True) -> None:
+        """Of several processes, only the leader's writes."""
         self.run = run
+        self.writes = writes
         earlier = Progress.read(run)
         self.progress = Progress(
             run_id=run_id, notices=earlier.notices, current_steps=earlier.current_steps, total_steps=earlier.total_steps
@@ -64,6 +68,8 @@ class Reporter:
             self._write()
 
     def notice(self, message: Message) -> None:
+        if not self.writes:
+            return
         print(f"Note: {message}", flush=True)
         if (stored := message.to_json()) not in self.progress.notices:
             self.progress.notices.append(stored)
@@ -75,5 +81,6 @@ class Reporter:
         self._write()
 
     def _write(self) -> None:
-        files.write_json(self.run.progress_file, asdict(self.progress))
+        if self.writes:
+            files.write_json(self.run.progress_file, asdict(self.progress))
         self._written = time.monotonic()

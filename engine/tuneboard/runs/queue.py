@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -56,18 +56,19 @@ def try_lock(devices: Sequence[str]) -> tuple[str, FileLock] | None:
 
 
 @contextmanager
-def turn(state: State, give_up: Callable[[], bool]) -> Iterator[str | None]:
-    """Waits for a device and holds it. Gives None if `give_up` came true first."""
+def turn(state: State, give_up: Callable[[], bool]) -> Iterator[list[str] | None]:
+    """Waits for the run's devices and holds them. Gives None if `give_up` came true first."""
     while not give_up():
         ahead = ahead_of(state, waiting())
         claimed = {device for other in ahead for device in other.devices}
-        if taken := try_lock([device for device in state.devices if device not in claimed]):
-            device, lock = taken
-            try:
-                yield device
-            finally:
-                lock.release()
-            return
+        with ExitStack() as held:  # all or none, so that two runs never wait for each other's half
+            taken: list[str] = []
+            while found := try_lock([device for device in state.devices if device not in (*claimed, *taken)]):
+                taken.append(found[0])
+                held.callback(found[1].release)
+                if len(taken) == state.device_count:
+                    yield taken
+                    return
         time.sleep(min(0.2 * (1 + len(ahead)), 2.0))  # a long line must not take the CPU from the run at its head
     yield None
 

@@ -1,5 +1,6 @@
 """A run is a folder. Each file in it has one writer at a time, and everyone else only reads."""
 
+import socket
 import time
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -9,12 +10,14 @@ import psutil
 
 from tuneboard import files
 from tuneboard.messages import InputError, Message
+from tuneboard.runs import past_runs
 from tuneboard.runs.processes import ProcessId
 
 FORMAT_VERSION = 1
 Status = Literal["queued", "running", "finished", "stopped", "aborted", "failed", "interrupted"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 RESUMABLE: tuple[Status, ...] = ("stopped", "aborted", "failed", "interrupted")
+_SILENCE_SECONDS = 120.0
 #: As older runs recorded them.
 _RENAMED_WORKERS = {
     "tuneboard.train.worker": "tuneboard.training.worker",
@@ -34,7 +37,11 @@ class State:
     run_id: str = ""
     pid: int | None = None
     pid_started: float = 0.0
+    #: Those that it may use, and how many of them it needs.
     devices: list[str] = field(default_factory=list)
+    device_count: int = 1
+    #: Only for a run that a scheduler started: the machine of its leader, which stands in for a supervisor.
+    host: str = ""
     created: float = 0.0
     started: float | None = None
     ended: float | None = None
@@ -106,13 +113,30 @@ class Run:
         """Space held back, so that a run can still report that the disk is full."""
         return self.path / ".reserve"
 
+    @property
+    def deepspeed_config(self) -> Path:
+        return self.path / "deepspeed_config.json"
+
+    @property
+    def rank_reports(self) -> Path:
+        return self.path / ".ranks"
+
+    @property
+    def heartbeat(self) -> Path:
+        """Tells other machines, which cannot see its processes, that a scheduler's run is alive."""
+        return self.path / ".heartbeat"
+
+    def remove_leftovers(self) -> None:
+        for leftover in (self.reserve, self.stop_request, self.abort_request, self.heartbeat):
+            leftover.unlink(missing_ok=True)
+
     def checkpoints(self) -> dict[int, Path]:
         """By step, oldest first."""
         numbered = ((path.name.removeprefix("checkpoint-"), path) for path in self.path.glob("checkpoint-*"))
         return dict(sorted((int(step), path) for step, path in numbered if step.isdecimal()))
 
     def recorded_state(self) -> State:
-        stored = files.read_json(self.state_file)
+        stored = files.read_json(self.state_file) or past_runs.state(self.path)
         if stored.get("worker") in _RENAMED_WORKERS:
             stored["worker"] = _RENAMED_WORKERS[stored["worker"]]
         return State(**{item.name: stored[item.name] for item in fields(State) if item.name in stored})
@@ -120,12 +144,20 @@ class Run:
     def state(self) -> State:
         """The recorded state, unless it claims processes that are gone."""
         state = self.recorded_state()
-        if state.status in ACTIVE and not state.supervisor():
+        if state.status in ACTIVE and not self._is_alive(state):
             state = self.recorded_state()  # it may have recorded its end just now
-            if state.status in ACTIVE and not state.supervisor():
+            if state.status in ACTIVE and not self._is_alive(state):
                 last_sign = self.progress_file.stat().st_mtime if self.progress_file.exists() else 0.0
                 return replace(state, status="interrupted", ended=max(last_sign, state.started or 0.0))
         return state
+
+    def _is_alive(self, state: State) -> bool:
+        if state.host in ("", socket.gethostname()):
+            return bool(state.supervisor())
+        try:
+            return time.time() - self.heartbeat.stat().st_mtime < _SILENCE_SECONDS
+        except OSError:
+            return False
 
     def write_state(self, state: State) -> None:
         files.write_json(self.state_file, asdict(state))

@@ -1,4 +1,4 @@
-"""The root of a run's process tree: waits for a device, starts the worker, and records how it ended."""
+"""The root of a run's process tree: waits for its devices, starts the worker, and records how it ended."""
 
 import os
 import signal
@@ -24,16 +24,15 @@ _HANDOVER_SECONDS = 60.0
 def supervise(run: Run) -> None:
     signal.signal(signal.SIGTERM, lambda *_: run.stop_request.touch())
     state = _take_over(run)
-    with queue.turn(state, lambda: run.abort_request.exists() or run.stop_request.exists()) as device:
-        if device is None:
+    with queue.turn(state, lambda: run.abort_request.exists() or run.stop_request.exists()) as taken:
+        if taken is None:
             state = replace(state, status="aborted" if run.abort_request.exists() else "stopped")
         else:
             state = replace(state, status="running", started=time.time())
             run.write_state(state)
-            state = _run_worker(run, state, device)
+            state = _run_worker(run, state, taken)
         queue.leave(state.run_id)
-        for leftover in (run.reserve, run.stop_request, run.abort_request):
-            leftover.unlink(missing_ok=True)
+        run.remove_leftovers()
         run.write_state(replace(state, ended=time.time(), pid=None))
 
 
@@ -47,9 +46,9 @@ def _take_over(run: Run) -> State:
     return state
 
 
-def _run_worker(run: Run, state: State, device: str) -> State:
+def _run_worker(run: Run, state: State, taken: list[str]) -> State:
     # The worker inherits this process's output, which is the run's log file: no pipe can fill up and stall it.
-    environment = {**os.environ, **devices.environment(device)}
+    environment = {**os.environ, **devices.environment(*taken)}
     worker = subprocess.Popen(module_command(state.worker, str(run.path)), env=environment)
     reported_at = None
     while worker.poll() is None and not run.abort_request.exists():
@@ -62,7 +61,7 @@ def _run_worker(run: Run, state: State, device: str) -> State:
     exit_code = worker.wait()
 
     report = _report(run, state)
-    if report.outcome:
+    if report.outcome and not (report.outcome == "failed" and run.abort_request.exists()):
         return replace(state, status=report.outcome, exit_code=report.exit_code, error=report.error)
     if run.abort_request.exists():
         return replace(state, status="aborted")

@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,11 +15,22 @@ from tuneboard.files import is_disk_full
 from tuneboard.messages import ExplainedError, Message, first_line
 from tuneboard.runs.processes import RUN_ID_VARIABLE, end_tree
 from tuneboard.runs.progress import Reporter
-from tuneboard.runs.run import Run, State
+from tuneboard.runs.run import Run, State, Status
 
 
 class StopRequested(Exception):
     """Raised at a point where the work can end without losing anything."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    exit_code: int = 0
+    cause: Message | None = None
+
+
+#: Returns nothing if it has finished.
+Work = Callable[[Run, Reporter], Outcome | None]
 
 
 def honour_stop(run: Run) -> None:
@@ -33,34 +45,57 @@ def report_row(reporter: Reporter, rows: int) -> None:
         reporter.phase("reading", rows)
 
 
-def host(work: Callable[[Run, Reporter], None]) -> NoReturn:
+def host(work: Work) -> NoReturn:
     """The `main` of a worker module. `work` imports torch itself, so that a failed import is reported too."""
     run = Run(Path(sys.argv[1]))
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(1) if run.abort_request.exists() else run.stop_request.touch())
-    threading.Thread(target=_die_with_supervisor, args=(run.recorded_state(),), daemon=True).start()
-    exit_code = report_outcome(work, run, Reporter(run, os.environ[RUN_ID_VARIABLE]))
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(exit_code)  # everything is on disk, and unloading torch takes seconds
+    obey_sigterm(run)
+    outlive_no_supervisor(run.recorded_state())
+    leave(report_outcome(work, run, Reporter(run, os.environ[RUN_ID_VARIABLE])))
 
 
-def report_outcome(work: Callable[[Run, Reporter], None], run: Run, reporter: Reporter) -> int:
-    try:
+def report_outcome(work: Work, run: Run, reporter: Reporter) -> int:
+    def start() -> Outcome | None:
         reporter.phase("starting")
-        work(run, reporter)
+        return work(run, reporter)
+
+    outcome = attempt(start, run)
+    reporter.finish(outcome.status, outcome.exit_code, outcome.cause)
+    return outcome.exit_code
+
+
+def attempt(work: Callable[[], Outcome | None], run: Run) -> Outcome:
+    try:
+        return work() or Outcome("finished")
     except StopRequested:
-        reporter.finish("stopped")
+        return Outcome("stopped")
     except Exception as error:
         run.reserve.unlink(missing_ok=True)
-        exit_code = error.exit_code if isinstance(error, ExplainedError) else 1
         cause = _cause(error, run)
         traceback.print_exc()
         print(cause, file=sys.stderr)
-        reporter.finish("failed", exit_code, cause)
-        return exit_code
-    else:
-        reporter.finish("finished")
-    return 0
+        return Outcome("failed", error.exit_code if isinstance(error, ExplainedError) else 1, cause)
+
+
+def obey_sigterm(run: Run) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(1) if run.abort_request.exists() else run.stop_request.touch())
+
+
+def outlive_no_supervisor(state: State) -> None:
+    """The devices' locks go with the supervisor, so the next run may already be starting on them."""
+
+    def wait() -> None:
+        while state.supervisor():
+            time.sleep(0.2)
+        end_tree(None, state.run_id)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def leave(exit_code: int) -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(exit_code)  # everything is on disk, and unloading torch takes seconds
 
 
 def _cause(error: Exception, run: Run) -> Message:
@@ -69,11 +104,3 @@ def _cause(error: Exception, run: Run) -> Message:
     if is_disk_full(error):
         return Message("run.disk_full", path=run.path)
     return Message("run.crashed", reason=f"{type(error).__name__}: {first_line(error)}")
-
-
-def _die_with_supervisor(state: State) -> None:
-    """The device's lock goes with the supervisor, so the next run may already be starting on it."""
-    while state.supervisor():
-        time.sleep(0.2)
-    end_tree(None, state.run_id)
-    os._exit(1)

@@ -1,22 +1,25 @@
 """A training run from its settings to its scores."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import torch
 import transformers
 
 from tuneboard import files
-from tuneboard.backends.runner import Runner
-from tuneboard.backends.single import SingleDevice
+from tuneboard.backends.starting import start_backend
 from tuneboard.backends.team import Team
 from tuneboard.checkpoint import store
 from tuneboard.checkpoint.store import Checkpoint, Position
-from tuneboard.checkpoint.weights import copy_weights, restore_weights
+from tuneboard.checkpoint.weights import restore_weights
+from tuneboard.config import deepspeed, scaling
 from tuneboard.config.resolve import with_weights
 from tuneboard.config.resuming import refuse_fixed_changes
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import changed_values, to_settings, to_text, to_values, without_effect
+from tuneboard.data.hub import download, report_download
 from tuneboard.data.objectives import objective_for
 from tuneboard.data.plan import StepPlan
 from tuneboard.data.prepare import PreparedData, prepare_data
@@ -24,89 +27,127 @@ from tuneboard.evaluation.feed import Feed
 from tuneboard.evaluation.scoring import score_run
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model import hardware
-from tuneboard.model.loading import load_for_training
-from tuneboard.model.setup import set_up
-from tuneboard.optim.building import build_optimizer
-from tuneboard.optim.groups import plan_groups
+from tuneboard.model.setup import Setup
 from tuneboard.preflight.report import warnings_for
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.submit import settings_of
-from tuneboard.runs.worker_host import honour_stop, report_row
+from tuneboard.runs.worker_host import StopRequested, report_row
+from tuneboard.training.choosing import on_one_device, with_backend
 from tuneboard.training.loop import Trainer
+from tuneboard.training.result import publish
+from tuneboard.training.trackers import Trackers
 
 
-def run_training(run: Run, reporter: Reporter) -> None:
+def run_training(run: Run, reporter: Reporter, team: Team | None = None) -> None:
+    """In every process of the run. Only the leader's reporter writes."""
     settings = settings_of(run)
-    device = hardware.pick_device(settings)
+    team = team or Team(hardware.pick_device(settings))
     transformers.logging.disable_progress_bar()
+    hardware.keep_freed_memory(not settings.offload)
 
     reporter.phase("reading")
     data = prepare_data(settings, objective_for(settings).encode, partial(report_row, reporter))
-    for notice in (*without_effect(settings).values(), *data.notices, *warnings_for(settings, data, device)):
-        reporter.notice(notice)
+    chosen = with_backend(settings, data.train, team)
+    if team.leads:
+        for notice in (*without_effect(settings).values(), *data.notices, *warnings_for(chosen, data, team.device)):
+            reporter.notice(notice)
+    download(settings, partial(report_download, reporter))
+    with Trackers(settings, reporter) as trackers, _explaining_out_of_memory():
+        position, results = _train(settings, chosen, data, team, reporter, trackers)
+        hardware.release_memory(team.device)
+        if team.leads:
+            alone = on_one_device(chosen, team.device)
+            results["saved_step"] = publish(alone, position, data.train, team.device, reporter)
+            hardware.release_memory(team.device)
+            files.write_json(run.train_results, results)
+            if len(data.held_out):
+                score_run(alone, with_weights(alone, run.path), data, team.device, reporter)
+
+
+@contextmanager
+def _explaining_out_of_memory() -> Iterator[None]:
     try:
-        results = _train(settings, data, device, reporter)
-        hardware.release_memory(device)
-        files.write_json(run.train_results, results)
-        if len(data.held_out):
-            score_run(settings, with_weights(settings, run.path), data, device, reporter)
+        yield
     except Exception as error:
         if hardware.is_out_of_memory(error):
             raise ExplainedError("training.out_of_memory") from error
         raise
 
 
-def _train(settings: Settings, data: PreparedData, device: torch.device, reporter: Reporter) -> dict[str, Any]:
+def _train(
+    recorded: Settings, settings: Settings, data: PreparedData, team: Team, reporter: Reporter, trackers: Trackers
+) -> tuple[Position, dict[str, Any]]:
     run = reporter.run
     plan = StepPlan(data.train.column("tokens"), settings)
     fingerprint = data.train.fingerprint() + data.held_out.fingerprint()
-    checkpoint = store.newest_whole(run, reporter.notice)
+    checkpoint = store.newest_whole(run, reporter.notice, team)
     position = checkpoint.position if checkpoint else Position(data_fingerprint=fingerprint)
     if checkpoint:
-        _check_resume(checkpoint, settings, fingerprint, plan, reporter)
-    position.settings = to_values(settings)
+        _check_resume(checkpoint, recorded, fingerprint, plan, reporter)
+    position.settings = to_values(recorded)
 
     reporter.update(total_steps=plan.total_steps)
     reporter.phase("loading")
-    setup = set_up(settings, load_for_training, device, data.train, data.held_out)
-    for notice in setup.notices:
-        reporter.notice(notice)
-    if settings.adapter_name_or_path:
-        own = setup.scorer.model.active_peft_config
-        sizes = {"rank": getattr(own, "r", "-"), "alpha": getattr(own, "lora_alpha", "-")}
-        reporter.notice(Message("training.adapter_continued", name=settings.adapter_name_or_path, **sizes))
-    print(", ".join(f"{key} {to_text(value)}" for key, value in setup.choices().items()))
+    restore = partial(restore_weights, checkpoint.folder) if checkpoint else lambda *_: None
+    runner = start_backend(settings, team, restore, data.train, data.held_out)
+    setup, position.compute_type = runner.setup, runner.setup.compute_type
+    choices = {"backend": settings.backend, "num_processes": team.size, **setup.choices()}
+    if team.leads:
+        _describe(settings, setup, choices, reporter)
+    if team.any(run.stop_request.exists()):
+        raise StopRequested
+    team.pulse.expect_every(settings.ddp_timeout)
     if checkpoint:
-        restore_weights(setup.scorer.model, checkpoint.folder)
-    optimizer = build_optimizer(
-        plan_groups(setup.scorer.model, settings), dict(setup.scorer.model.named_parameters()), settings
-    )
-    backend = SingleDevice(setup.scorer, optimizer, settings.max_grad_norm)
-    runner = Runner(setup, backend, Team(device))
+        runner.backend.load_optimizer_state(checkpoint.optimizer_state())
+        if setup.compute_type == "fp16":
+            runner.backend.loss_scale = position.loss_scale
     feed = Feed(settings, data, runner, reporter, resumed=checkpoint is not None)
-    if checkpoint:
-        backend.load_optimizer_state(checkpoint.optimizer_state())
-        backend.loss_scale = position.loss_scale if setup.compute_type == "fp16" else 1.0
-    honour_stop(run)
-    for outdated in (run.train_results, run.eval_results, run.predictions):
+    for outdated in (run.train_results, run.eval_results, run.predictions) if team.leads else ():
         outdated.unlink(missing_ok=True)
 
-    Trainer(settings, data, plan, runner, feed, position, reporter).train()
-    published = _publish(settings, position, reporter)
-    return {
+    trainer = Trainer(settings, data, plan, runner, feed, position, reporter)
+    if team.leads:
+        trackers.start(position.step)
+    trainer.train()
+    peaks = team.gather(hardware.peak_memory(team.device))
+    team.pulse.expect_every(math.inf)  # from here on the leader works alone
+    return position, {
         "train_loss": position.loss_sum / (position.step - position.skipped_steps),
         "tokens_per_second": position.total_tokens / position.train_seconds,
-        "peak_memory_bytes": hardware.peak_memory(device),
+        "peak_memory_bytes": max(peaks),
+        "peak_memory_bytes_by_rank": peaks,
         "steps": position.step,
         "skipped_steps": position.skipped_steps,
-        "saved_step": published,
         "total_tokens": position.total_tokens,
         "train_seconds": position.train_seconds,
-        "backend": "single",
-        "num_processes": 1,
+        **choices,
         **setup.choices(),
     }
+
+
+def _describe(settings: Settings, setup: Setup, choices: dict[str, Any], reporter: Reporter) -> None:
+    notices = list(setup.notices)
+    device_type = setup.scorer.device.type
+    if settings.create_new_adapter and settings.adapter_name_or_path:
+        notices.append(Message("method.stacked", names=settings.adapter_name_or_path))
+    if continued := settings.continued_adapter:
+        own = setup.scorer.model.active_peft_config
+        sizes = {"rank": getattr(own, "r", "-"), "alpha": getattr(own, "lora_alpha", "-")}
+        notices.append(Message("training.adapter_continued", name=continued, **sizes))
+    places = {kind: scaling.offload_place(settings, device_type, kind) for kind in settings.offload}
+    if places:
+        choices["offload"] = places
+    if device_type == "cpu" and "cpu" in places.values():
+        notices.append(Message("scaling.host_is_device"))
+    if settings.backend == "deepspeed":
+        config = deepspeed.deepspeed_config(settings, setup.compute_type, device_type)
+        files.write_json(reporter.run.deepspeed_config, config)
+        choices["zero_stage"] = config["zero_optimization"]["stage"]
+        notices += deepspeed.check_own(settings)
+    for notice in notices:
+        reporter.notice(notice)
+    print(", ".join(f"{key} {to_text(value)}" for key, value in choices.items()))
 
 
 def _check_resume(
@@ -126,16 +167,3 @@ def _check_resume(
     for key, value in changed.items():
         before = to_text(position.settings.get(key)) or "-"
         reporter.notice(Message("checkpoint.changed", step=position.step + 1, key=key, old=before, new=to_text(value)))
-
-
-def _publish(settings: Settings, position: Position, reporter: Reporter) -> int:
-    """Copies the last or the best checkpoint's model to the top of the run's folder, and says which."""
-    step = (position.best_step if settings.load_best_model_at_end else None) or position.step
-    reporter.phase("saving")
-    checkpoint = store.open_checkpoint(reporter.run.path / f"checkpoint-{step}")
-    if checkpoint is None:
-        raise ExplainedError("checkpoint.result_damaged", name=f"checkpoint-{step}")
-    copy_weights(checkpoint.model_files(), reporter.run.path)
-    if step != position.step:
-        reporter.notice(Message("checkpoint.best_kept", step=step))
-    return step

@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tuneboard.backends.interface import PassOutOfMemoryError, StepResult
 from tuneboard.backends.runner import Runner
 from tuneboard.checkpoint import store
 from tuneboard.checkpoint.store import Position
-from tuneboard.checkpoint.weights import save_weights
 from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Batch
 from tuneboard.data.objectives import objective_for
 from tuneboard.data.plan import Step, StepPlan
 from tuneboard.data.prepare import PreparedData
@@ -21,13 +22,16 @@ from tuneboard.evaluation.feed import Feed
 from tuneboard.evaluation.loss import summed_loss
 from tuneboard.evaluation.validation import validate
 from tuneboard.messages import ExplainedError, Message
+from tuneboard.model.balancing import Balancing
 from tuneboard.optim.schedule import build_schedule
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.worker_host import StopRequested
+from tuneboard.training.result import probe_tokens
 from tuneboard.training.step_log import StepLog
 
 MAX_SKIPPED_IN_A_ROW = 3
 _DEFAULT_VALIDATIONS = 5
+_REPLICA_STRIDE = 1009
 
 
 class Trainer:
@@ -47,30 +51,35 @@ class Trainer:
         self._runner = runner
         self._feed = feed
         self._setup = setup = runner.setup
-        self._backend = runner.backend
+        self._team = runner.team
+        self._balancing = Balancing(setup.scorer, settings)
         self._position = position
         self._reporter = reporter
         self._objective = objective_for(settings)
         self._schedule = build_schedule(settings, plan.total_steps)
         self._log = StepLog(reporter, position, plan.total_steps, setup.scorer.device)
+        self._save_every = plan.every(settings.save_steps)
         self._saved_at = time.monotonic()
 
     def train(self) -> None:
         """Ends with a checkpoint of the last step, or raises."""
         settings, position, total = self._settings, self._position, self._plan.total_steps
-        validate_every = settings.eval_steps or math.ceil(total / _DEFAULT_VALIDATIONS)
+        validate_every = self._plan.every(settings.eval_steps or math.ceil(total / _DEFAULT_VALIDATIONS))
+        log_every = self._plan.every(settings.logging_steps)
         for step in self._plan.steps(after=position.step):
             if self._out_of_patience():
                 break
             self._reporter.phase("training")
+            started = time.perf_counter()
             groups = self._feed.step(step.examples)
             rate_factor = self._schedule(step.number - 1)
             result = self._take_step(step, groups, rate_factor)
+            position.train_seconds += time.perf_counter() - started
 
             last = step.number == total
-            stopping = self._reporter.run.stop_request.exists()
+            stopping = self._team.any(self._reporter.run.stop_request.exists())
             always_logged = step.number == 1 or last or stopping or not result.applied
-            logged = always_logged or step.number % settings.logging_steps == 0
+            logged = always_logged or step.number % log_every == 0
             curves = self._objective.curves(result.other_sums, sum(map(self._objective.weight, groups)))
             self._log.step(step, result, settings.learning_rate * rate_factor, curves, logged)
             if not result.applied:
@@ -86,13 +95,11 @@ class Trainer:
                 raise StopRequested
 
     def _take_step(self, step: Step, groups: list[Group], rate_factor: float) -> StepResult:
-        started = time.perf_counter()
         denominator = sum(map(self._objective.weight, groups))
         while True:
-            # Seeded by the step, so that dropout is the same after a resume with no random state to restore.
-            torch.manual_seed(int(np.random.SeedSequence([self._settings.seed, step.number]).generate_state(1)[0]))
+            self._seed(step)
             try:
-                result = self._runner.step(groups, self._objective.sums, denominator, rate_factor)
+                result = self._runner.step(groups, self._sums, denominator, rate_factor)
                 break
             except PassOutOfMemoryError:
                 pass  # handled below, once the traceback has let go of the pass's tensors
@@ -103,11 +110,26 @@ class Trainer:
         position = self._position
         position.step = step.number
         position.total_tokens += sum(len(tokens) for group in groups for tokens in group)
-        position.train_seconds += time.perf_counter() - started
         position.loss_sum += result.loss if result.applied else 0.0
         position.skipped_steps += not result.applied
         position.skipped_in_a_row = 0 if result.applied else position.skipped_in_a_row + 1
         return result
+
+    def _seed(self, step: Step) -> None:
+        """By the step, so that dropout is the same after a resume with no random state to restore."""
+        seed = int(np.random.SeedSequence([self._settings.seed, step.number]).generate_state(1)[0])
+        torch.manual_seed(seed)
+        # Replicas draw different dropout, while `torch.initial_seed()` stays the step's for NEFTune.
+        if replica := self._runner.backend.replica:
+            torch.rand(_REPLICA_STRIDE * replica)
+            torch.cuda.manual_seed(seed + replica)
+
+    def _sums(self, output: Tensor, batch: Batch) -> Tensor:
+        sums = self._objective.sums(output, batch).reshape(-1)
+        if (balancing := self._balancing.take()) is None:
+            return sums
+        # The step gets the mean over its passes, each counting for its share of the denominator.
+        return torch.cat([sums[:1] + balancing * sum(map(self._objective.weight, batch.groups)), sums[1:]])
 
     def _flag_skipped(self, step: Step, last: bool) -> None:
         if last or self._position.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
@@ -137,16 +159,17 @@ class Trainer:
     def _checkpoint_is_due(self) -> bool:
         settings, position = self._settings, self._position
         best = settings.load_best_model_at_end and position.best_step == position.step
-        overdue = time.monotonic() - self._saved_at >= 60 * settings.save_minutes
-        return not position.skipped_in_a_row and (best or overdue or position.step % settings.save_steps == 0)
+        overdue = self._team.any(time.monotonic() - self._saved_at >= 60 * settings.save_minutes)
+        return not position.skipped_in_a_row and (best or overdue or position.step % self._save_every == 0)
 
     def _save(self) -> None:
         settings, position, run = self._settings, self._position, self._reporter.run
         self._reporter.phase("saving")
-        position.loss_scale = self._backend.loss_scale
-        write_weights = partial(save_weights, self._setup.scorer.model, self._data.renderer)
-        names = [name for name, p in self._setup.scorer.model.named_parameters() if p.requires_grad]
-        store.save(run, position, {name: self._backend.optimizer_state(name) for name in names}, write_weights)
-        best = position.best_step if settings.load_best_model_at_end else None
-        store.prune(run, settings.save_total_limit, settings.save_steps, protected=best)
+        position.loss_scale = self._runner.backend.loss_scale
+        probe = self._runner.read([(probe_tokens(self._data.train),)])[0]
+        position.probe = probe.tolist() if probe.isfinite().all() else []
+        store.save(run, position, self._runner, self._data.renderer, sparing=bool(settings.offload))
+        if self._team.leads:
+            best = position.best_step if settings.load_best_model_at_end else None
+            store.prune(run, settings.save_total_limit, self._save_every, protected=best)
         self._saved_at = time.monotonic()

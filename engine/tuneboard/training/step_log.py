@@ -21,7 +21,8 @@ class StepLog:
         self._total_steps = total_steps
         self._device = device
         self._start = (position.step, time.monotonic())
-        logs.rewind(reporter.run.step_log, position.step)
+        if reporter.writes:
+            logs.rewind(reporter.run.step_log, position.step)
         reporter.update(current_steps=position.step, total_steps=total_steps, best_eval_loss=position.best_eval_loss)
 
     def step(self, step: Step, result: StepResult, rate: float, curves: dict[str, float], logged: bool) -> None:
@@ -35,7 +36,7 @@ class StepLog:
             seconds_left=(time.monotonic() - started) / (step.number - first_step) * (self._total_steps - step.number),
             memory_bytes=peak_memory(self._device),
         )
-        if logged:
+        if logged and self._reporter.writes:
             flags = {} if result.applied else {"skipped": True}
             self._append(step, loss=result.loss, grad_norm=result.grad_norm, lr=rate, **curves, **flags)
             print(
@@ -44,6 +45,8 @@ class StepLog:
             )
 
     def validation(self, step: Step, scores: dict[str, float]) -> None:
+        if not self._reporter.writes:
+            return
         self._append(step, **scores)
         self._reporter.update(best_eval_loss=self._position.best_eval_loss)
         print(

@@ -1,16 +1,27 @@
-"""The process that trains. Its supervisor starts it with the run's folder."""
+"""What a supervisor starts with a run's folder: the process that trains, or the launcher of several."""
 
-from tuneboard.runs.progress import Reporter
+from tuneboard.config import scaling
+from tuneboard.runs.progress import Progress, Reporter
+from tuneboard.runs.ranks import Board
 from tuneboard.runs.run import Run
-from tuneboard.runs.worker_host import host
+from tuneboard.runs.submit import settings_of
+from tuneboard.runs.worker_host import Outcome, host
 
 
-def _work(run: Run, reporter: Reporter) -> None:
-    from tuneboard.model.hardware import keep_freed_memory
-    from tuneboard.training.job import run_training
+def _work(run: Run, reporter: Reporter) -> Outcome | None:
+    settings = settings_of(run)
+    if (size := scaling.world_size(settings)) == 1:
+        from tuneboard.training.job import run_training
 
-    keep_freed_memory()
-    run_training(run, reporter)
+        run_training(run, reporter)
+        return None
+
+    from tuneboard.training.launcher import launch
+
+    board = Board(run, reporter.progress.run_id, size)
+    outcome = board.outcome(settings.ddp_timeout, launch(settings, run.path))
+    reporter.progress = Progress.read(run)  # the leader has been writing it
+    return outcome
 
 
 if __name__ == "__main__":

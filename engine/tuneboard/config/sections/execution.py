@@ -2,13 +2,20 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tuneboard.config.fields import Auto, Count, Names, OnlyWith, Positive
 from tuneboard.config.sections.base import Section
+from tuneboard.messages import InputError
 
-_DEEPSPEED = OnlyWith("backend", ("deepspeed",))
-OFFLOAD_KINDS = ("optimizer", "weights", "activations")
+_DEEPSPEED = OnlyWith("backend", ("auto", "deepspeed"))
+_OFFLOAD_KINDS = ("optimizer", "weights", "activations")
+
+
+def _offload_kinds(names: tuple[str, ...]) -> tuple[str, ...]:
+    if unknown := [name for name in names if name not in (*_OFFLOAD_KINDS, "none")]:
+        raise InputError("setting.invalid", key="offload", value=unknown[0], expected=", ".join(_OFFLOAD_KINDS))
+    return tuple(kind for kind in _OFFLOAD_KINDS if kind in names)
 
 
 class ExecutionSection(Section):
@@ -24,8 +31,8 @@ class ScalingSection(Section):
     backend: Literal["auto", "single", "ddp", "fsdp2", "deepspeed", "megatron"] = "auto"
     num_processes: Count | None = None
     zero_stage: Annotated[Annotated[int, Field(ge=2, le=3)] | None, _DEEPSPEED] = None
-    deepspeed: Annotated[str | None, OnlyWith("backend", ("auto", "deepspeed"))] = None
-    offload: Names = ()
+    deepspeed: Annotated[str | None, _DEEPSPEED] = None
+    offload: Annotated[Names, AfterValidator(_offload_kinds)] = ()
     offload_to: Literal["auto", "cpu", "disk"] = "auto"
     nnodes: Count = 1
     node_rank: Annotated[int, Field(ge=0)] = 0

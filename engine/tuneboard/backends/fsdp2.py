@@ -1,0 +1,87 @@
+"""FSDP2: every process holds a slice of each parameter, and gathers one block at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import CPUOffloadPolicy, MixedPrecisionPolicy, OffloadPolicy, fully_shard
+from torch.distributed.tensor import DTensor
+
+from tuneboard.backends.interface import OptimizerState
+from tuneboard.backends.source import WeightSource
+from tuneboard.backends.stepping import TorchUpdate
+from tuneboard.backends.team import Team
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Batch
+from tuneboard.model.setup import Setup, blocks_of
+from tuneboard.optim.groups import ParameterGroup
+
+
+class Fsdp2(TorchUpdate):
+    def __init__(
+        self, setup: Setup, source: WeightSource, groups: Sequence[ParameterGroup], settings: Settings, team: Team
+    ) -> None:
+        scorer = setup.scorer
+        on_host = {"optimizer", "weights"} & set(settings.offload)
+        options: dict[str, Any] = {
+            "mesh": init_device_mesh(team.device.type, (team.size,)),
+            # Casting a block's inputs would round the rotary tables.
+            "mp_policy": MixedPrecisionPolicy(scorer.dtype, torch.float32, cast_forward_inputs=False),
+            "offload_policy": CPUOffloadPolicy(pin_memory=team.device.type == "cuda") if on_host else OffloadPolicy(),
+        }
+        for module in (*blocks_of(scorer.model), scorer):
+            source.fill(module)
+            fully_shard(module, **options)
+        self._root: Any = scorer
+        super().__init__(scorer, groups, settings, team)
+
+    def read(self, batch: Batch) -> Tensor:
+        output = super().read(batch)
+        self._root.reshard()  # the root keeps its parameters for a backward that is not coming
+        return output
+
+    def weight(self, name: str) -> Tensor:
+        return self._whole(self._parameters[name])
+
+    def optimizer_state(self, name: str) -> dict[str, Tensor]:
+        state = self._optimizer.state.get(self._parameters[name], {})
+        return {key: self._whole(value) for key, value in state.items()}
+
+    def load_optimizer_state(self, state: OptimizerState) -> None:
+        for name in state:
+            parameter = self._parameters[name]
+            self._optimizer.state[parameter] = {key: self._shard(v, parameter) for key, v in state[name].items()}
+
+    @contextmanager
+    def parked(self, weights: bool) -> Iterator[None]:
+        """Where the weights stay, the model can also be called without the scorer around it."""
+        with super().parked(weights):
+            if not weights:
+                self._root.unshard()
+            try:
+                yield
+            finally:
+                self._root.reshard()
+
+    def _gradients(self) -> list[Tensor]:
+        return [gradient.to_local() for gradient in super()._gradients() if isinstance(gradient, DTensor)]
+
+    def _gradient_norm(self) -> float:
+        own = torch.nn.utils.get_total_norm(self._gradients())
+        return math.sqrt(self._team.add_up(own.cpu().double().square()).item())
+
+    def _whole(self, tensor: Tensor) -> Tensor:
+        tensor = tensor.detach().to(self._team.device)
+        return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+
+    def _shard(self, whole: Tensor, parameter: Any) -> Tensor:
+        if whole.shape != parameter.shape:  # a step counter
+            return whole.to(parameter.device, copy=True)
+        shard: Any = torch.zeros_like(parameter)
+        rows = math.ceil(len(whole) / self._team.size)
+        shard.to_local().copy_(whole[rows * self._team.rank :][:rows])
+        return shard

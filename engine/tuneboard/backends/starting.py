@@ -1,0 +1,133 @@
+"""Loads the model as its back end needs it, agrees on how to run it, and builds the back end."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, get_args
+
+import torch
+
+from tuneboard.backends.interface import Backend
+from tuneboard.backends.joining import join_team
+from tuneboard.backends.megatron.predictors import add_predictors
+from tuneboard.backends.replicated import Replicated
+from tuneboard.backends.runner import Runner
+from tuneboard.backends.source import WeightSource
+from tuneboard.backends.team import Team
+from tuneboard.config.deepspeed import deepspeed_config
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Layout
+from tuneboard.data.examples import Examples
+from tuneboard.messages import InputError
+from tuneboard.model.budget import Needs
+from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
+from tuneboard.model.loading import load_for_training
+from tuneboard.model.setup import Setup, blocks_of, examine, unexamined
+from tuneboard.offload.streaming import WeightStream
+from tuneboard.optim.groups import plan_groups
+
+#: Puts a checkpoint's weights into a freshly loaded model; told whether they may stay mapped from their files.
+Restore = Callable[[Any, bool], None]
+
+
+def start_backend(settings: Settings, team: Team, restore: Restore, *data: Examples) -> Runner:
+    """`settings.backend` is no longer `auto`."""
+    if settings.backend in ("single", "ddp"):
+        runner = _start_replicated(settings, team, restore, data)
+    else:
+        runner = _start_sharded(settings, team, restore, data)
+    if team.size > 1:
+        for block in blocks_of(runner.setup.scorer.model):
+            block.register_forward_pre_hook(lambda *_: team.pulse.beat())
+    return runner
+
+
+def _start_replicated(settings: Settings, team: Team, restore: Restore, data: tuple[Examples, ...]) -> Runner:
+    def load(*arguments: Any, **options: Any) -> Any:
+        model = load_for_training(*arguments, **options)
+        restore(model, False)
+        return model
+
+    setup = examine(settings, load, team.device, data)
+    verdicts = team.gather([setup.compute_type, setup.layout])
+    if any(compute_type != setup.compute_type for compute_type, _ in verdicts):
+        raise InputError("scaling.precisions_differ")
+    setup.layout = max((layout for _, layout in verdicts), key=get_args(Layout).index)  # the plainest
+    setup.settle_budget(settings, _least_free(team))
+    return Runner(setup, Replicated(setup, plan_groups(setup.scorer.model, settings), settings, team), team)
+
+
+def _start_sharded(settings: Settings, team: Team, restore: Restore, data: tuple[Examples, ...]) -> Runner:
+    join_team(team.device)
+    if settings.backend != "fsdp2" and precisions(settings.compute_type, team.device)[0] == "fp16":
+        settings = settings.model_copy(update={"compute_type": "fp32"})  # what `auto` means without bf16
+    if settings.backend == "megatron":
+        settings = settings.model_copy(update={"share_prefixes": False})
+    setup, weights = _examine_in_the_leader(settings, team, restore, data)
+    scorer, needs = setup.scorer, setup.needs
+    scorer.in_lockstep = True
+    groups = plan_groups(scorer.model, settings)
+    source = WeightSource(scorer.model, weights, scorer.dtype, team)
+    config = deepspeed_config(settings, setup.compute_type, team.device.type) if settings.backend == "deepspeed" else {}
+
+    weight_shards = settings.model_parallel_size // settings.context_parallel_size
+    if settings.backend != "megatron":
+        weight_shards = 1 if config and config["zero_optimization"]["stage"] == 2 else team.size
+    sizes = {name: p.numel() * source.dtype(name).itemsize for name, p in scorer.model.named_parameters()}
+    trained_bytes = sum(sizes[name] for group in groups for name in group.names)
+    state_shards = weight_shards if settings.backend == "megatron" else team.size
+    setup.needs = replace(needs, trained_bytes=trained_bytes // state_shards)
+    setup.settle_budget(
+        settings, _least_free(team) - sum(sizes.values()) * ("weights" not in settings.offload) / weight_shards
+    )
+
+    backend: Backend
+    if settings.backend == "fsdp2":
+        from tuneboard.backends.fsdp2 import Fsdp2
+
+        backend = Fsdp2(setup, source, groups, settings, team)
+    elif settings.backend == "deepspeed":
+        from tuneboard.backends.zero import Zero
+
+        backend = Zero(setup, source, groups, settings, team, config)
+    else:
+        from tuneboard.backends.megatron.backend import Megatron
+
+        backend = Megatron(setup, source, groups, settings, team)
+    release_memory(team.device)
+    return Runner(setup, backend, team)
+
+
+def _examine_in_the_leader(
+    settings: Settings, team: Team, restore: Restore, data: tuple[Examples, ...]
+) -> tuple[Setup, dict[str, torch.Tensor]]:
+    """The start-up comparison needs a whole model, so the leader streams it through its device before sharding."""
+    weights: dict[str, torch.Tensor] = {}
+    if not team.leads:
+        found = team.announce(None)
+        model = load_for_training(settings, DTYPES[found["compute_type"]], team.device, placement="meta")
+        add_predictors(model, settings)
+        setup = unexamined(settings, model, found["compute_type"], team.device, data)
+        setup.layout, setup.needs, setup.scorer.fused_head = found["layout"], Needs(**found["needs"]), found["fused"]
+        return setup, weights
+
+    streams = []
+
+    def load(own: Settings, dtype: torch.dtype, device: torch.device) -> Any:
+        model = load_for_training(own, dtype, device, placement="mapped")
+        add_predictors(model, settings)
+        restore(model, True)
+        weights.update({name: t.detach() for name, t in (*model.named_parameters(), *model.named_buffers())})
+        streams.append(WeightStream(model, blocks_of(model), dtype, device, shelf=None))
+        return model
+
+    setup = examine(settings.model_copy(update={"offload": ()}), load, team.device, data)
+    streams[-1].close()
+    found = {"compute_type": setup.compute_type, "layout": setup.layout, "fused": setup.scorer.fused_head}
+    team.announce({**found, "needs": asdict(setup.needs)})
+    return setup, weights
+
+
+def _least_free(team: Team) -> float:
+    sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if team.device.type == "cpu" else 1
+    return min(team.gather(free_memory(team.device) / sharing))

@@ -1,0 +1,121 @@
+"""A step for the back ends that leave the update to a torch optimizer: sum the losses, check, clip, update."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import torch
+from torch import Tensor, nn
+
+from tuneboard.backends.interface import Pass, PassOutOfMemoryError, StepResult, SummedLoss
+from tuneboard.backends.team import Team
+from tuneboard.config import scaling
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Batch
+from tuneboard.model.hardware import is_out_of_memory
+from tuneboard.model.scorer import Scorer
+from tuneboard.offload.activations import offloading_activations
+from tuneboard.offload.parking import parked
+from tuneboard.offload.shelf import Shelf, open_shelf
+from tuneboard.optim.building import build_optimizer
+from tuneboard.optim.groups import ParameterGroup
+
+_FIRST_FP16_SCALE = 2.0**16
+_SCALE_GROWTH_STEPS = 2000
+
+
+class DataParallel:
+    """What all back ends that run the scorer itself have in common. Each process works on its own examples."""
+
+    def __init__(self, scorer: Scorer, groups: Sequence[ParameterGroup], settings: Settings, team: Team) -> None:
+        self.replica, self.replicas = team.rank, team.size
+        self.loss_scale = _FIRST_FP16_SCALE if scorer.dtype == torch.float16 else 1.0
+        self._scorer, self._settings, self._team = scorer, settings, team
+        #: The scorer inside the back end's wrapper.
+        self._module: nn.Module = scorer
+        self._parameters = dict(scorer.model.named_parameters())
+        self._optimizer = build_optimizer(groups, self._parameters, settings)
+        self._full_rates = [group["lr"] for group in self._optimizer.param_groups]
+        self._activation_shelf = self._open_shelf() if "activations" in settings.offload else None
+
+    @torch.no_grad()
+    def read(self, batch: Batch) -> Tensor:
+        return self._scorer.eval()(batch)
+
+    def parked(self, weights: bool) -> AbstractContextManager[None]:
+        return parked([self._scorer] if weights else [], [self._optimizer], self._open_shelf())
+
+    def _open_shelf(self) -> Shelf:
+        return open_shelf(scaling.offload_place(self._settings, self._team.device.type), self._team.device)
+
+    def _set_rates(self, factor: float) -> None:
+        for group, rate in zip(self._optimizer.param_groups, self._full_rates, strict=True):
+            group["lr"] = rate * factor
+
+    def _run_passes(self, passes: Sequence[Pass], loss: SummedLoss, denominator: int) -> list[float]:
+        """Leaves the gradients with the back end, and gives the loss function's sums over all processes."""
+        self._module.train()
+        factor = self.loss_scale * self.replicas / denominator  # every back end averages over the processes
+        totals = []
+        for own in passes:
+            with self._accumulating(last=len(totals) + 1 == len(passes)):
+                shelf = self._activation_shelf
+                with offloading_activations(shelf) if shelf else nullcontext():
+                    sums = loss(self._module(own.batch), own.batch).reshape(-1) * own.weight
+                self._backward(sums[0] * factor)
+            totals.append(sums.detach())
+        return self._team.add_up(torch.stack(totals).sum(0).cpu().double()).tolist()
+
+    def _accumulating(self, last: bool) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def _backward(self, loss: Tensor) -> None:
+        loss.backward()
+
+
+class TorchUpdate(DataParallel):
+    _steps_since_overflow = 0
+
+    def step(self, passes: Sequence[Pass], loss: SummedLoss, denominator: int, rate_factor: float) -> StepResult:
+        while True:
+            self._optimizer.zero_grad()
+            with self._retryable():
+                total, *others = self._run_passes(passes, loss, denominator)
+            norm = self._gradient_norm() / self.loss_scale
+            if not math.isfinite(total) or math.isfinite(norm) or self.loss_scale <= 1:
+                break
+            # GradScaler would skip an overflowing step. Repeating it at a lower scale keeps its examples in the run.
+            self.loss_scale /= 2
+            self._steps_since_overflow = 0
+
+        if finite := math.isfinite(total) and math.isfinite(norm):
+            limit = self._settings.max_grad_norm
+            if (factor := (min(1.0, limit / (norm + 1e-6)) if limit else 1.0) / self.loss_scale) != 1:
+                torch._foreach_mul_(self._gradients(), factor)
+            self._set_rates(rate_factor)
+            self._update()
+            self._steps_since_overflow += 1
+            if self._scorer.dtype == torch.float16 and self._steps_since_overflow % _SCALE_GROWTH_STEPS == 0:
+                self.loss_scale *= 2
+        self._optimizer.zero_grad()
+        return StepResult(total / denominator, norm, finite, tuple(others))
+
+    def _gradients(self) -> list[Tensor]:
+        return [parameter.grad for parameter in self._parameters.values() if parameter.grad is not None]
+
+    def _gradient_norm(self) -> float:
+        return torch.nn.utils.get_total_norm(self._gradients()).item()
+
+    def _update(self) -> None:
+        self._optimizer.step()
+
+    @contextmanager
+    def _retryable(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Other processes, and a wrapper's own state, are in the middle of the step and cannot be called back.
+            if not is_out_of_memory(error) or self._module is not self._scorer or self._scorer.in_lockstep:
+                raise
+            self._optimizer.zero_grad()
+            raise PassOutOfMemoryError from error

@@ -1,0 +1,146 @@
+"""DeepSpeed's ZeRO stages 2 and 3, around our own optimizer and parameter groups."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tuneboard.backends.interface import OptimizerState, Pass, StepResult, SummedLoss
+from tuneboard.backends.source import WeightSource
+from tuneboard.backends.stepping import DataParallel
+from tuneboard.backends.team import Team
+from tuneboard.config.schema import Settings
+from tuneboard.data.batch import Batch
+from tuneboard.model.setup import Setup, blocks_of
+from tuneboard.optim.groups import ParameterGroup
+
+
+class Zero(DataParallel):
+    def __init__(
+        self,
+        setup: Setup,
+        source: WeightSource,
+        groups: Sequence[ParameterGroup],
+        settings: Settings,
+        team: Team,
+        config: dict[str, Any],
+    ) -> None:
+        self._library = deepspeed = _import_deepspeed(team)
+        self._shards_weights = config["zero_optimization"]["stage"] == 3
+        scorer = setup.scorer
+        blocks = blocks_of(scorer.model)
+        for module in (*blocks, scorer):
+            source.fill(module, scorer.dtype)
+            if self._shards_weights:
+                deepspeed.zero.Init(module, config_dict_or_path=config, dtype=scorer.dtype)
+        super().__init__(scorer, groups, settings, team)
+        units = {**{block: block for block in blocks}, scorer.head: scorer} if self._shards_weights else {}
+        with _gathered_as_wholes(deepspeed, units):
+            self._engine = self._module = deepspeed.initialize(model=scorer, optimizer=self._optimizer, config=config)[
+                0
+            ]
+        self._state_is_linked = False
+        if scorer.dtype != torch.float32:  # DeepSpeed made its fp32 copies from the rounded weights
+            for name in (name for group in groups for name in group.names):
+                self._write(self._parameters[name], source.take(name))
+
+    def step(self, passes: Sequence[Pass], loss: SummedLoss, denominator: int, rate_factor: float) -> StepResult:
+        total, *others = self._run_passes(passes, loss, denominator)
+        self._set_rates(rate_factor)
+        self._engine.step()
+        applied = self._engine.was_step_applied()
+        norm = float(self._engine.get_global_grad_norm()) if applied else math.nan
+        return StepResult(total / denominator, norm, applied, tuple(others))
+
+    @torch.no_grad()
+    def read(self, batch: Batch) -> Tensor:
+        self._scorer.eval()
+        return self._engine(batch)
+
+    def weight(self, name: str) -> Tensor:
+        parameter = self._parameters[name]
+        if hasattr(parameter, "_hp_mapping") or (self._shards_weights and parameter.requires_grad):
+            return self._library.utils.safe_get_full_fp32_param(parameter)
+        with self._library.zero.GatheredParameters([parameter]):
+            return parameter.detach().clone()
+
+    def optimizer_state(self, name: str) -> dict[str, Tensor]:
+        self._link_state()
+        read = self._library.utils.safe_get_full_optimizer_state
+        flat = self._optimizer.state.get(self._flat_weights()[0], {})
+        return {key: read(self._parameters[name], key) if value.ndim else value.clone() for key, value in flat.items()}
+
+    def load_optimizer_state(self, state: OptimizerState) -> None:
+        if not state:
+            return
+        # ZeRO has one step counter for many parameters. They differ only where some went unused.
+        model = max((state[name] for name in state), key=lambda own: float(own.get("step", 0)))
+        for flat in self._flat_weights():
+            self._optimizer.state[flat] = {
+                key: torch.zeros_like(flat) if key != "step" else value.to(flat.device, copy=True)
+                for key, value in model.items()
+            }
+        self._link_state()
+        for name in state:
+            for key, value in state[name].items():
+                if key != "step":
+                    self._write(self._parameters[name], value, key)
+
+    def _backward(self, loss: Tensor) -> None:
+        # DeepSpeed skips a step by its gradient alone, so a loss that is not finite has to show there.
+        self._engine.backward(loss * torch.where(loss.isfinite(), 1.0, math.nan), scale_wrt_gas=False)
+
+    def _flat_weights(self) -> list[Tensor]:
+        zero = self._engine.optimizer
+        return zero.fp32_partitioned_groups_flat if self._shards_weights else zero.single_partition_of_fp32_groups
+
+    def _link_state(self) -> None:
+        """ZeRO-2 ties parameters to their state after its first group's update, and so misses the other groups."""
+        if not self._shards_weights and not self._state_is_linked and any(self._optimizer.state.values()):
+            self._engine.optimizer._relink_hp_params_optimizer_state()
+            self._state_is_linked = True
+
+    def _write(self, parameter: Any, whole: Tensor, key: str | None = None) -> None:
+        """To the fp32 weight, or to the optimizer's state under `key`."""
+        utils = self._library.utils
+        if self._shards_weights:  # its setters want a length that the processes divide
+            whole = torch.nn.functional.pad(whole.flatten(), (0, -whole.numel() % self._team.size))
+            own = whole.chunk(self._team.size)[self._team.rank]
+            setters, value = (utils.safe_set_local_fp32_param, utils.safe_set_local_optimizer_state), own
+        else:
+            setters, value = (utils.safe_set_full_fp32_param, utils.safe_set_full_optimizer_state), whole
+        setters[1](parameter, value, key) if key else setters[0](parameter, value)
+
+
+@contextmanager
+def _gathered_as_wholes(deepspeed: Any, units: dict[nn.Module, nn.Module]) -> Iterator[None]:
+    """Has each key's parameters gathered while its value runs, and takes DeepSpeed's hooks off the key's parts.
+
+    The fast paths read weights without calling the modules that hold them. DeepSpeed's own "leaf modules" will not do:
+    they reduce gradients too early in a block whose input needs none, such as the first under LoRA.
+    """
+    for unit, gatherer in units.items():
+        for parameter in unit.parameters():
+            deepspeed.zero.register_external_parameter(gatherer, parameter)
+    parts = [part for unit in units for part in unit.modules() if part is not unit]
+    earlier = [(hooks, set(hooks)) for part in parts for hooks in (part._forward_pre_hooks, part._forward_hooks)]
+    yield
+    for hooks, kept in earlier:
+        for added in set(hooks) - kept:
+            del hooks[added]
+
+
+def _import_deepspeed(team: Team) -> Any:
+    os.environ["DS_ACCELERATOR"] = team.device.type
+    for name, value in {"RANK": team.rank, "WORLD_SIZE": team.size, "LOCAL_RANK": 0}.items():
+        os.environ.setdefault(name, str(value))
+    import deepspeed
+
+    # It would spend half a minute compiling a shared-memory collective for CPUs, and then probe every other extension.
+    vars(deepspeed.ops).setdefault("__compatible_ops__", {})["deepspeed_shm_comm"] = False
+    deepspeed.init_distributed("nccl" if team.device.type == "cuda" else "gloo", auto_mpi_discovery=False)
+    return deepspeed

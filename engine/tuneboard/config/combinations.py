@@ -1,0 +1,80 @@
+"""Settings that are each fine and cannot work together, and extras that are not installed. Both stop a launch."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from tuneboard.config import deepspeed, scaling
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_text
+from tuneboard.messages import InputError
+
+#: Each extra's module.
+EXTRAS = {
+    "deepspeed": "deepspeed",
+    "megatron": "megatron",
+    "bitsandbytes": "bitsandbytes",
+    "fairscale": "fairscale",
+    "video": "av",
+}
+
+
+def check_combinations(settings: Settings) -> None:
+    backend = scaling.named_backend(settings)
+    if conflict := next(conflicts(settings, backend), None):
+        first, second = (f"{key}: {_shown(settings, key, backend)}" for key in conflict)
+        raise InputError("combination.refused", first=first, second=second)
+    if settings.nnodes > 1 and not settings.master_addr:
+        raise InputError("setting.needs", key="nnodes", other="master_addr")
+    if settings.node_rank >= settings.nnodes:
+        raise InputError("scaling.no_such_node", rank=settings.node_rank, nodes=settings.nnodes)
+    if backend == "deepspeed":
+        deepspeed.check_own(settings)
+    if backend == "megatron":
+        settings.check_processes(scaling.world_size(settings))
+    for key, extra in _extras(settings, backend):
+        if not is_installed(extra):
+            raise InputError(
+                "combination.missing_extra", setting=f"{key}: {_shown(settings, key, backend)}", extra=extra
+            )
+
+
+def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
+    """Pairs of keys. docs/scaling.md and docs/stages.md have the same as tables."""
+    sharded, offload = backend in scaling.SHARDED, set(settings.offload)
+    quantized = settings.uses_adapter and settings.quantization_bit
+    rules = {
+        ("backend", "nnodes"): backend == "single" and settings.nnodes > 1,
+        ("backend", "num_processes"): backend == "single" and scaling.world_size(settings) > 1,
+        ("backend", "quantization_bit"): sharded and quantized,
+        ("backend", "optim"): sharded and not settings.optimizer_is_elementwise,
+        ("backend", "compute_type"): backend == "deepspeed" and settings.compute_type == "fp16",
+        ("backend", "offload_to"): sharded and settings.offload_to == "disk" and offload - {"activations"},
+        ("offload", "quantization_bit"): "weights" in offload and quantized,
+        ("offload", "finetuning_type"): "weights" in offload and not sharded and settings.finetuning_type == "full",
+        ("offload", "zero_stage"): backend == "deepspeed"
+        and "weights" in offload
+        and deepspeed.zero_stage(settings) == 2,
+        ("stage", "train_on_prompt"): settings.stage in ("dpo", "kto", "rm") and settings.train_on_prompt,
+        ("stage", "predict_with_generate"): settings.stage in ("pt", "rm") and settings.predict_with_generate,
+    }
+    return (keys for keys, broken in rules.items() if broken)
+
+
+def is_installed(extra: str) -> bool:
+    return find_spec(EXTRAS[extra]) is not None
+
+
+def _extras(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
+    if backend in EXTRAS:
+        yield "backend", backend
+    if settings.uses_adapter and settings.quantization_bit:
+        yield "quantization_bit", "bitsandbytes"
+    if settings.optim == "adamw_8bit":
+        yield "optim", "bitsandbytes"
+
+
+def _shown(settings: Settings, key: str, backend: str) -> str:
+    if key in ("backend", "zero_stage"):
+        return backend if key == "backend" else str(deepspeed.zero_stage(settings))
+    value = getattr(settings, key)
+    return ",".join(value) if isinstance(value, tuple) else to_text(value)

@@ -1,0 +1,66 @@
+"""What the scaling settings come to: how many processes, which back end, where offload goes."""
+
+import os
+from typing import Any
+
+from tuneboard.config.sections.execution import ExecutionSection, ScalingSection
+from tuneboard.config.sections.megatron import MegatronSection
+
+SHARDED = ("fsdp2", "deepspeed", "megatron")
+#: The variables that LLaMA-Factory and most cluster scripts set. They stand in for settings left at their defaults.
+VARIABLES = {
+    "num_processes": "NPROC_PER_NODE",
+    "nnodes": "NNODES",
+    "node_rank": "NODE_RANK",
+    "master_addr": "MASTER_ADDR",
+    "master_port": "MASTER_PORT",
+    "rdzv_id": "RDZV_ID",
+}
+
+
+class Scaling(MegatronSection, ScalingSection, ExecutionSection):
+    """The part of the settings that this module reads."""
+
+
+def named_backend(settings: Scaling) -> str:
+    """Still `auto` where the choice between DDP and FSDP2 depends on the model's size."""
+    if settings.backend != "auto":
+        return settings.backend
+    if settings.deepspeed or settings.zero_stage:
+        return "deepspeed"
+    return "auto" if world_size(settings) > 1 else "single"
+
+
+def local_processes(settings: Scaling) -> int:
+    if settings.num_processes or settings.backend == "single":
+        return settings.num_processes or 1
+    if len(settings.devices) > 1 or settings.backend != "megatron":
+        return max(1, len(settings.devices))
+    return max(1, settings.model_parallel_size // settings.nnodes)
+
+
+def world_size(settings: Scaling) -> int:
+    return local_processes(settings) * settings.nnodes
+
+
+def data_parallel_size(settings: Scaling) -> int:
+    return max(1, world_size(settings) // (settings.model_parallel_size if settings.backend == "megatron" else 1))
+
+
+def offload_place(settings: Scaling, device_type: str, kind: str | None = None) -> str:
+    """For one kind of offload in training; without a kind, for parking and for models that are only read."""
+    if kind in ("optimizer", "weights") and named_backend(settings) in SHARDED:
+        return "cpu"  # the only place that their own mechanisms share
+    if settings.offload_to != "auto":
+        return settings.offload_to
+    return "cpu" if device_type == "cuda" else "disk"
+
+
+def from_variables(settings: Scaling) -> dict[str, Any]:
+    fields = type(settings).model_fields
+    given = {key: value for key, name in VARIABLES.items() if (value := os.environ.get(name))}
+    return {key: value for key, value in given.items() if getattr(settings, key) == fields[key].default}
+
+
+def under_torchrun() -> bool:
+    return all(name in os.environ for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "MASTER_ADDR"))

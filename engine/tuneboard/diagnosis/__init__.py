@@ -1,0 +1,1 @@
+"""`tuneboard doctor`: what this machine can run, and whether it computes rightly."""

@@ -1,0 +1,52 @@
+"""Starts this machine's processes of a run with torchrun."""
+
+import os
+import signal
+import sys
+import uuid
+from pathlib import Path
+
+import psutil
+from torch.distributed import run as torchrun
+from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+from tuneboard.config import scaling
+from tuneboard.config.cluster import rendezvous_options
+from tuneboard.config.schema import Settings
+from tuneboard.messages import Message, first_line
+from tuneboard.runs.processes import module_command
+
+
+def launch(settings: Settings, run_folder: Path | None) -> Message | None:
+    """Returns when all have ended, with what torchrun knows of a failure. Only the first machine has the folder."""
+    processes = scaling.local_processes(settings)
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (psutil.cpu_count(logical=False) or 1) // processes)))
+    if settings.backend == "megatron":  # it overlaps communication with products by their order of launch
+        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
+    options = rendezvous_options(settings)
+    if settings.nnodes == 1:  # a free port, so that runs do not meet
+        options = [
+            "--rdzv-backend=c10d",
+            "--rdzv-endpoint=127.0.0.1:0",
+            f"--rdzv-id={uuid.uuid4()}",
+            "--local-addr=127.0.0.1",
+        ]
+        if sys.platform == "linux":
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    devices = "cpu" if settings.devices == ("cpu",) else "auto"
+    command = module_command("tuneboard.training.rank", devices, *([str(run_folder)] if run_folder else []))
+    try:
+        torchrun.run(torchrun.parse_args([f"--nproc-per-node={processes}", *options, "--no-python", *command]))
+    except ChildFailedError as error:
+        _, first = error.get_first_failure()
+        # torchrun ends the others with SIGTERM, so any other signal came from outside.
+        killed = {
+            rank: own for rank, own in error.failures.items() if own.exitcode < 0 and -own.exitcode != signal.SIGTERM
+        }
+        if killed:
+            rank = min(killed, key=lambda rank: killed[rank].timestamp)
+            return Message("ranks.killed", rank=rank, signal=killed[rank].signal_name())
+        return Message("ranks.exited", rank=error.get_first_failure()[0], code=first.exitcode)
+    except Exception as error:
+        return Message("ranks.not_started", reason=f"{type(error).__name__}: {first_line(error)}")
+    return None

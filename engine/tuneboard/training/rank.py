@@ -1,0 +1,112 @@
+"""One of the processes that torchrun starts for a run."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from tuneboard.backends.joining import join_team
+from tuneboard.backends.team import Team
+from tuneboard.config import workspace
+from tuneboard.config.sections.execution import ExecutionSection
+from tuneboard.messages import InputError
+from tuneboard.model.hardware import pick_device
+from tuneboard.runs.progress import Reporter
+from tuneboard.runs.ranks import Board, Ending, Report, watch
+from tuneboard.runs.run import Run
+from tuneboard.runs.submit import settings_of
+from tuneboard.runs.worker_host import Outcome, attempt, leave, obey_sigterm, outlive_no_supervisor
+
+_SIGNS_OF_A_LOST_PEER = ("gloo", "nccl", "connection closed", "connection reset", "distnetworkerror", "diststoreerror")
+
+
+def take_part(devices: tuple[str, ...], find_run: Callable[[Team], Run | None]) -> NoReturn:
+    """`find_run` gives the run in the processes that know it. The others learn it from them."""
+    team = join_team(pick_device(ExecutionSection(devices=devices)))
+    try:
+        run = _agree_on_run(team, find_run)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        leave(error.exit_code)
+    state = run.recorded_state()
+    board = Board(run, state.run_id, team.size)
+    reporter = Reporter(run, state.run_id, writes=team.leads)
+    if state.host and team.leads:  # no supervisor has pointed the output at the run's log
+        print(f"Writing to {run.output_log}", flush=True)
+        with run.output_log.open("ab") as log:
+            os.dup2(log.fileno(), sys.stdout.fileno())
+    ending = threading.Lock()  # never released: the first to have it ends the process
+
+    def end(report: Report) -> NoReturn:
+        ending.acquire()
+        board.post(team.rank, report)
+        if report.ending not in ("finished", "stopped"):
+            board.await_reports()  # or torchrun would end the others before they have had their say
+        if team.leads:
+            _record(board, reporter)
+        leave(0 if report.ending in ("finished", "stopped") else report.exit_code)
+
+    obey_sigterm(run)
+    if not state.host and state.supervisor():
+        outlive_no_supervisor(state)
+    threading.Thread(target=watch, args=(board, team.rank, team.pulse, end), daemon=True).start()
+    outcome = attempt(lambda: _work(run, reporter, team), run)
+    end(
+        Report(
+            _ending(outcome), team.pulse.beats, outcome.exit_code, outcome.cause.to_json() if outcome.cause else None
+        )
+    )
+
+
+def _work(run: Run, reporter: Reporter, team: Team) -> None:
+    from tuneboard.training.job import run_training
+
+    reporter.phase("starting")
+    run_training(run, reporter, team)
+
+
+def _agree_on_run(team: Team, find_run: Callable[[Team], Run | None]) -> Run:
+    try:
+        run = find_run(team)
+        own = run and {"path": str(run.path), "home": str(workspace.root()), "id": run.recorded_state().run_id}
+    except InputError as error:
+        own = {"refusal": str(error)}
+    known = next(filter(None, team.gather(own)), None)
+    if known is None or "refusal" in known:
+        raise InputError("verbatim", text=known["refusal"]) if known else InputError("ranks.no_first_node")
+    run = Run(Path(known["path"]))
+    sees = team.gather(run.recorded_state().run_id == known["id"])
+    if not all(sees):
+        raise InputError("ranks.folder_not_shared", rank=sees.index(False), path=run.path)
+    os.environ["TUNEBOARD_HOME"] = known["home"]
+    return run
+
+
+def _ending(outcome: Outcome) -> Ending:
+    if outcome.status != "failed":
+        return "finished" if outcome.status == "finished" else "stopped"
+    crashed = outcome.cause is not None and outcome.cause.key == "run.crashed"
+    return "lost" if crashed and any(sign in str(outcome.cause).lower() for sign in _SIGNS_OF_A_LOST_PEER) else "failed"
+
+
+def _record(board: Board, reporter: Reporter) -> None:
+    run = board.run
+    outcome = board.outcome(settings_of(run).ddp_timeout)
+    reporter.finish(outcome.status, outcome.exit_code, outcome.cause)
+    if (state := run.recorded_state()).host:  # in place of a supervisor
+        if outcome.cause:
+            print(outcome.cause, file=sys.stderr)
+        error = reporter.progress.error
+        run.remove_leftovers()
+        run.write_state(
+            replace(state, status=outcome.status, exit_code=outcome.exit_code, error=error, ended=time.time(), pid=None)
+        )
+
+
+if __name__ == "__main__":
+    _devices, *_path = sys.argv[1:]
+    take_part(("cpu",) if _devices == "cpu" else (), lambda _: Run(Path(_path[0])) if _path else None)
