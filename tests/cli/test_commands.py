@@ -21,6 +21,7 @@ from tests.support.running import (
     wait_for_step,
     wait_until,
 )
+from tests.support.seeing import save_vision_model
 from tuneboard import files
 from tuneboard.cli import COMMANDS, main
 from tuneboard.config.yaml_files import read_map
@@ -149,6 +150,8 @@ def test_help_loads_neither_torch_nor_gradio(command):
 @pytest.mark.parametrize(
     "recipe", sorted((ROOT / "llamaboard_config").glob("example_*.yaml")), ids=lambda path: path.stem
 )
-def test_each_recipe_runs(recipe, tiny_model):
-    small = {"model_name_or_path": str(tiny_model), "max_steps": 2, "max_samples": 8, "max_new_tokens": 2}
+def test_each_recipe_runs(recipe, home, tiny_model):
+    sees = "VLM" in read_map(recipe)["model_name_or_path"]
+    model = save_vision_model(home / "seeing", "idefics3") if sees else tiny_model
+    small = {"model_name_or_path": str(model), "max_steps": 2, "max_samples": 8, "max_new_tokens": 2}
     assert train_here("run", **{**read_map(recipe), **small}).eval_results.exists()

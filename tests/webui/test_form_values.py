@@ -33,6 +33,16 @@ def test_the_preset_moves_only_what_the_user_has_not_set():
     assert submitted(dataset=["mine.csv"], eval_dataset=[], val_size="50").val_size == 50
 
 
+def test_the_preset_follows_the_method_and_the_stage():
+    assert [submitted(finetuning_type=method).learning_rate for method in ("oft", "freeze")] == [1e-3, 1e-4]
+    pairs = submitted(stage="dpo")
+    assert (pairs.dataset, pairs.eval_dataset, pairs.val_size) == (("ticket_pairs",), (), 0.1)
+    assert follow_preset({**to_widgets(pairs), "stage": "sft"}) == first_widgets()
+    own = submitted(stage="dpo", dataset=["mine.json"])
+    assert (own.dataset, own.learning_rate, own.num_train_epochs) == (("mine.json",), 1e-5, 1)
+    assert submitted(preset="support_tickets lora", stage="pt").dataset == ("shop_handbook",)  # an older draft
+
+
 def test_a_hidden_field_cannot_block_start():
     assert submitted(finetuning_type="full", lora_rank="many").lora_rank == 8
 

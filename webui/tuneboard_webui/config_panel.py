@@ -5,16 +5,16 @@ from pathlib import Path
 import gradio as gr
 
 from tuneboard.config import workspace
+from tuneboard.config.config_files import SUFFIXES, read_config, saved_configs
 from tuneboard.config.presets import preset
 from tuneboard.config.values import to_settings
-from tuneboard.config.yaml_files import read_map, write_settings
+from tuneboard.config.yaml_files import write_settings
 from tuneboard.messages import InputError, Message
 from tuneboard.runs.store import check_name
 from tuneboard_webui import markup
+from tuneboard_webui.config_filling import fill_form
 from tuneboard_webui.form import Form
 from tuneboard_webui.page import Inputs, Page, Updates
-
-_SUFFIXES = (".yaml", ".yml")
 
 
 class ConfigPanel:
@@ -34,13 +34,12 @@ class ConfigPanel:
         page.on([reset.click], self._reset, inputs, [self._note, *form.parts])
 
     def _list(self) -> Updates:
-        names = sorted(path.name for path in workspace.configs().glob("*") if path.suffix in _SUFFIXES)
-        return {self._name: gr.update(choices=names)}
+        return {self._name: gr.update(choices=list(saved_configs()))}
 
     def _path(self, inputs: Inputs) -> Path:
         if not (name := (inputs[self._name] or "").strip()):
             raise InputError("page.no_config_name")
-        return workspace.configs() / (check_name(name) if name.endswith(_SUFFIXES) else f"{check_name(name)}.yaml")
+        return workspace.configs() / (check_name(name) if name.endswith(SUFFIXES) else f"{check_name(name)}.yaml")
 
     def _save(self, language: str, inputs: Inputs) -> Updates:
         path = self._path(inputs)
@@ -52,13 +51,14 @@ class ConfigPanel:
 
     def _load(self, language: str, inputs: Inputs) -> Updates:
         path = self._path(inputs)
-        values = read_map(path)
+        path = saved_configs().get(path.name, path)
+        values = read_config(path)
         try:
-            updates, warning = self._form.fill(to_settings(values), inputs)
+            updates, remarks = fill_form(self._form, values, language, inputs)
         except InputError as error:
             raise InputError("page.bad_config", path=workspace.shorten(path), reason=error.message) from error
         loaded = markup.note(Message("page.loaded", path=workspace.shorten(path)), language, "info")
-        return {self._note: loaded + markup.note(warning, language, "warning"), **updates}
+        return {self._note: loaded + remarks, **updates}
 
     def _reset(self, _: str, inputs: Inputs) -> Updates:
         return {self._note: "", **self._form.fill(to_settings(preset()), inputs)[0]}

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tuneboard.config import workspace
+from tuneboard.config.config_files import model_called
 from tuneboard.config.fields import fixed_choices
-from tuneboard.config.presets import EXAMPLE_DATASET, preset
+from tuneboard.config.presets import EXAMPLE_DATASET, STAGE_EXAMPLES, preset
 from tuneboard.config.resolve import default_folder
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import applies, to_settings, to_text, to_values
@@ -34,7 +35,8 @@ def to_widgets(settings: Settings) -> dict[str, Any]:
 
 
 def first_widgets(last_model: str | None = None) -> dict[str, Any]:
-    return to_widgets(to_settings({**preset(), **({"model_name_or_path": last_model} if last_model else {})}))
+    remembered = {"model_name_or_path": model_called(last_model)} if last_model else {}
+    return to_widgets(to_settings({**preset(), **remembered}))
 
 
 def restore_draft(draft: object, fresh: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,14 +51,18 @@ def restore_draft(draft: object, fresh: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def follow_preset(widgets: Mapping[str, Any]) -> dict[str, Any]:
-    """When the dataset or the method changes, fields still at the old preset's value move to the new one's."""
+    """When the dataset, method or stage changes, fields still at the old preset's value move to the new one's."""
     current = dict(widgets)
-    old_data, _, old_method = str(current[PRESET_KEY]).partition(" ")
-    if old_data == EXAMPLE_DATASET and len(current["dataset"] or []) > 1:  # picking one's own data replaces the example
-        current["dataset"] = [name for name in current["dataset"] if name != EXAMPLE_DATASET]
-    if (name := _preset_name(current)) == current[PRESET_KEY] or old_method not in choices("finetuning_type"):
-        return {**current, PRESET_KEY: name}
-    old, new = (to_widgets(to_settings(preset(*words))) for words in ((old_data, old_method), name.split()))
+    old_data, old_method, old_stage, *_ = (*str(current[PRESET_KEY]).split(), "sft", "", "")
+    if old_method not in choices("finetuning_type") or old_stage not in STAGE_EXAMPLES:
+        return {**current, PRESET_KEY: _preset_name(current)}
+    if old_data == EXAMPLE_DATASET and STAGE_EXAMPLES[old_stage] in (current["dataset"] or []):
+        # Picking one's own data replaces the example, and picking another stage brings that stage's.
+        others = [name for name in current["dataset"] if name != STAGE_EXAMPLES[old_stage]]
+        current["dataset"] = others or [STAGE_EXAMPLES[current["stage"]]]
+    if (name := _preset_name(current)) == current[PRESET_KEY]:
+        return current
+    old, new = (to_widgets(to_settings(preset(*words))) for words in ((old_data, old_method, old_stage), name.split()))
     untouched = {key for key in old if old[key] != new[key] and old[key] == current[key]} - {"dataset"}
     # Only one way of holding rows out may be set, so the preset's must not join the user's own.
     if current["eval_dataset"] != old["eval_dataset"]:
@@ -81,5 +87,5 @@ def to_page_values(widgets: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _preset_name(widgets: Mapping[str, Any]) -> str:
-    data = EXAMPLE_DATASET if widgets["dataset"] == [EXAMPLE_DATASET] else "own"
-    return f"{data} {widgets['finetuning_type']}"
+    data = EXAMPLE_DATASET if widgets["dataset"] == [STAGE_EXAMPLES[widgets["stage"]]] else "own"
+    return f"{data} {widgets['finetuning_type']} {widgets['stage']}"

@@ -6,12 +6,13 @@ from typing import Any
 import gradio as gr
 
 from tuneboard.config import workspace
-from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_values
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import store, submit
+from tuneboard.runs import past_runs, store, submit
 from tuneboard.runs.archive import write_archive
 from tuneboard.runs.run import Run
 from tuneboard_webui import markup
+from tuneboard_webui.config_filling import fill_form
 from tuneboard_webui.page import Inputs, Page, Updates
 from tuneboard_webui.train_tab import TrainTab
 
@@ -55,16 +56,19 @@ class RunActions:
         return {self._note: "", self._doomed: None, **hidden}
 
     def _copy(self, language: str, inputs: Inputs) -> Updates:
-        return self._fill_form(submit.settings_of(self._run(inputs)), language, inputs)
+        run = self._run(inputs)
+        if past_runs.is_past_run(run.path):
+            return self._fill_form(past_runs.given_values(run.path), language, inputs)
+        return self._fill_form(to_values(submit.settings_of(run)), language, inputs)
 
     def _continue(self, language: str, inputs: Inputs) -> Updates:
-        return self._fill_form(submit.settings_from_weights(self._run(inputs)), language, inputs)
+        return self._fill_form(to_values(submit.settings_from_weights(self._run(inputs))), language, inputs)
 
-    def _fill_form(self, settings: Settings, language: str, inputs: Inputs) -> Updates:
-        updates, warning = self._train.form.fill(settings.model_copy(update={"output_dir": None}), inputs)
+    def _fill_form(self, values: dict[str, Any], language: str, inputs: Inputs) -> Updates:
+        fresh = {**values, "output_dir": None, "overwrite_output_dir": False}
+        updates, remarks = fill_form(self._train.form, fresh, language, inputs)
         copied = markup.note(Message("runs.copied", name=self._run(inputs).name), language, "info")
-        notes = {self._note: "", self._train.note: copied + markup.note(warning, language, "warning")}
-        return {**updates, **notes, self._tabs: gr.update(selected="train")}
+        return {**updates, self._note: "", self._train.note: copied + remarks, self._tabs: gr.update(selected="train")}
 
     def _download(self, _: str, inputs: Inputs) -> Updates:
         path = write_archive(self._run(inputs), workspace.cache() / "served" / uuid.uuid4().hex)
@@ -76,6 +80,7 @@ class RunActions:
 
     def _ask(self, language: str, inputs: Inputs) -> Updates:
         run = self._run(inputs)
+        past_runs.refuse_change(run.path)
         question = markup.note(Message("runs.delete_question", path=workspace.shorten(run.path)), language, "warning")
         return {self._note: question, self._doomed: run, self._confirmation: gr.update(visible=True)}
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tuneboard.config.values import to_text
 from tuneboard.messages import Message
-from tuneboard.runs.results import METRICS, score_table
+from tuneboard.runs.results import METRICS, full_table, is_reserved
 from tuneboard.runs.summary import Summary
 from tuneboard_locales import translate
 from tuneboard_webui.charts import COLOURS, Line, chart
@@ -13,6 +13,7 @@ from tuneboard_webui.markup import badge, clock, note, say, table, text
 from tuneboard_webui.run_markup import curve_reader
 
 MAX_COMPARED = 64
+_HEADLINES = ("pair_accuracy", "feedback_accuracy", "exact_match")
 
 
 def run_list(summaries: Sequence[Summary], ticked: Collection[str], language: str) -> str:
@@ -66,19 +67,22 @@ def _row(summary: Summary, ticked: bool, language: str) -> list[str]:
 
 
 def _best(summary: Summary, language: str) -> str:
-    """Exact match where it says anything, beside the lowest validation loss."""
-    parts = []
-    if match := summary.scores.get("tuned", {}).get("exact_match"):
-        parts.append(f"{say('metric.exact_match', language)} {match:.1%}")
+    """The stage's main share where it says anything, beside the lowest validation loss."""
+    tuned = summary.scores.get("tuned", {})
+    parts = [f"{say(f'metric.{name}', language)} {tuned[name]:.1%}" for name in _HEADLINES if tuned.get(name)][:1]
     if (loss := summary.progress.best_eval_loss) is not None:
         parts.append(f"{say('metric.loss', language)} {loss:.4f}")
     return " · ".join(parts)
 
 
 def _scores(summaries: Sequence[Summary], language: str) -> list[list[str]]:
-    tuned = [{row.metric: row.tuned for row in score_table(summary.scores)} for summary in summaries]
-    metrics = [metric for metric in METRICS if any(metric in own for own in tuned)]
-    return [[say(f"metric.{metric}", language), *(own.get(metric, "–") for own in tuned)] for metric in metrics]
+    tuned = [{row.metric: text(row.tuned) for row in full_table(summary.scores)} for summary in summaries]
+    names = dict.fromkeys((*METRICS, *(name for own in tuned for name in own if not is_reserved(name))))
+    return [
+        [say(f"metric.{name}", language) if name in METRICS else text(name), *(own.get(name, "–") for own in tuned)]
+        for name in names
+        if any(name in own for own in tuned)
+    ]
 
 
 def _differences(summaries: Sequence[Summary]) -> list[list[str]]:

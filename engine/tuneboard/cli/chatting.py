@@ -9,15 +9,17 @@ import time
 
 from tuneboard.chat.listening import API_KEY_VARIABLE, listen
 from tuneboard.cli.run_options import parse_run_options
-from tuneboard.config.shipping import ChatOptions, ServeOptions
+from tuneboard.config.shipping import ChatOptions, Options, ServeOptions
+from tuneboard.messages import InputError
 from tuneboard.runs.borrowing import borrow, waiting_for
+from tuneboard.runs.trained import Trained
 from tuneboard_locales import translate
 
 _LOOK_EVERY_SECONDS = 3.0
 
 
 def chat(words: list[str]) -> int:
-    trained, options = parse_run_options("chat", ChatOptions, words)
+    trained, options = _parse("chat", ChatOptions, words)
     chosen = options.devices or trained.base.devices
     with borrow(chosen, "chat", trained.name) as device:
         from tuneboard.chat.model import ChatModel
@@ -28,7 +30,7 @@ def chat(words: list[str]) -> int:
 
 
 def serve(words: list[str]) -> int:
-    trained, options = parse_run_options("serve", ServeOptions, words)
+    trained, options = _parse("serve", ServeOptions, words)
     chosen = options.devices or trained.base.devices
     api_key = os.environ.get(API_KEY_VARIABLE, "").strip()
     with listen(options.host, options.port, api_key) as listener, borrow(chosen, "serve", trained.name) as device:
@@ -47,6 +49,13 @@ def serve(words: list[str]) -> int:
             print(translate("api.ready", name=trained.name, url=url), flush=True)
             server.run([listener])
     return 0
+
+
+def _parse(command: str, kind: type[Options], words: list[str]) -> tuple[Trained, Options]:
+    trained, options = parse_run_options(command, kind, words)
+    if trained.base.stage == "rm":
+        raise InputError("stage.reward_model_cannot", name=trained.name, action=command)
+    return trained, options
 
 
 def _mention_waiting_runs(device: str) -> None:

@@ -1,12 +1,16 @@
 """A command's own options, and the settings that follow them."""
 
 import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NoReturn
 
-from tuneboard.config.arguments import parse_arguments
+from tuneboard.config.arguments import config_file, parse_arguments
+from tuneboard.config.llamafactory.keys import known_keys
 from tuneboard.config.resolve import anchor_paths
 from tuneboard.config.schema import SECTIONS
-from tuneboard.messages import InputError
+from tuneboard.messages import InputError, Message
 from tuneboard_locales import translate
 
 
@@ -23,6 +27,11 @@ class Parser(argparse.ArgumentParser):
     def add_run(self) -> None:
         self.add_argument("run", metavar="RUN", help=translate("option.run"))
 
+    def take_run_or_settings(self, explanation: str) -> None:
+        """The caller takes RUN off the words that are left, if they start with one."""
+        self.usage = "%(prog)s [RUN] [SETTINGS] [options]"
+        self.description = f"{self.description}\n\nRUN: {translate(explanation)}"
+
     def add_switch(self, name: str) -> None:
         self.add_argument(f"--{name}", action="store_true", help=translate(f"option.{name}"))
 
@@ -33,6 +42,27 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError("cli.usage", command=self.prog, reason=message)
+
+
+def starts_with_run(words: list[str]) -> bool:
+    if not words or words[0].startswith("--") or config_file(words):
+        return False
+    key, equals, _ = words[0].partition("=")
+    if not (equals and key.replace("-", "_").isidentifier()):
+        return True
+    is_setting = key.replace("-", "_") in known_keys()
+    return len(words[0]) < 255 and (Path(words[0]).is_dir() or (not is_setting and _is_a_runs_name(words[0])))
+
+
+def tell(notices: Iterable[Message]) -> None:
+    for notice in notices:
+        print(notice, file=sys.stderr)
+
+
+def _is_a_runs_name(word: str) -> bool:
+    from tuneboard.runs import store
+
+    return any(run.name == word for run in store.all_runs())
 
 
 def _settings_help() -> str:

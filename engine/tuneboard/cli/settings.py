@@ -5,25 +5,34 @@ import json
 import yaml
 
 from tuneboard.cli.parsing import Parser
+from tuneboard.config.llamafactory.keys import review
 from tuneboard.config.resolve import resolve
-from tuneboard.config.values import to_settings, to_values, unknown_keys, without_effect
-from tuneboard.messages import InputError, Message
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import to_values, validate, without_effect
+from tuneboard.messages import InputError
 
 
 def config(words: list[str]) -> int:
     parser = Parser("config", takes_settings=True)
     parser.add_switch("json")
     options, given = parser.parse_with_settings(words)
-    unknown = unknown_keys(given)
-    unsupported = {key: Message("setting.unknown", key=key, hint=hint).text() for key, hint in unknown.items()}
-    settings = to_settings({key: value for key, value in given.items() if key not in unknown})
+    found = review(given)
+    try:
+        settings = validate(Settings, found.values)
+    except InputError:
+        found.require_supported()  # what is left may be wrong only because something was refused
+        raise
     values = to_values(resolve(settings))
-    ignored = {key: message.text() for key, message in without_effect(settings).items()}
+    reasons = {
+        "translated": found.translated,
+        "ignored": found.ignored | without_effect(settings),
+        "unsupported": found.unsupported,
+    }
     if options.json:
-        print(json.dumps({"settings": values, "ignored": ignored, "unsupported": unsupported}, indent=2))
-    elif not unsupported:
+        texts = {kind: {key: message.text() for key, message in own.items()} for kind, own in reasons.items()}
+        print(json.dumps({"settings": values, **texts}, indent=2))
+    elif not found.unsupported:
         print(yaml.safe_dump(values, sort_keys=False, allow_unicode=True), end="")
-        print(*(f"# {reason}\n" for reason in ignored.values()), sep="", end="")
-    if unsupported:
-        raise InputError("verbatim", text="\n".join(unsupported.values()))
+        print(*(f"# {reason}\n" for own in reasons.values() for reason in own.values()), sep="", end="")
+    found.require_supported()
     return 0

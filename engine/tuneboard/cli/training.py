@@ -1,29 +1,27 @@
 """train, demo and resume."""
 
-from pathlib import Path
+import argparse
 from typing import Any
 
 from tuneboard.cli.following import follow
-from tuneboard.cli.parsing import Parser
-from tuneboard.config import workspace
+from tuneboard.cli.joining import join_larger_job
+from tuneboard.cli.parsing import Parser, tell
 from tuneboard.config.arguments import config_file
+from tuneboard.config.llamafactory.keys import review
 from tuneboard.config.presets import over_preset
-from tuneboard.config.values import to_settings
-from tuneboard.runs import store, submit, sweep
+from tuneboard.runs import starting, store, submit, sweep
 from tuneboard.runs.run import Run
 from tuneboard_locales import translate
 
 
 def train(words: list[str]) -> int:
     options, values = _parser("train").parse_with_settings(words)
-    if _is_own_record(config_file(options.rest), values):
-        del values["output_dir"]  # training from a run's record repeats the run beside it
-    return _start(values, options.sweep, options.detach)
+    return _start(values, options)
 
 
 def demo(words: list[str]) -> int:
     options, values = _parser("demo").parse_with_settings(words)
-    return _start(over_preset(values), options.sweep, options.detach)
+    return _start(over_preset(values), options)
 
 
 def resume(words: list[str]) -> int:
@@ -31,8 +29,11 @@ def resume(words: list[str]) -> int:
     parser.add_run()
     parser.add_switch("detach")
     options, changes = parser.parse_with_settings(words)
+    if (status := join_larger_job(changes, options.run)) is not None:
+        return status
     run = store.find_run(options.run)
     submit.resume(run, changes)
+    tell(review(changes).notices())
     return _report([run], options.detach)
 
 
@@ -43,17 +44,17 @@ def _parser(command: str) -> Parser:
     return parser
 
 
-def _is_own_record(config: Path | None, values: dict[str, Any]) -> bool:
-    folder = values.get("output_dir")
-    if not config or not isinstance(folder, str) or to_settings(values).overwrite_output_dir:
-        return False
-    return config.resolve() == Run(workspace.locate(folder)).settings_file.resolve()
-
-
-def _start(values: dict[str, Any], lists: str | None, detach: bool) -> int:
-    if lists:
-        return _report(sweep.submit_grid(sweep.grid(values, sweep.parse_sweep(lists))), detach)
-    return _report([submit.submit(to_settings(values))], detach)
+def _start(values: dict[str, Any], options: argparse.Namespace) -> int:
+    if (status := join_larger_job(values)) is not None:
+        return status
+    config = config_file(options.rest)
+    if options.sweep:
+        lists = sweep.parse_sweep(options.sweep)
+        runs = sweep.submit_grid(sweep.grid(starting.beside_own_record(values, config), lists))
+    else:
+        runs = [starting.start(values, config)]
+    tell(review(values).notices())
+    return _report(runs, options.detach)
 
 
 def _report(runs: list[Run], detach: bool) -> int:

@@ -1,14 +1,15 @@
 """Settings on a command line: `[CONFIG.yaml] [--key value | key=value]...`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tuneboard.config import workspace
+from tuneboard.config.config_files import read_config, saved_configs
 from tuneboard.config.fields import fixed_choices
+from tuneboard.config.llamafactory.keys import known_keys
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import merge
-from tuneboard.config.yaml_files import read_map
 from tuneboard.messages import InputError
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
@@ -26,7 +27,11 @@ def parse_arguments(arguments: Sequence[str]) -> dict[str, Any]:
                 raise InputError("setting.stray_argument", word=word)
             value = _take_value(key.replace("-", "_"), words)
         flags[key.replace("-", "_")] = value
-    return merge(read_map(config) if config else {}, flags)
+    return over_config(config, flags)
+
+
+def over_config(config: Path | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+    return merge(read_config(config) if config else {}, changes)
 
 
 def config_file(arguments: Sequence[str]) -> Path | None:
@@ -36,15 +41,21 @@ def config_file(arguments: Sequence[str]) -> Path | None:
     for path in (Path(name), workspace.locate(name), workspace.configs() / name):
         if path.is_file():
             return path
-    return None if "=" in name else Path(name)
+    return None if "=" in name else saved_configs().get(name, Path(name))
 
 
 def _take_value(key: str, words: list[str]) -> str:
     """A switch may stand without one."""
     field = Settings.model_fields.get(key)
     is_switch = field is None or "true" in fixed_choices(field.annotation) or field.annotation is bool
-    if words and not words[0].startswith("--") and not (field and is_switch and "=" in words[0]):
+    if words and not words[0].startswith("--") and not (is_switch and _is_assignment(words[0], bool(field))):
         return words.pop(0)
     if not is_switch:
         raise InputError("setting.no_value", key=key)
     return "true"
+
+
+def _is_assignment(word: str, after_a_setting: bool) -> bool:
+    """What follows a key that is no setting may be its value, and hold an equals sign."""
+    key, equals, _ = word.partition("=")
+    return bool(equals) and (after_a_setting or key.replace("-", "_") in known_keys())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from tuneboard.config.schema import Settings
-from tuneboard.config.values import changed_values, to_text
+from tuneboard.config.values import changed_values, to_settings, to_text
 
 Shell = Literal["bash", "powershell"]
 # PowerShell reads a bare 1e-3 or 007 as a number and a bare a,b as a list, so only words go unquoted.
@@ -19,7 +19,9 @@ def preview(settings: Settings, shell: Shell) -> str:
     quote, call, joiner = (shlex.quote, "", " \\\n") if shell == "bash" else (_quote_for_powershell, "& ", " `\n")
     program = _program()
     lines = [f"{program if program == 'tuneboard' else call + quote(program)} train"]
-    for key, value in changed_values(settings).items():
+    changed = changed_values(settings)
+    changed |= changed_values(settings, to_settings(changed))  # a default that another of the settings would replace
+    for key, value in changed.items():
         text = to_text(value)
         words = [f"--{key}={text}"] if text.startswith("-") else [f"--{key}", text]
         lines.append("  " + " ".join(map(quote, words)))

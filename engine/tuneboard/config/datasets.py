@@ -13,6 +13,9 @@ from tuneboard.messages import InputError, Message, first_line
 INFO_FILE = "dataset_info.json"
 BUILT_IN_FOLDER = Path(__file__).parents[1] / "example"
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".arrow")
+#: What LLaMA-Factory takes for `dataset_dir`: names are on the hub, or are listed in a repository there.
+_ONLINE, _REMOTE = "ONLINE", "REMOTE:"
+_UNREAD_PLACES = ("ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -40,6 +43,10 @@ def dataset_names(dataset_dir: str) -> list[str]:
 def find_source(name: str, dataset_dir: str, columns: dict[str, str] | None = None) -> Source:
     folder = workspace.locate(dataset_dir)
     columns = columns or {}
+    if dataset_dir == _ONLINE and not folder.exists():
+        return Source(name, hub_name=name, columns=columns)
+    if dataset_dir.startswith(_REMOTE) and not folder.exists():
+        folder = _remote_folder(dataset_dir.removeprefix(_REMOTE))
     if (path := workspace.locate(name)).is_file():
         return Source(name, (path,), columns=columns)
     if name in (entries := _read_info(folder)):
@@ -61,11 +68,23 @@ def _from_entry(name: str, entry: dict[str, Any], folder: Path, columns: dict[st
     if entry.get("hf_hub_url"):
         return Source(name, hub_name=entry["hf_hub_url"], columns=columns, entry=entry)
     if not entry.get("file_name"):
+        for key in filter(entry.get, _UNREAD_PLACES):
+            raise InputError("dataset.other_hub", name=name, info=folder / INFO_FILE, key=key)
         raise InputError("dataset.entry_without_file", name=name, info=folder / INFO_FILE)
     path = folder / entry["file_name"]
     if not path.exists():
         raise InputError("dataset.entry_file_missing", name=name, info=folder / INFO_FILE, path=path)
     return Source(name, _files_at(path), columns=columns, entry=entry)
+
+
+def _remote_folder(repository: str) -> Path:
+    """Where the hub's cache keeps that repository's dataset_info.json."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, INFO_FILE, repo_type="dataset")).parent
+    except (OSError, ValueError) as error:
+        raise InputError("reading.hub_failed", name=repository, reason=first_line(error)) from error
 
 
 def _files_at(path: Path) -> tuple[Path, ...]:

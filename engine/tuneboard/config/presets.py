@@ -3,9 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tuneboard.config.schema import Settings
 from tuneboard.config.values import merge
 
 EXAMPLE_DATASET = "support_tickets"
+STAGE_EXAMPLES = {
+    "sft": EXAMPLE_DATASET,
+    "pt": "shop_handbook",
+    "dpo": "ticket_pairs",
+    "kto": "ticket_feedback",
+    "rm": "ticket_pairs",
+}
+#: Preferences are learned in one pass, at a fraction of the supervised rate.
+_RATE_DIVISORS = {"dpo": 20, "kto": 20, "rm": 2}
 
 _COMMON: dict[str, Any] = {
     "model_name_or_path": "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -25,13 +35,25 @@ _EXAMPLE_DATA: dict[str, Any] = {
 _OWN_DATA: dict[str, Any] = {"eval_dataset": None, "val_size": 0.1, "num_train_epochs": 3.0, "max_new_tokens": 512}
 
 
-def preset(dataset: str = EXAMPLE_DATASET, finetuning_type: str = "lora") -> dict[str, Any]:
-    """Good starting values. The example's held-out rows and high rate would mislead on other data."""
-    example = dataset == EXAMPLE_DATASET
-    rate = (1e-3 if example else 2e-4) if finetuning_type == "lora" else (1e-4 if example else 2e-5)
-    chosen = {"dataset": dataset, "finetuning_type": finetuning_type, "learning_rate": rate}
-    return {**_COMMON, **(_EXAMPLE_DATA if example else _OWN_DATA), **chosen}
+def preset(dataset: str = EXAMPLE_DATASET, finetuning_type: str = "lora", stage: str = "sft") -> dict[str, Any]:
+    """Good starting values. The example's held-out rows and high rate would mislead on other data.
+
+    EXAMPLE_DATASET stands for the example of whichever stage is chosen.
+    """
+    stages_own = STAGE_EXAMPLES.get(stage, EXAMPLE_DATASET)
+    example = dataset in (EXAMPLE_DATASET, stages_own)
+    dataset = stages_own if example else dataset
+    adapts = Settings.model_construct(finetuning_type=finetuning_type).uses_adapter  # type: ignore[arg-type]
+    rate = (1e-3 if example else 2e-4) if adapts else (1e-4 if example else 2e-5)
+    values = {**_COMMON, **(_EXAMPLE_DATA if dataset == EXAMPLE_DATASET else _OWN_DATA)}
+    if example or stage in _RATE_DIVISORS:
+        values |= {"num_train_epochs": 1.0}
+    if stage in _RATE_DIVISORS:
+        rate = float(f"{rate / (2 if example else _RATE_DIVISORS[stage]):g}")
+    return {**values, "dataset": dataset, "finetuning_type": finetuning_type, "stage": stage, "learning_rate": rate}
 
 
 def over_preset(values: Mapping[str, Any]) -> dict[str, Any]:
-    return merge(preset(values.get("dataset", EXAMPLE_DATASET), values.get("finetuning_type", "lora")), values)
+    return merge(
+        preset(**{key: values[key] for key in ("dataset", "finetuning_type", "stage") if key in values}), values
+    )

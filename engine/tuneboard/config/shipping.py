@@ -1,15 +1,15 @@
 """The options of chat, serve and export. They say nothing about training, so they are not part of a run's settings."""
 
-import difflib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from tuneboard.config.fields import Count, Names, Positive
+from tuneboard.config.llamafactory.keys import unknown
 from tuneboard.config.sections.base import Section
 from tuneboard.config.values import validate
-from tuneboard.messages import InputError, Message
+from tuneboard.messages import InputError
 
 Options = TypeVar("Options", bound=Section)
 ExportFormat = Literal["merged", "adapter", "gguf"]
@@ -62,6 +62,5 @@ def to_options(kind: type[Options], values: Mapping[str, Any]) -> Options:
     """Validates, as `to_settings` does. A blank or null value means the default."""
     for key in values:
         if key not in kind.model_fields:
-            close = difflib.get_close_matches(key, kind.model_fields, n=1, cutoff=0.75)
-            raise InputError("setting.unknown", key=key, hint=Message("did_you_mean", name=close[0]) if close else "")
+            raise InputError("setting.unknown", **unknown(key, kind.model_fields).values)
     return validate(kind, values)

@@ -1,31 +1,49 @@
 """Between settings and plain values: what files, flags and form fields hold."""
 
-import difflib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from tuneboard.config.llamafactory.keys import review, unknown
+from tuneboard.config.llamafactory.scalars import NULL_WORDS, is_blank
+from tuneboard.config.llamafactory.translations import SWITCHES
 from tuneboard.config.schema import Settings, condition
 from tuneboard.messages import InputError, Message
 
 FORMAT_VERSION = 1
 Model = TypeVar("Model", bound=BaseModel)
-_NULL_WORDS = ("null", "None", "~")
 _STEP_SIZES = ("global_batch_size", "tokens_per_step")
 #: Giving a key withdraws its alternatives from earlier layers, which would otherwise overrule it or clash with it.
 _WITHDRAWS = {
     "per_device_train_batch_size": _STEP_SIZES,
     "gradient_accumulation_steps": _STEP_SIZES,
-    "global_batch_size": ("tokens_per_step", "packing"),
+    "global_batch_size": ("tokens_per_step", "packing", "neat_packing"),
     "tokens_per_step": ("global_batch_size",),
     "packing": _STEP_SIZES,
     "val_size": ("eval_dataset",),
     "eval_dataset": ("val_size",),
     "warmup_ratio": ("warmup_steps",),
+    "neat_packing": _STEP_SIZES,
+    "bf16": ("fp16",),
+    "pure_bf16": ("fp16",),
+    "fp16": ("bf16", "pure_bf16"),
 }
-_OFF_WORDS = ("", "0", "0.0", "false", *(word.lower() for word in _NULL_WORDS))
+#: LLaMA-Factory's keys that set a setting. Any later value of the setting withdraws them.
+_SET_BY = {
+    **{
+        setting: [key for key in SWITCHES if setting in SWITCHES[key]]
+        for meant in SWITCHES.values()
+        for setting in meant
+    },
+    "eval_steps": ["eval_strategy", "evaluation_strategy"],
+    "logging_steps": ["logging_strategy"],
+    "save_steps": ["save_strategy"],
+    "num_processes": ["ray_num_workers"],
+    "backend": ["use_mca", "fsdp"],
+}
+_OFF_WORDS = ("", "0", "0.0", "false", *(word.lower() for word in NULL_WORDS))
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,37 +51,31 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
-            if value and str(value).lower() not in _OFF_WORDS:
-                for alternative in _WITHDRAWS.get(key, ()):
-                    merged.pop(alternative, None)
+            is_on = value and str(value).lower() not in _OFF_WORDS
+            for alternative in (*(_WITHDRAWS.get(key, ()) if is_on else ()), *_SET_BY.get(key, ())):
+                merged.pop(alternative, None)
         merged.update(layer)
     return merged
 
 
 def to_settings(values: Mapping[str, Any]) -> Settings:
-    """Validates. A blank or null value means the default."""
-    given = {key: value for key, value in values.items() if key != "format_version"}
-    if unknown := unknown_keys(given):
-        key, hint = next(iter(unknown.items()))
-        raise InputError("setting.unknown", key=key, hint=hint)
-    return validate(Settings, given)
+    """Validates, with LLaMA-Factory's keys translated. A blank or null value means the default."""
+    found = review(values)
+    found.require_supported()
+    return validate(Settings, found.values)
 
 
 def validate(kind: type[Model], values: Mapping[str, Any]) -> Model:
     try:
-        return kind(**{key: value for key, value in values.items() if not _is_blank(value)})
+        return kind(**{key: value for key, value in values.items() if not is_blank(value)})
     except ValidationError as error:
         raise _explain(error.errors(), values) from error
 
 
 def unknown_keys(values: Mapping[str, Any]) -> dict[str, Message | str]:
     """Each key that is no setting, with a suggestion if one is close."""
-    unknown: dict[str, Message | str] = {}
-    for key in values:
-        if key not in Settings.model_fields and key != "format_version":
-            close = difflib.get_close_matches(key, Settings.model_fields, n=1, cutoff=0.75)
-            unknown[key] = Message("did_you_mean", name=close[0]) if close else ""
-    return unknown
+    others = (key for key in values if key not in Settings.model_fields and key != "format_version")
+    return {key: unknown(key, Settings.model_fields).values["hint"] for key in others}
 
 
 def to_values(settings: Settings) -> dict[str, Any]:
@@ -116,13 +128,9 @@ def _quote(value: object) -> str:
 def _join(items: tuple[Any, ...]) -> str | list[str] | None:
     """Comma-separated, as LLaMA-Factory writes lists, unless that would not read back."""
     texts = [str(item) for item in items]
-    if any("," in text or text != text.strip() or text.startswith("[") or _is_blank(text) for text in texts):
+    if any("," in text or text != text.strip() or text.startswith("[") or is_blank(text) for text in texts):
         return texts
     return ",".join(texts) or None
-
-
-def _is_blank(value: Any) -> bool:
-    return value is None or value == [] or (isinstance(value, str) and value.strip() in ("", *_NULL_WORDS))
 
 
 def _explain(errors: list[ErrorDetails], given: Mapping[str, Any]) -> InputError:

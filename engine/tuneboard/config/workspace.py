@@ -20,6 +20,15 @@ def cache() -> Path:
     return root() / "llamaboard_cache"
 
 
+def older_configs() -> Path:
+    """Where LlamaBoard saved configs up to 0.9.3. Only read."""
+    return root() / "config"
+
+
+def older_cache() -> Path:
+    return root() / "cache"
+
+
 def locate(path: str | Path) -> Path:
     """A path from a setting. Relative ones start at the workspace."""
     return root() / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises on a name such as "~draft"

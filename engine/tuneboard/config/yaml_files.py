@@ -39,9 +39,18 @@ def read_map(path: Path) -> dict[str, Any]:
     return values
 
 
-def write_map(path: Path, values: dict[str, Any]) -> None:
+def dump_map(values: dict[str, Any]) -> str:
     stamped = {"format_version": FORMAT_VERSION, **values}
-    files.write_text(path, yaml.safe_dump(stamped, sort_keys=False, allow_unicode=True, width=120))
+    return yaml.safe_dump(stamped, sort_keys=False, allow_unicode=True, width=120)
+
+
+def as_stored(settings: Settings) -> dict[str, Any]:
+    """What `read_map` would give for a file of these settings."""
+    return dict(yaml.load(yaml.safe_dump(to_values(settings), sort_keys=False), _TextLoader))  # noqa: S506
+
+
+def write_map(path: Path, values: dict[str, Any]) -> None:
+    files.write_text(path, dump_map(values))
 
 
 def write_settings(path: Path, settings: Settings) -> None:

@@ -12,6 +12,7 @@ from tuneboard.config import workspace
 from tuneboard.config.values import to_settings
 from tuneboard.config.yaml_files import read_map, write_settings
 from tuneboard.messages import InputError
+from tuneboard.runs import past_runs
 from tuneboard.runs.run import Run
 
 # One path component that is legal on every system.
@@ -22,7 +23,7 @@ _SEARCH_DEPTH = 4
 def all_runs() -> list[Run]:
     """Those under saves/, and those that a command line sent elsewhere."""
     elsewhere = (Path(files.read_json(note).get("path", note)) for note in _notes_folder().glob("*.json"))
-    paths = [*_run_folders(workspace.saves(), _SEARCH_DEPTH), *filter(_is_run, elsewhere)]
+    paths = [*_run_folders(workspace.saves(), _SEARCH_DEPTH), *filter(is_run, elsewhere)]
     return [Run(path) for path in dict.fromkeys(paths)]
 
 
@@ -35,7 +36,7 @@ def register(run: Run) -> None:
 def find_run(name: str) -> Run:
     """By folder or by name."""
     for path in (Path(name).absolute(), workspace.locate(name), workspace.saves() / name):
-        if _is_run(path):
+        if is_run(path):
             return Run(Path(os.path.normpath(path)))
     matches = [run for run in all_runs() if run.name == name]
     if len(matches) > 1:
@@ -43,6 +44,12 @@ def find_run(name: str) -> Run:
     if not matches:
         raise InputError("run.unknown", name=name)
     return matches[0]
+
+
+def is_run(path: Path) -> bool:
+    """One of ours, or of LlamaBoard's."""
+    is_own = all(map(os.path.isfile, (Run(path).state_file, Run(path).settings_file)))  # isfile never raises
+    return is_own or past_runs.is_past_run(path)
 
 
 def check_name(name: str) -> str:
@@ -73,10 +80,12 @@ def delete(run: Run) -> None:
 
 
 def _require_changeable(run: Run) -> None:
+    past_runs.refuse_change(run.path)
     run.require_idle()
     if not is_in_saves(run.path):
         raise InputError("run.outside_saves", path=run.path)
     for other in map(Run, _run_folders(run.path, _SEARCH_DEPTH)):
+        past_runs.refuse_change(other.path)
         other.require_idle()
 
 
@@ -86,15 +95,10 @@ def _run_folders(folder: Path, depth: int) -> Iterator[Path]:
     except OSError:
         return
     for child in children:
-        if _is_run(child):
+        if is_run(child):
             yield child
         elif depth > 1:
             yield from _run_folders(child, depth - 1)
-
-
-def _is_run(path: Path) -> bool:
-    run = Run(path)
-    return os.path.isfile(run.state_file) and os.path.isfile(run.settings_file)  # noqa: PTH113 - never raises
 
 
 def _notes_folder() -> Path:

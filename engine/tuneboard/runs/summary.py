@@ -1,16 +1,18 @@
 """One line about each run, from its small files alone."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from tuneboard import files
-from tuneboard.config.yaml_files import read_map
-from tuneboard.messages import InputError
-from tuneboard.runs import queue, store
+from tuneboard.config.yaml_files import as_stored, read_map
+from tuneboard.messages import InputError, Message
+from tuneboard.runs import logs, past_runs, queue, store
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.run import Run, State
+from tuneboard.runs.submit import TRAINING_WORKER
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Summary:
 
 def summarize(run: Run, line: list[State] | None = None) -> Summary:
     state = run.state()
+    if past_runs.is_past_run(run.path):
+        return _summarize_past(run, state.status, state.ended)
     place = None
     if state.status == "queued":
         place = 1 + len(queue.ahead_of(state, queue.waiting() if line is None else line))
@@ -43,6 +47,21 @@ def summarize_all() -> list[Summary]:
     """Newest first."""
     line = queue.waiting()
     return sorted((summarize(run, line) for run in store.all_runs()), key=lambda s: s.state.created, reverse=True)
+
+
+@lru_cache(maxsize=2048)
+def _summarize_past(run: Run, *_version: object) -> Summary:
+    """Its whole step log is read, but only again after a file has changed."""
+    state = run.state()
+    progress = Progress(notices=[Message("llamafactory.past_run").to_json()])
+    for line in logs.read_lines(run.step_log) if state.worker == TRAINING_WORKER else ():
+        numbers = {key: value for key, value in line.items() if past_runs.is_number(value)}
+        progress.current_steps, progress.total_steps = line["current_steps"], int(numbers.get("total_steps", 0))
+        progress.loss = numbers.get("loss", progress.loss)
+        progress.tokens_per_second = numbers.get("throughput", progress.tokens_per_second)
+        if "eval_loss" in numbers:
+            progress.best_eval_loss = min(numbers["eval_loss"], progress.best_eval_loss or math.inf)
+    return Summary(run, state, progress, as_stored(past_runs.settings(run.path)), past_runs.scores(run.path), None)
 
 
 @lru_cache(maxsize=2048)

@@ -8,6 +8,8 @@ from typing import Any
 import yaml
 
 from tuneboard.config import workspace
+from tuneboard.config.llamafactory.keys import only_scores
+from tuneboard.config.llamafactory.scalars import is_blank, means
 from tuneboard.config.resolve import check_inputs, fresh_folder, resolve
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import merge, to_settings
@@ -35,6 +37,9 @@ def parse_sweep(text: str) -> dict[str, list[Any]]:
 
 
 def grid(values: Mapping[str, Any], lists: Mapping[str, list[Any]]) -> list[Settings]:
+    for key in ("do_predict", "do_eval") if only_scores(values) else ("resume_from_checkpoint",):
+        if not is_blank(values.get(key)) and not means(values[key], "false"):
+            raise InputError("setting.either", first="--sweep", second=key)
     points = (dict(zip(lists, point, strict=True)) for point in itertools.product(*lists.values()))
     return [to_settings(merge(values, point)) for point in points]
 

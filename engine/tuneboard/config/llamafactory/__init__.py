@@ -1,0 +1,1 @@
+"""Reading what was written for LLaMA-Factory and its dashboard, LlamaBoard."""

@@ -1,0 +1,151 @@
+"""Sorts the given keys: applied as they are, applied as other settings, ignored, or refused."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from tuneboard.config.fields import fixed_choices
+from tuneboard.config.llamafactory.scalars import is_blank, is_on, means, word
+from tuneboard.config.llamafactory.tables import table
+from tuneboard.config.llamafactory.translations import TRANSLATIONS, implied
+from tuneboard.config.schema import Settings
+from tuneboard.messages import InputError, Message
+
+#: These say what to do with the settings. `runs.starting` acts on them.
+ACTIONS = ("do_train", "do_eval", "do_predict", "resume_from_checkpoint")
+#: How a prediction or a chat draws its answers.
+SAMPLING = ("do_sample", "temperature", "top_p")
+#: LLaMA-Factory has no such keys, so a value for one is meant to overrule its own.
+_ONLY_OURS = ("compute_type", "backend", "devices", "num_processes")
+
+
+@dataclass
+class Review:
+    """No message holds the value of a key that is ignored or unknown, which may be a secret."""
+
+    #: Only settings.
+    values: dict[str, Any] = field(default_factory=dict)
+    translated: dict[str, Message] = field(default_factory=dict)
+    ignored: dict[str, Message] = field(default_factory=dict)
+    unsupported: dict[str, Message] = field(default_factory=dict)
+
+    def require_supported(self) -> None:
+        if self.unsupported:
+            first, *others = self.unsupported.values()
+            for other in others:
+                first = Message("llamafactory.both", first=first, second=other)
+            raise InputError(first.key, **first.values)
+
+    def notices(self) -> list[Message]:
+        """A line for each translation, and one for all that is ignored."""
+        summary = [Message("llamafactory.all_ignored", keys=", ".join(self.ignored))] if self.ignored else []
+        return [*self.translated.values(), *summary]
+
+
+def review(given: Mapping[str, Any], own: Iterable[str] = ()) -> Review:
+    """`own` names the options that the command takes besides settings. They are left out."""
+    found, own = Review(), ("format_version", *own)
+    values = {key: value for key, value in given.items() if key not in own}
+    for old, new in table("keys")["renamed"].items():
+        if old in values and not is_blank(values.setdefault(new, values.pop(old))):
+            found.translated[old] = Message("llamafactory.translated", key=old, settings=new)
+    derived: dict[str, Any] = {}
+    for key, value in values.items():
+        if key in Settings.model_fields:
+            meant = _own_key(key, values, found)
+        elif key in TRANSLATIONS and not is_blank(value):
+            if not (meant := TRANSLATIONS[key](key, values)):
+                found.ignored[key] = Message("llamafactory.ignored.harmless", key=key)
+        else:
+            meant = {}
+            _other_key(key, values, found, own)
+        if chosen := next((name for name in _ONLY_OURS if name in meant and not is_blank(values.get(name))), None):
+            found.ignored[key] = Message("setting.without_effect", key=key, other=chosen, value=values[chosen])
+        elif meant:
+            derived |= meant
+            listing = ", ".join(f"{name}: {word(setting) or 'null'}" for name, setting in meant.items())
+            found.translated[key] = Message("llamafactory.translated", key=key, settings=listing)
+    found.values |= derived
+    if means(found.values.get("fp8"), "true") and found.values.get("backend") != "megatron":
+        found.unsupported["fp8"] = _refusal("fp8", "compute_type: bf16")
+        del found.values["fp8"]
+    return found
+
+
+def only_scores(values: Mapping[str, Any]) -> bool:
+    """Whether this is a prediction or evaluation file."""
+    trains, evaluates, predicts = (is_on(key, values.get(key)) for key in ("do_train", "do_eval", "do_predict"))
+    return (evaluates or predicts) and not trains
+
+
+def sampling(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Unlike Tuneboard, LLaMA-Factory samples unless told not to."""
+    if not is_blank(values.get("do_sample")) and not is_on("do_sample", values["do_sample"]):
+        return {"temperature": 0}
+    defaults = {"temperature": 0.95, "top_p": 0.7}
+    return {key: default if is_blank(values.get(key)) else values[key] for key, default in defaults.items()}
+
+
+def known_keys() -> set[str]:
+    keys = table("keys")
+    return {*Settings.model_fields, *TRANSLATIONS, *ACTIONS, *_reasons(), *keys["renamed"], *keys["refused"]}
+
+
+def unknown(key: str, known: Iterable[str]) -> Message:
+    close = difflib.get_close_matches(key, sorted(known), n=1, cutoff=0.75)
+    return Message("setting.unknown", key=key, hint=Message("did_you_mean", name=close[0]) if close else "")
+
+
+def _own_key(key: str, values: Mapping[str, Any], found: Review) -> dict[str, Any]:
+    if nearest := _listed_under("refused_values", key, values[key]):
+        found.unsupported[key] = _refusal(f"{key}: {values[key]}", f"{key}: {nearest}")
+        return {}
+    found.values[key] = values[key]
+    same = _listed_under("same_values", key, values[key])
+    return {key: same} if same else implied(key, values)
+
+
+def _other_key(key: str, values: Mapping[str, Any], found: Review, own: Iterable[str]) -> None:
+    value = values[key]
+    instead, *harmless = table("keys")["refused"].get(key, [""])
+    if key in SAMPLING and only_scores(values):
+        found.translated[key] = Message("llamafactory.translated", key=key, settings="tuneboard eval")
+    elif key == "quantization_method" and is_blank(values.get("quantization_bit")):
+        found.ignored[key] = Message("llamafactory.ignored.only_with", key=key, other="quantization_bit")
+    elif key in _reasons():
+        found.ignored[key] = _reasons()[key]
+    elif key not in known_keys():
+        found.unsupported[key] = unknown(key, {*known_keys(), *own})
+    elif key == "do_train" and means(value, "false") and not only_scores(values):
+        found.unsupported[key] = _refusal("do_train: false", "tuneboard check")
+    elif key in ACTIONS:
+        if only_scores(values) and means(value, "true"):
+            found.translated[key] = Message("llamafactory.translated", key=key, settings="tuneboard eval")
+    elif is_blank(value) or any(means(value, text) for text in harmless):
+        found.ignored[key] = Message("llamafactory.ignored.harmless", key=key)
+    else:
+        found.unsupported[key] = _refusal(key, instead)
+
+
+def _listed_under(group: str, key: str, value: Any) -> str | None:
+    """The heading under which the table lists this value, unless the setting takes it as it is."""
+    headings = table("keys")[group].get(key, {})
+    if not headings or value in fixed_choices(Settings.model_fields[key].annotation):
+        return None
+    return next((heading for heading, listed in headings.items() if word(value) in listed), None)
+
+
+def _refusal(what: str, instead: str) -> Message:
+    return Message("llamafactory.refused", key=what, instead=instead)
+
+
+@cache
+def _reasons() -> dict[str, Message]:
+    ignored, only_with = table("keys")["ignored"].items(), table("keys")["only_with"].items()
+    return {key: Message(f"llamafactory.ignored.{reason}", key=key) for reason, keys in ignored for key in keys} | {
+        key: Message("llamafactory.ignored.only_with", key=key, other=other)
+        for other, keys in only_with
+        for key in keys
+    }
