@@ -173,7 +173,7 @@ def test_a_base_model_gets_no_chat_template_and_a_foreign_tokenizer_is_not_used(
     assert "has 520 tokens" in notice.text() and not (tmp_path / "other-hf/tokenizer.json").exists()
 
 
-def test_llama_2s_sentencepiece_model_is_converted(tmp_path):
+def test_llama_2s_sentencepiece_model_is_converted(tmp_path, job):
     pieces = ["<unk>", "<s>", "</s>", *(f"<0x{n:02X}>" for n in range(256)), "at", "ca", "▁c", "▁cat", *"▁cat", "s"]
     model = import_protobuf().ModelProto()
     model.trainer_spec.model_type = model.trainer_spec.BPE
@@ -188,6 +188,9 @@ def test_llama_2s_sentencepiece_model_is_converted(tmp_path):
     turns = [{"role": role, "content": role[0]} for role in ("system", "user", "assistant", "user")]
     expected = "<s>[INST] <<SYS>>\ns\n<</SYS>>\n\nu [/INST] a </s><s>[INST] u [/INST]"
     assert tokenizer.apply_chat_template(turns, tokenize=False) == expected
+    assert tokenizer.tokenize("</s><s>cat") == ["</s>", "<s>", "▁cat"]
+    run = train_here("tuned", **job | {"model_name_or_path": str(tmp_path / "hf"), "max_steps": 1})
+    assert logged(run, "loss")[0] > 0
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ _CONTROL_NAMES = (
     "image",
 )
 _CONTROL_COUNT = 256
+_PLAIN = {"model_input_names": ["input_ids", "attention_mask"], "clean_up_tokenization_spaces": False}
 
 
 def convert_tokenizer(folder: Path, vocab_size: int) -> tuple[Any, Message]:
@@ -91,14 +92,13 @@ def _from_ranks(content: bytes, chats: bool) -> Any:
         bos_token=start,
         eos_token="<|eot_id|>" if chats else "<|end_of_text|>",
         pad_token="<|finetune_right_pad_id|>",
-        model_input_names=["input_ids", "attention_mask"],
-        clean_up_tokenization_spaces=False,
+        **_PLAIN,
     )
 
 
 def _from_sentencepiece(content: bytes) -> Any:
     """What transformers does with such a file, without the sentencepiece package that it would ask for."""
-    from transformers import LlamaTokenizer
+    from transformers import LlamaTokenizer, PreTrainedTokenizerFast
     from transformers.convert_slow_tokenizer import import_protobuf
     from transformers.tokenization_utils_base import generate_merges
 
@@ -107,4 +107,7 @@ def _from_sentencepiece(content: bytes) -> Any:
     if model.trainer_spec.model_type != model.trainer_spec.BPE or not {"<unk>", "<s>", "</s>"} <= set(vocabulary):
         raise ValueError("not a Llama BPE model")
     merges = generate_merges(vocabulary, {entry.piece: entry.score for entry in model.pieces})
-    return LlamaTokenizer(vocab=vocabulary, merges=merges, add_bos_token=True)
+    # `legacy` puts a space before the text after each <s>, as Meta's code does by encoding each turn alone.
+    # LlamaTokenizer forgets that when it is saved, and the general class does not.
+    llama = LlamaTokenizer(vocab=vocabulary, merges=merges, add_bos_token=True, legacy=True)
+    return PreTrainedTokenizerFast(tokenizer_object=llama.backend_tokenizer, **llama.special_tokens_map, **_PLAIN)

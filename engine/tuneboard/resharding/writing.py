@@ -1,6 +1,7 @@
 """Writing a planned checkpoint one shard at a time, into a hidden folder that is renamed at the end."""
 
 import contextlib
+import json
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -92,7 +93,7 @@ def _fill(draft: Path, output: Output, source: Path, progress: Callable[[int, in
     if output.tokenizer is not None:
         output.tokenizer.save_pretrained(draft)
     for name, document in output.documents.items():
-        files.write_json(draft / name, document)
+        files.write_text(draft / name, json.dumps(document, indent=2) + "\n")  # some configs hold Infinity
     for name, plan in output.shards.items():
         _save(realize(plan, count), draft / name)
         count(size_of(plan))
