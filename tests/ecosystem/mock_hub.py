@@ -16,8 +16,6 @@ _ROUTES = {
     "ms_list": rf"/api/v1/models/{_REPO}/repo/files",
     "ms_file": rf"/api/v1/models/{_REPO}/repo",
     "om_list": rf"/api/v1/file/{_REPO}",
-    "om_info": rf"/api/v1/file/{_REPO}/info",
-    "om_file": rf"/api/v1/file/{_REPO}/(?P<revision>[^/]+)/media/(?P<file>.+)",
 }
 
 
@@ -68,18 +66,18 @@ class _Handler(BaseHTTPRequestHandler):
         files = versions.get(match.get("revision") or query.get("Revision") or query.get("ref") or "main")
         if files is None:
             return self.refuse(404, "RevisionNotFound")
-        name = match.get("file") or query.get("FilePath") or query.get("path")
+        name = match.get("file") or query.get("FilePath")
         if name and match["repo"] in hub.gated and TOKEN not in str(self.headers):
             return self.refuse(403, "GatedRepo")
         if (name and name not in files) or match.get("folder") or (route == "hf_list" and not hub.lists_files):
             return self.refuse(404, "EntryNotFound", {"X-Repo-Commit": _commit(files)})
         if route.endswith("_file"):
             return self.send_file(name, files)
-        return self.reply(json.dumps(self.describe(route, match["repo"], files, name)).encode())
+        return self.reply(json.dumps(self.describe(route, match["repo"], files)).encode())
 
     do_HEAD = do_GET
 
-    def describe(self, route, repo, files, name):
+    def describe(self, route, repo, files):
         facts = [(path, len(content), _digest(content)) for path, content in files.items()]
         match route:
             case "hf_list":
@@ -88,10 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return {"id": repo, "sha": _commit(files), "siblings": [{"rfilename": path} for path in files]}
             case "ms_list":
                 return {"Code": 200, "Data": {"Files": [{"Path": p, "Size": n, "Sha256": oid} for p, n, oid in facts]}}
-            case "om_list":
-                return {"data": {"tree": [{"type": "file", "path": p, "size": n, "is_lfs": 0} for p, n, _ in facts]}}
-        about = {"etag": _digest(files[name]), "size": len(files[name])}
-        return {"data": {"branch_last_commit": _commit(files), **about}}
+        return {"data": {"tree": [{"type": "file", "path": p, "size": n, "is_lfs": 0} for p, n, _ in facts]}}
 
     def send_file(self, name, files):
         content = files[name]

@@ -72,5 +72,5 @@ def test_what_report_to_means(given, meant):
 
 
 def test_another_tracker_is_refused_by_name():
-    with pytest.raises(InputError, match="cannot be swanlab. Choose among tensorboard"):
+    with pytest.raises(InputError, match=r"cannot be swanlab\. Choose among tensorboard"):
         to_settings({"report_to": "wandb,swanlab"})

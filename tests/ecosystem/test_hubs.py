@@ -128,7 +128,7 @@ def test_a_hub_that_is_down_leaves_the_cache_usable(hub, tiny_model, monkeypatch
     load(chosen())
     hub.down = True
     assert same_weights(load(chosen()), tiny_model)
-    with pytest.raises(InputError, match="does not answer.* set HF_ENDPOINT to a mirror"):
+    with pytest.raises(InputError, match=r"does not answer.* set HF_ENDPOINT to a mirror"):
         load(chosen(cache_dir="empty"))
 
 
