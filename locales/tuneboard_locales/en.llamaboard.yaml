@@ -7,7 +7,7 @@ llamafactory:
     harmless: "{key} is ignored: its value changes nothing."
     only_with: "{key} is ignored: it has no effect without {other}."
   all_ignored: "Ignored, since they cannot change the result: {keys}."
-  refused: "{key} is not supported. Remove it. The nearest alternative is {instead}."
+  refused: "{key} is not supported. The nearest alternative is {instead}."
   both: "{first}\n{second}"
   no_such_format: "This model has no chat template, and Tuneboard cannot write the format {name} for it. Set template to default or plain, or give the path of a Jinja file."
   other_format: "This model does not use the chat format {name}, so its own template is used."
@@ -17,7 +17,7 @@ llamafactory:
   unknown_model: "{name} is not in the catalog. Enter its folder, or its name on the hub."
   only_scores: "This config only scores a model. Use the Evaluate tab, or run it with tuneboard train."
   left_out: "The form leaves out what is not supported, so a run from it will differ."
-  details: "Keys applied under another name: {translated}. Keys ignored: {ignored}."
+  details: "Keys translated: {translated}. Ignored: {ignored}."
   no_model: "Name a run, or give a config file or model_name_or_path."
 dataset:
   other_hub: "The dataset {name} in {info} has only {key}, which Tuneboard cannot read. Download it and give its file_name, or add hf_hub_url."

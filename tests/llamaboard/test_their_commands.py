@@ -81,6 +81,13 @@ def test_a_prediction_file_becomes_an_evaluation(adapted, keep_unchanged, not_la
     assert (settings.adapter_name_or_path, settings.template) == (f"{RUNS}/run1", "default")
 
 
+def test_their_run_is_scored_in_its_own_template(adapted, keep_unchanged, not_launched):
+    keep_unchanged()
+    plan = Plan.read(starting.evaluate(f"{RUNS}/run1", {"dataset": "support"}))
+    assert (plan.tuned.model["adapter_name_or_path"], plan.temperature) == (f"{RUNS}/run1", 0)
+    assert plan.tuned.model["template"] == plan.base.model["template"] == "default"
+
+
 def test_a_checkpoint_in_output_dir_is_resumed_unless_it_may_be_overwritten(job, home, not_launched):
     values = {**job, "output_dir": "saves/run"}
     run = starting.start(values)

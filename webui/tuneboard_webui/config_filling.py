@@ -42,5 +42,5 @@ def _details(found: Review, language: str) -> str:
         return ""
     counts = {"translated": len(found.translated), "ignored": len(found.ignored)}
     title = markup.say("llamafactory.details", language, **counts)
-    items = "".join(f"<li>{markup.text(reason.text(language))}</li>" for reason in reasons)
-    return f'<details class="note info"><summary>{title}</summary><ul>{items}</ul></details>'
+    items = "".join(f"<p>{markup.text(reason.text(language))}</p>" for reason in reasons)
+    return f'<details class="note info"><summary>{title}</summary>{items}</details>'

@@ -1,4 +1,4 @@
-"""What the dashboard remembers between visits. It starts from what LlamaBoard remembered, and leaves that file alone."""
+"""What the dashboard remembers between visits. It starts from LlamaBoard's file, and leaves that alone."""
 
 from datetime import datetime
 from pathlib import Path

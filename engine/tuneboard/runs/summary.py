@@ -61,7 +61,9 @@ def _summarize_past(run: Run, *_version: object) -> Summary:
         progress.tokens_per_second = numbers.get("throughput", progress.tokens_per_second)
         if "eval_loss" in numbers:
             progress.best_eval_loss = min(numbers["eval_loss"], progress.best_eval_loss or math.inf)
-    return Summary(run, state, progress, as_stored(past_runs.settings(run.path)), past_runs.scores(run.path), None)
+    settings = past_runs.settings(run.path)
+    values = as_stored(settings) | {"dataset": ",".join(settings.dataset or settings.eval_dataset)}
+    return Summary(run, state, progress, values, past_runs.scores(run.path), None)
 
 
 @lru_cache(maxsize=2048)

@@ -84,8 +84,11 @@ class Trained:
     @property
     def has_tokenizer(self) -> bool:
         """Whether the chat format is the one saved in `folder`. If not, `tuned` says what it is."""
-        saved = all((self.folder / name).is_file() for name in ("tokenizer_config.json", "chat_template.jinja"))
-        return self.described is None or (saved and self.described.template is None)
+        if self.described is None:
+            return True
+        saved = files.read_json(self.folder / "tokenizer_config.json")
+        has_template = saved.get("chat_template") or (self.folder / "chat_template.jinja").is_file()
+        return bool(saved and has_template) and self.described.template is None
 
     @property
     def tuned(self) -> Settings:
