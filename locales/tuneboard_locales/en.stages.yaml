@@ -55,6 +55,7 @@ stage:
   reference_again: The stored reference log-probabilities are missing or do not fit this run, so they are computed again.
   no_reference: "{name} was not trained here, so its reference model is not known. Give ref_model, or pref_loss: simpo for scores that need none."
   dropout_off: lora_dropout has no effect in stage {stage}, which turns dropout off so that the model and its reference are comparable.
+  scored_as_sft: "No row of {dataset} suits stage {stage}, so it is scored as in supervised fine-tuning."
   other_vocabulary: "{base} and {tuned} have different vocabularies, so their losses on raw text cannot be compared. Score each alone, with --against none."
 unusable:
   thumbs_down: "Its answer is marked as bad. To learn from it, set stage: kto."

@@ -5,6 +5,7 @@ import random
 
 import torch
 from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from tests.support import plain, tiny
@@ -107,6 +108,12 @@ def rm(model, _, tokenizer, rows, __, ___):
 
 def load_classifier(folder):
     return AutoModelForSequenceClassification.from_pretrained(folder, num_labels=1, attn_implementation="eager")
+
+
+def weights(run):
+    paths = list(run.path.glob("*model*.safetensors"))
+    assert paths
+    return {name: tensor.clone() for path in paths for name, tensor in load_file(path).items()}
 
 
 def train(settings, rows, device="cpu"):

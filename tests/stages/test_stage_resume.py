@@ -7,14 +7,11 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
+from tests.stages.plain_stages import weights
 from tests.support import tiny
 from tests.support.running import logged, notices, train_here
 from tuneboard.evaluation.reference import FILE_NAME
 from tuneboard.messages import InputError
-
-
-def weights(run):
-    return load_file(next(run.path.glob("*model.safetensors")))
 
 
 def rewind(run, step):
@@ -35,7 +32,7 @@ def test_a_resumed_run_equals_an_unbroken_one(staged, stage, method):
     rewind(run, 3)
     train_here("run")
     assert "checkpoint-3" in notices(run) and logged(run, "loss") == losses
-    np.testing.assert_equal(weights(run), unbroken)
+    torch.testing.assert_close(weights(run), unbroken, rtol=0, atol=0)
     assert [path.stat().st_mtime_ns for path in run.path.glob(FILE_NAME)] == written
 
 
@@ -65,7 +62,6 @@ def test_a_new_run_in_the_same_folder_does_not_reuse_the_old_reference(staged, t
 
 
 def test_the_models_own_dropout_does_not_count_as_a_preference(staged, tmp_path):
-    torch.manual_seed(0)
     settings, _ = staged("dpo", model_name_or_path=str(tiny.save_model(tmp_path, "gpt2")), max_steps=1)
     assert logged(train_here("run", **settings), "loss") == pytest.approx([np.log(2)], abs=1e-5)
 

@@ -9,7 +9,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from tests.stages import plain_stages
 from tests.support import plain, tiny
-from tests.support.running import logged, train_here
+from tests.support.running import logged, notices, train_here
 from tuneboard import files
 from tuneboard.messages import InputError
 from tuneboard.runs.predictions import read_predictions
@@ -59,6 +59,15 @@ def test_preference_scores(scored, evaluate, tiny_model, other_model, kind):
     assert logged(run, "eval_pair_accuracy")[-1] == scores["tuned"]["pair_accuracy"]
     assert any(line.startswith("Pair accuracy") for line in report_lines(scores))
     assert_same(evaluate(run.path)[1], scores)
+
+
+def test_plain_chats_show_what_a_preference_run_forgot(scored, evaluate, tiny_model, home):
+    run, scores, _ = scored("dpo", max_predictions=0)
+    evaluation, found = evaluate(run.path, forgetting_dataset="chats.jsonl", against=str(tiny_model))
+    assert_same(found, scores)
+    loss = plain.load(tiny_model, run.path)(**plain.pad(plain.read_rows(tiny_model, home / "data/chats.jsonl"))).loss
+    assert_scores(found["forgetting"]["tuned"], {"loss": loss}, ["loss"])
+    assert "scored as in supervised" in notices(evaluation)
 
 
 def test_a_continued_adapter_is_off_in_the_reference(scored, tiny_model):

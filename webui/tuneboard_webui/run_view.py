@@ -87,6 +87,7 @@ class RunView:
     def _draw(self, summary: Summary | None, language: str) -> dict[Any, Any]:
         status = summary.state.status if summary else None
         has_model = bool(summary and status == "finished" and summary.state.worker == submit.TRAINING_WORKER)
+        writes = not (summary and summary.values.get("stage") == "rm")
         is_ours = not (summary and past_runs.is_past_run(summary.run.path))
         log = logs.tail(summary.run.output_log, lines=14) if summary else ""
         empty = run_markup.placeholder(language) if self._choose else ""
@@ -96,7 +97,7 @@ class RunView:
                 self._buttons[name]: gr.update(visible=is_ours and status in when)
                 for name, when in _BUTTON_STATUSES.items()
             },
-            **{self._buttons[tab]: gr.update(visible=has_model) for tab in _NEXT_TABS},
+            **{self._buttons[tab]: gr.update(visible=has_model and (writes or tab != "chat")) for tab in _NEXT_TABS},
             **{part: draw(summary, language) if summary else "" for part, draw in self._sections.items()},
             self._log: gr.update(value=log, visible=bool(log)),
         }

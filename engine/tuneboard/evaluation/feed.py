@@ -101,7 +101,7 @@ class Feed:
 
     def _read_with(self, read: Read, wanted: dict[str, Indices]) -> None:
         def on_rows(earlier: int, done: int) -> None:
-            if self._runner.team.announce(self._reporter.run.stop_request.exists()):
+            if self._runner.team.any(self._reporter.run.stop_request.exists()):
                 raise StopRequested
             self._reporter.phase("reference", earlier + done, sum(map(len, wanted.values())))
 

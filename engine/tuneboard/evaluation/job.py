@@ -82,7 +82,15 @@ def _row_set(
     except UnmappedColumnsError:
         if not (columns_optional and settings.columns):
             raise
-        data = prepare(settings.model_copy(update={"columns": {}}))  # they were named for another file
+        # They were named for another file.
+        return _row_set(settings.model_copy(update={"columns": {}}), False, prepare, reporter)
+    except InputError as error:
+        if error.message.key != "account.no_rows_left" or settings.stage in ("sft", "rm"):
+            raise
+        # What a preference run has forgotten is measured on plain answers.
+        rows = _row_set(settings.model_copy(update={"stage": "sft"}), columns_optional, prepare, reporter)
+        reporter.notice(Message("stage.scored_as_sft", dataset=rows.name, stage=settings.stage))
+        return rows
     for notice in data.notices:
         reporter.notice(notice)
     examples = data.held_out if settings.val_size else data.train

@@ -92,7 +92,7 @@ class Contest:
             trained = [self._trained_rows(rows) for rows in row_sets]
             plug_ins = PlugIns(self.reporter.notice)
             precisions, wanted = {}, self._compute_type()
-            if self.reference and not self._base_is_reference():
+            if self.reference and any(len(own.unread()) for own in supplies) and not self._base_is_reference():
                 require_same_vocabulary(self.reference, row_sets[0].renderer)
                 examples = (rows.examples for rows in row_sets)
                 self._read_reference(load_reference(self.reference, wanted, self.device, *examples), supplies)
@@ -149,7 +149,7 @@ class Contest:
             self.reporter.notice(Message("scoring.labels_too_long", count=cut, limit=limit))
         task = Task.of(questions.labels())
         folder.mkdir(parents=True)
-        supply = Supply.of(rows.examples, tuned.settings, rows.cutoff)
+        supply = Supply.of(rows.examples, rows.renderer.settings, rows.cutoff)
         sittings = {side: Sitting(questions, task, supply, folder / f"{side}.jsonl") for side in self.contestants}
         if (base := self.contestants.get("base")) and base.renderer:
             names = {"base": base.name, "tuned": tuned.name, "dataset": rows.name}

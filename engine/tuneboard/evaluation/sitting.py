@@ -43,7 +43,7 @@ class Sitting:
     ) -> None:
         questions, renderer = self.questions, self.questions.renderer
         if self.measures_loss:
-            self._others = loss_tallies(setup, objective_for(settings), self.supply, lambda _: on_rows(0))
+            self._others = loss_tallies(setup, objective_for(self.supply.settings), self.supply, lambda _: on_rows(0))
         self.answer_scores = AnswerScores(self.task, plug_ins)
         answering = Answering(setup, settings, self.answer_scores, on_rows, sampling)
         choices = self._others["choice_accuracy"] = Tally()

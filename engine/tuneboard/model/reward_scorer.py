@@ -21,6 +21,10 @@ class RewardScorer(Scorer):
         with self.autocast():
             hidden = unwrap(self.model).base_model(**self.model_inputs(batch, pack)).last_hidden_state
             values = self.head(hidden).squeeze(-1).float()
+        return self.pooled(values, batch)
+
+    def pooled(self, values: Tensor, batch: Batch) -> Tensor:
+        """From the head's value at each of the batch's places, to the reward at each trained token."""
         pairs = zip(batch.unpack(values), batch.sequences, strict=True)
         return torch.cat([own[self._pooled_places(tokens)] for own, tokens in pairs])
 

@@ -10,5 +10,11 @@ __all__ = ["Objective", "objective_for"]
 
 
 def objective_for(settings: Settings) -> Objective:
-    stages = {"sft": Supervised, "pt": Pretraining, "dpo": Preference, "kto": Feedback, "rm": RewardModelling}
+    stages: dict[str, type[Objective]] = {
+        "sft": Supervised,
+        "pt": Pretraining,
+        "dpo": Preference,
+        "kto": Feedback,
+        "rm": RewardModelling,
+    }
     return stages[settings.stage](settings)
