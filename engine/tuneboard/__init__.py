@@ -1,1 +1,18 @@
-"""Tuneboard's training engine. The command line and the files it writes are public; these modules are not."""
+"""Tuneboard's training engine. The names listed here are public (see docs/python.md); its modules are not."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__all__ = ["InputError", "RunResult", "check", "evaluate", "export", "load_rank_state_dict", "reshard", "train"]
+
+if TYPE_CHECKING:
+    from tuneboard.api import InputError, RunResult, check, evaluate, export, load_rank_state_dict, reshard, train
+else:
+    # Every process of Tuneboard imports this package, and none of them needs the API.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,152 @@
+"""The Python API: the commands as functions. Its names and meanings never change."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tuneboard import files
+from tuneboard.cli.checking import as_json, run_with_progress
+from tuneboard.cli.following import watch
+from tuneboard.cli.parsing import tell
+from tuneboard.config.arguments import config_file, over_config
+from tuneboard.config.llamafactory.keys import review
+from tuneboard.config.resolve import anchor_paths, check_inputs, resolve
+from tuneboard.config.shipping import ExportOptions
+from tuneboard.config.values import to_settings
+from tuneboard.messages import InputError, Message
+from tuneboard.runs import control, starting
+from tuneboard.runs.exports import ExportJob
+from tuneboard.runs.resharding import check_request
+from tuneboard.runs.run import Run
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run that has ended. It can be given wherever its folder can."""
+
+    path: Path
+    #: `stopped` if somebody stopped it, from the dashboard or with `tuneboard stop`.
+    status: Literal["finished", "stopped"]
+    #: What train_results.json and eval_results.json hold; empty where the run has none.
+    train_results: dict[str, Any]
+    eval_results: dict[str, Any]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def train(config: PathLike | None = None, /, **settings: Any) -> RunResult:
+    """Trains, as `tuneboard train` does, and returns when the run has ended. The settings override the config file."""
+    file = _config(config)
+    values = _values(file, settings)
+    run = starting.start(values, file)
+    tell(review(values).notices())
+    return _result(run)
+
+
+def check(config: PathLike | None = None, /, **settings: Any) -> dict[str, Any]:
+    """The pre-flight report, as `tuneboard check --json` prints it. Trains nothing."""
+    chosen = to_settings(_values(_config(config), settings))
+    check_inputs(resolve(chosen))
+    return as_json(run_with_progress(chosen))
+
+
+def evaluate(run: PathLike | None = None, /, **settings: Any) -> RunResult:
+    """Scores a run, or the model that a config file or the settings name, as `tuneboard eval` does."""
+    name, file = _run_or_config(run)
+    values = _values(file, settings)
+    started = starting.evaluate(name, values, file)
+    tell(starting.review_for_scoring(values).notices())
+    return _result(started)
+
+
+def export(run: PathLike | None = None, /, **options: Any) -> Path:
+    """Writes and verifies a deployable model in `export_dir`, as `tuneboard export` does. Returns that folder."""
+    name, file = _run_or_config(run)
+    values = _values(file, options)
+    trained, chosen = starting.model_and_options(name, values, ExportOptions)
+    tell([] if name else starting.review_for_model(values, ExportOptions).notices())
+    job = ExportJob(trained, chosen, lambda message: tell([message]))
+    try:
+        job.child.wait()
+    finally:
+        job.abort()  # does nothing unless the wait was interrupted
+    if job.failure:
+        raise _failure(job.failure.message, job.failure.exit_code)
+    return job.target
+
+
+def reshard(
+    source: PathLike,
+    destination: PathLike,
+    *,
+    to: Literal["meta", "hf"],
+    shards: int | None = None,
+    experts: Literal["stacked", "separate"] | None = None,
+) -> Path:
+    """Writes a checkpoint in another layout or size, as `tuneboard reshard` does. Returns the new folder."""
+    request = check_request(Path(source), Path(destination), to, shards, experts)
+    from tuneboard.resharding import job
+
+    tell(job.reshard(request.source, request.target, to, shards, experts=experts))
+    return request.target
+
+
+def load_rank_state_dict(folder: PathLike, *, rank: int | None = None, world_size: int | None = None) -> dict[str, Any]:
+    """One rank's tensors from a Meta checkpoint of any model-parallel size. By default the rank is fairscale's."""
+    from tuneboard.resharding import ranks
+
+    return ranks.load_rank_state_dict(Path(folder), rank=rank, world_size=world_size)
+
+
+def _config(given: PathLike | None) -> Path | None:
+    return None if given is None else config_file([os.fspath(given)]) or Path(given)
+
+
+def _run_or_config(given: PathLike | None) -> tuple[str | None, Path | None]:
+    if given is None:
+        return None, None
+    file = config_file([name := os.fspath(given)])
+    return (None, file) if file else (name, None)
+
+
+def _values(config: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    return anchor_paths(over_config(config, {key: _plain(value) for key, value in given.items()}))
+
+
+def _plain(value: Any) -> Any:
+    """As a config file would hold it."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _result(run: Run) -> RunResult:
+    try:
+        state = watch(run, [run], [])
+    except KeyboardInterrupt:
+        _stop(run)
+        raise
+    if state.status not in ("finished", "stopped"):
+        cause = state.cause() or Message(f"cli.ended.{state.status}", path=run.path)
+        raise _failure(cause, state.exit_code)
+    status: Literal["finished", "stopped"] = "finished" if state.status == "finished" else "stopped"
+    return RunResult(run.path, status, files.read_json(run.train_results), files.read_json(run.eval_results))
+
+
+def _stop(run: Run) -> None:
+    """At a checkpoint, unless a second Ctrl-C comes first."""
+    tell([Message("cli.stopping")])
+    try:
+        control.request_stop(run)
+        control.wait(run)
+    except KeyboardInterrupt:
+        control.abort(run)
+
+
+def _failure(cause: Message, exit_code: int | None) -> Exception:
+    return InputError("verbatim", text=cause) if exit_code == InputError.exit_code else RuntimeError(cause.text())
