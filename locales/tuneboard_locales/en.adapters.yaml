@@ -25,3 +25,101 @@ method:
   rope_unneeded: "rope_scaling is not applied, because cutoff_len fits in the model's {length} positions."
   experts_not_quantized: "bitsandbytes does not quantize a mixture's stacked experts, which are most of this model. quantization_bit saves little memory."
   experts_without_pissa: "pissa_init does not apply to stacked experts and routers. Their adapters start at zero, as in LoRA."
+
+export:
+  verified_rewards: "Loaded again as {type} in a new process. Its chat template is that of training, and it gives the trained model's rewards to {tokens} texts (mean KL divergence of the preference {divergence})."
+  needs_quantized_base: "This adapter was trained on a {bits}-bit base model. Load the base in the same way, or its answers will differ somewhat from the run's."
+  merged_into_quantized: "The adapter was merged into the {bits}-bit values that it was trained on, not into the base model's original weights."
+  needs_rope: "This adapter needs the run's RoPE scaling, which peft does not apply. Load it as the model card shows, or export a merged model."
+  no_modelfile: "There is no Modelfile, because Ollama cannot apply an adapter of this kind. Export merged or gguf for Ollama."
+
+card:
+  use_text_classification: |
+    ```python
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+    model = AutoModelForSequenceClassification.from_pretrained("{location}")
+    tokenizer = AutoTokenizer.from_pretrained("{location}")
+    ```
+  use_image_text_to_text: |
+    ```python
+    from transformers import AutoModelForImageTextToText, AutoProcessor
+    model = AutoModelForImageTextToText.from_pretrained("{location}")
+    processor = AutoProcessor.from_pretrained("{location}")
+    ```
+
+field:
+  use_rslora:
+    label: Rank-stabilized LoRA
+    help: Scales the update by alpha over the square root of the rank, which helps at high ranks.
+  use_dora:
+    label: DoRA
+    help: Also trains the length of each weight's rows. Slower, and often better at low ranks.
+  pissa_init:
+    label: PiSSA start
+    help: Starts the adapter from each weight's largest singular values. It is saved as plain LoRA of twice the rank.
+  pissa_iter:
+    label: PiSSA iterations
+    help: Steps of the fast singular value decomposition. -1 takes the exact one, which is slow.
+  oft_rank:
+    label: OFT blocks
+    help: How many rotation blocks each layer has. Set either this or the block size to 0.
+  oft_block_size:
+    label: OFT block size
+    help: The width of each rotation block. Set either this or the number of blocks to 0.
+  oft_target:
+    label: OFT layers
+    help: Names of the layers to adapt, separated by commas, or all for every linear layer but the head.
+  module_dropout:
+    label: OFT dropout
+    help: The share of rotation blocks left out of each training pass.
+  adapter_name_or_path:
+    label: Start from adapter
+    help: An adapter's folder or name on the hub, to train further. Of several, separated by commas, the last is trained and the others stay frozen.
+  create_new_adapter:
+    label: Stack a new adapter
+    help: Keeps the given adapters frozen and trains a new one on top. The saved adapter includes them.
+  quantization_bit:
+    label: Quantization bits
+    help: 4 or 8 holds the base model in that many bits (QLoRA), which saves memory and costs speed. Blank for none.
+  quantization_type:
+    label: 4-bit type
+    help: nf4 suits normally distributed weights best.
+  double_quantization:
+    label: Double quantization
+    help: Also quantizes the scales, which saves about 0.4 bits a weight.
+  freeze_trainable_layers:
+    label: Trained layers
+    help: Trains the last N layers, or the first N if negative.
+  freeze_trainable_modules:
+    label: Trained parts of a layer
+    help: Such as mlp or self_attn, separated by commas, or all.
+  freeze_extra_modules:
+    label: Other trained modules
+    help: Modules outside the layers, such as embed_tokens, norm or lm_head, separated by commas.
+  add_tokens:
+    label: New tokens
+    help: Added to the vocabulary, separated by commas. The embeddings and the head are then trained too.
+  add_special_tokens:
+    label: New special tokens
+    help: Like new tokens, but marked as special, so that decoding can leave them out.
+  resize_vocab:
+    label: Resize the vocabulary
+    help: Gives the model a row for every token of its tokenizer, and trains the embeddings and the head. New tokens imply it.
+  rope_scaling:
+    label: RoPE scaling
+    help: Stretches the model's positions to hold the cutoff length, if that is longer than its context.
+  neftune_noise_alpha:
+    label: NEFTune noise
+    help: Adds noise of this size to the embeddings while training. 5 is usual. Blank for none.
+  moe_aux_loss_coef:
+    label: Expert balancing
+    help: "Weight of a mixture of experts' balancing loss. Blank: off."
+
+choice:
+  oft: OFT
+  freeze: Freeze
+  nf4: NF4
+  fp4: FP4
+  dynamic: Dynamic NTK
+  yarn: YaRN
+  llama3: Llama 3

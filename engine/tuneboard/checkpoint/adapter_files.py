@@ -21,7 +21,7 @@ _WEIGHTS = "adapter_model.safetensors"
 def save_adapter(model: Any, trained: dict[str, Tensor], folder: Path) -> None:
     """`trained` holds the whole of every trained parameter, by name. The model's own may be shards or absent."""
     beneath, config = underlay_of(model), deepcopy(model.peft_config[TRAINED])
-    whole = {**dict(model.named_parameters(remove_duplicate=False)), **dict(model.named_buffers()), **trained}
+    whole = {**dict(model.named_parameters(remove_duplicate=False)), **trained}
     own = {name: tensor for name, tensor in whole.items() if name not in beneath.factors}
     tensors = get_peft_model_state_dict(model, own, save_embedding_layers=False)  # "auto" asks the hub about the base
     layers = lora_layers(model)

@@ -6,12 +6,15 @@ from tuneboard import files
 from tuneboard.config.resolve import model_location
 from tuneboard.data.hub import explain_loading_errors
 from tuneboard.data.render import Renderer
+from tuneboard.data.tokenizer import load_tokenizer
 from tuneboard.messages import InputError
 from tuneboard.runs.trained import Trained
 
 
 def trained_renderer(trained: Trained) -> Renderer:
     """Editing or moving the template's file after the run changes nothing."""
+    if not trained.has_tokenizer:
+        return Renderer(load_tokenizer(trained.tuned), trained.base)
     with explain_loading_errors(str(trained.folder)):
         folder = model_location(str(trained.folder), "tokenizer_config.json")
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trained.base.trust_remote_code)

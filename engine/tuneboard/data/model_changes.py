@@ -1,4 +1,4 @@
-"""New tokens and RoPE scaling. peft's files have no place for them, so an adapter's folder records them beside those."""
+"""New tokens and RoPE scaling. peft's files have no place for them, so an adapter's folder has one more."""
 
 import math
 from pathlib import Path
@@ -78,10 +78,19 @@ def add_new_tokens(tokenizer: Any, settings: Settings) -> None:
 
 def new_tokens(tokenizer: Any, settings: Settings) -> list[NewToken]:
     """Those that `add_new_tokens` gave this tokenizer, in the order of their ids."""
-    special = {token.text: token.special for changes in recorded_changes(settings).values() for token in changes.tokens}
-    special |= dict.fromkeys(settings.add_tokens, False) | dict.fromkeys(settings.add_special_tokens, True)
+    special = _is_special(settings)
     tokens = [NewToken(text=text, id=tokenizer.convert_tokens_to_ids(text), special=special[text]) for text in special]
     return sorted(tokens, key=lambda token: token.id)
+
+
+def new_special_tokens(settings: Settings) -> list[str]:
+    """Unlike the template's control tokens, these are meant to be typed in the data."""
+    return [text for text, special in _is_special(settings).items() if special]
+
+
+def _is_special(settings: Settings) -> dict[str, bool]:
+    special = {token.text: token.special for changes in recorded_changes(settings).values() for token in changes.tokens}
+    return special | dict.fromkeys(settings.add_tokens, False) | dict.fromkeys(settings.add_special_tokens, True)
 
 
 def config_changes(config: Any, settings: Settings) -> dict[str, Any]:

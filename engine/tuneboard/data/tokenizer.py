@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from tuneboard.config.llamafactory.templates import equivalent_template
 from tuneboard.config.resolve import PLAIN_TEMPLATE, template_file
 from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors, model_source
@@ -27,6 +28,8 @@ def load_tokenizer(settings: Settings) -> Any:
             tokenizer.chat_template = path.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise InputError("file.unreadable", path=path, reason=first_line(error)) from error
+    elif equivalent := equivalent_template(settings.template, tokenizer):
+        tokenizer.chat_template = equivalent
     elif settings.template == PLAIN_TEMPLATE or not tokenizer.chat_template:
         tokenizer.chat_template = plain_template(tokenizer)
     return tokenizer

@@ -9,33 +9,32 @@ import yaml
 from tuneboard import files
 from tuneboard.config.shipping import ExportOptions
 from tuneboard.config.values import changed_values, to_text, to_values
+from tuneboard.data.tokenizer import load_config
+from tuneboard.exporting.base_model import BaseModel
 from tuneboard.exporting.writing import base_name, gguf_name, is_on_hub
 from tuneboard.messages import Message
+from tuneboard.model.vision import sees_images
 from tuneboard.runs.results import score_table
 from tuneboard.runs.trained import Trained
 from tuneboard_locales import translate
 
 _ALWAYS = ("stage", "finetuning_type", "dataset", "learning_rate", "cutoff_len", "seed")
 #: These describe the machine, not the model.
-_NEVER = ("model_name_or_path", "output_dir", "dataset_dir", "devices")
-_PATHS = ("dataset", "eval_dataset", "template", "adapter_name_or_path")
+_NEVER = ("model_name_or_path", "output_dir", "dataset_dir", "devices", "cache_dir", "media_dir")
+_PATHS = ("dataset", "eval_dataset", "template", "adapter_name_or_path", "ref_model", "ref_model_adapters", "deepspeed")
 _LIBRARIES = {"merged": "transformers", "adapter": "peft", "gguf": "gguf"}
 
 
-def model_card(trained: Trained, options: ExportOptions, notices: Sequence[Message]) -> str:
+def model_card(trained: Trained, options: ExportOptions, notices: Sequence[Message], under: BaseModel | None) -> str:
     base = trained.base.model_name_or_path or ""
-    header = {"library_name": _LIBRARIES[options.export_format], "pipeline_tag": "text-generation"}
+    header = {"library_name": _LIBRARIES[options.export_format], "pipeline_tag": _task(trained)}
     header.update({"base_model": base} if is_on_hub(base) else {})
-    location = options.export_hub_model_id or "."
-    usage = translate(
-        f"card.use_{options.export_format}", location=location, file=gguf_name(trained, options.gguf_type)
-    )
     parts = [
         f"---\n{yaml.safe_dump({**header, 'tags': ['tuneboard']}, sort_keys=False)}---",
         f"# {_escape(trained.name)}",
         translate("card.origin", base=_escape(base_name(trained))),
         f"## {translate('card.use')}",
-        usage.strip(),
+        _usage(trained, options, under).strip(),
         *_scores(trained),
         f"## {translate('card.verification')}",
         *(_escape(notice) for notice in notices),
@@ -43,6 +42,20 @@ def model_card(trained: Trained, options: ExportOptions, notices: Sequence[Messa
         _table([translate("card.setting"), translate("card.value")], _settings(trained)),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _task(trained: Trained) -> str:
+    if trained.base.stage == "rm":
+        return "text-classification"
+    return "image-text-to-text" if sees_images(load_config(trained.tuned)) else "text-generation"
+
+
+def _usage(trained: Trained, options: ExportOptions, under: BaseModel | None) -> str:
+    location, task = options.export_hub_model_id or ".", _task(trained)
+    if under and not (under.is_as_stored and task == "text-generation"):
+        return f"```python\n{under.code(location)}\n```"
+    kind = options.export_format if task == "text-generation" else task.replace("-", "_")
+    return translate(f"card.use_{kind}", location=location, file=gguf_name(trained, options.gguf_type))
 
 
 def _scores(trained: Trained) -> list[str]:
@@ -62,7 +75,7 @@ def _settings(trained: Trained) -> Iterable[Sequence[str]]:
     for key, value in to_values(trained.base).items():
         if key in _ALWAYS or (key in changed and key not in _NEVER):
             if key in _PATHS:
-                names = getattr(trained.base, key)
+                names = trained.base.adapter_names if key == "adapter_name_or_path" else getattr(trained.base, key)
                 value = ", ".join(Path(name).name for name in ([names] if isinstance(names, str) else names))
             yield key, to_text(value)
 

@@ -10,7 +10,7 @@ from tuneboard.config.shipping import ExportOptions
 from tuneboard.exporting import hub
 from tuneboard.exporting.card import model_card
 from tuneboard.exporting.verification import Verdict, verify_in_new_process
-from tuneboard.exporting.writing import Writer, gguf_name
+from tuneboard.exporting.writing import Writer, Written, gguf_name
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model.hardware import is_out_of_memory
 from tuneboard.runs.exports import check_export, own_draft, remove_dead_drafts
@@ -33,8 +33,10 @@ def export_run(trained: Trained, options: ExportOptions, tell: Tell, verify: Ver
     folder, scratch = draft / "model", draft / "scratch"
     try:
         _make_folders(target, folder, scratch)
-        notices = _write_and_verify(writer, trained, options, folder, scratch, tell, verify)
-        files.write_text(folder / "README.md", model_card(trained, options, notices))
+        tell(phase="writing")
+        written = writer.write(folder, scratch)
+        notices = _verify(written, trained, options, folder, scratch, tell, verify)
+        files.write_text(folder / "README.md", model_card(trained, options, notices, written.base))
         _publish(folder, target)
     except Exception as error:
         if is_out_of_memory(error):
@@ -58,11 +60,9 @@ def _make_folders(target: Path, *folders: Path) -> None:
         raise InputError("export.cannot_create", path=target, reason=error.strerror) from error
 
 
-def _write_and_verify(
-    writer: Writer, trained: Trained, options: ExportOptions, folder: Path, scratch: Path, tell: Tell, verify: Verify
+def _verify(
+    written: Written, trained: Trained, options: ExportOptions, folder: Path, scratch: Path, tell: Tell, verify: Verify
 ) -> list[Message]:
-    tell(phase="writing")
-    written = writer.write(folder, scratch)
     gc.collect()  # the model's memory is needed for its copy
     tell(phase="verifying")
     kind = written.kind
@@ -75,7 +75,8 @@ def _write_and_verify(
         quantize(written.path, folder / gguf_name(trained, kind), kind)
         verdict = verify(folder / gguf_name(trained, kind), scratch, kind)
     figures = {"agreeing": verdict.agreeing, "tokens": verdict.tokens, "divergence": f"{verdict.divergence:.2g}"}
-    notices = [Message("export.verified", type=kind, **figures), *written.notices]
+    verified = "export.verified_rewards" if trained.base.stage == "rm" else "export.verified"
+    notices = [Message(verified, type=kind, **figures), *written.notices]
     effect = written.training_effect
     if effect is not None and kind != "float32" and verdict.divergence > _NOTABLE_SHARE * effect:
         notices.append(Message("export.rounding_matters", type=kind, effect=f"{effect:.2g}"))

@@ -14,6 +14,7 @@ from tuneboard.data.tokenizer import load_config
 from tuneboard.messages import InputError
 from tuneboard.model.hardware import DTYPES
 from tuneboard.model.loading import load_model
+from tuneboard.model.quantization import quantizes
 from tuneboard.runs.trained import Trained
 
 
@@ -32,14 +33,18 @@ def export_dtype(trained: Trained, options: ExportOptions) -> torch.dtype:
     return DTYPES.get(trained.compute_type, stored) if stored in (torch.bfloat16, torch.float16) else torch.float32
 
 
-def load_trained(trained: Trained, target: torch.dtype) -> Any:
-    """In the precision of its files, which is all that there is to keep."""
+def load_trained(trained: Trained, target: torch.dtype, to_merge: bool) -> Any:
+    """In the precision of its files, which is all that there is to keep.
+
+    An adapter that was trained on a quantized base is merged into those quantized values, which it has adapted to.
+    """
     stored = load_config(trained.tuned).dtype or torch.float32
+    if quantizes(trained.base):
+        stored = DTYPES.get(trained.compute_type, stored) if to_merge else torch.float32
     # peft rounds fully trained modules to the type of the model that they are loaded into.
     whole_modules = files.read_json(trained.folder / "adapter_config.json").get("modules_to_save")
-    return load_model(
-        trained.tuned, torch.float32 if whole_modules and target != stored else stored, torch.device("cpu")
-    )
+    dtype = torch.float32 if whole_modules and target != stored else stored
+    return load_model(trained.tuned, dtype, torch.device("cpu"), plain=to_merge)
 
 
 def merge(model: Any, dtype: torch.dtype) -> Any:
@@ -52,11 +57,14 @@ def merge(model: Any, dtype: torch.dtype) -> Any:
         if isinstance(layer, BaseTunerLayer):
             layer.get_base_layer().float()
             layer.merge()
-            layer.get_base_layer().to(dtype)
+            if (
+                layer.base_layer is layer.get_base_layer()
+            ):  # stacked experts lie under a layer for each of their weights
+                layer.base_layer.to(dtype)
     with warnings.catch_warnings(action="ignore"):  # that all is merged already
         plain = model.merge_and_unload()  # a bare `unload` would drop the fully trained modules
     embedding, head = plain.get_input_embeddings(), plain.get_output_embeddings()
-    if tied := tied and torch.equal(embedding.weight.to(dtype), head.weight.to(dtype)):
+    if tied := tied and head is not None and torch.equal(embedding.weight.to(dtype), head.weight.to(dtype)):
         head.weight = embedding.weight
     # A config that still said tied would make a loader overwrite the trained head.
     plain.config.tie_word_embeddings = plain.config.get_text_config().tie_word_embeddings = tied

@@ -33,6 +33,10 @@ class Reference:
     #: [compared tokens, vocabulary]
     log_probs: Tensor
     trust_remote_code: bool
+    #: The name of transformers' class for the model.
+    loader: str
+    #: The fields of an exported adapter's `BaseModel`.
+    base: dict[str, Any] | None
     #: False for a GGUF file that is known to place some spaces differently.
     exact_ids: bool = True
 
@@ -59,9 +63,14 @@ def probe_texts(
 
 @torch.no_grad()
 def next_token_log_probs(model: Any, texts: list[list[int]]) -> Tensor:
+    """A reward model has no next token. It gets the odds of each text against one with a reward of 0."""
+
+    def last_logits(ids: list[int]) -> Tensor:
+        logits = model(input_ids=torch.tensor([ids]), use_cache=False).logits
+        return logits[0, -_COMPARED:].clone() if logits.ndim == 3 else nn.functional.pad(logits, (0, 1))
+
     with _computing_in_fp32(model):
-        logits = [model(input_ids=torch.tensor([ids]), use_cache=False).logits[0, -_COMPARED:].clone() for ids in texts]
-    return torch.cat(logits).log_softmax(-1)
+        return torch.cat([last_logits(ids) for ids in texts]).log_softmax(-1)
 
 
 def divergence(trained: Tensor, other: Tensor) -> float:

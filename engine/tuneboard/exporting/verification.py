@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from peft import PeftConfig, PeftModel
 from transformers import (
     AutoConfig,
@@ -19,8 +20,11 @@ from transformers import (
 )
 
 from tuneboard.config import workspace
+from tuneboard.exporting.base_model import BaseModel
 from tuneboard.exporting.reference import Reference, divergence, next_token_log_probs
 from tuneboard.messages import ExplainedError
+from tuneboard.model.quantization import keep_packing
+from tuneboard.model.reward import HEAD
 from tuneboard.runs.child import Child, Event, Parent, work_for_parent
 
 #: The most divergence that rounding to each type explains. The small GGUF types are made from a verified f16 file.
@@ -69,15 +73,16 @@ def _open_folder(folder: Path, reference: Reference, kind: str) -> tuple[Any, di
     tokenizer = AutoTokenizer.from_pretrained(folder, **own_code)
     ids = [tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"] for chat in reference.chats]
     _require(ids == reference.prompt_ids, "export.other_prompts")
-    _require(GenerationConfig.from_pretrained(folder).eos_token_id == reference.stop_ids, "export.other_stops")
-    if not (folder / "adapter_config.json").exists():
-        return AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True, **own_code)
-    adapter = PeftConfig.from_pretrained(folder)
-    dtype = getattr(torch, kind) if adapter.modules_to_save else "auto"
-    base, report = AutoModelForCausalLM.from_pretrained(
-        adapter.base_model_name_or_path, dtype=dtype, output_loading_info=True, **own_code
-    )
-    return PeftModel.from_pretrained(base, folder, torch_device="cpu"), report
+    if reference.stop_ids:  # a reward model has none
+        _require(GenerationConfig.from_pretrained(folder).eos_token_id == reference.stop_ids, "export.other_stops")
+    if reference.base is None:
+        return getattr(transformers, reference.loader).from_pretrained(folder, output_loading_info=True, **own_code)
+    base = BaseModel(**reference.base)
+    widened = PeftConfig.from_pretrained(folder).modules_to_save or base.quantization
+    model, report = base.load(folder, getattr(torch, kind) if widened else "auto")
+    keep_packing(model)
+    report["missing_keys"] = [key for key in report["missing_keys"] if not (base.labels and key.startswith(f"{HEAD}."))]
+    return PeftModel.from_pretrained(model, folder, torch_device="cpu"), report
 
 
 def _open_gguf(path: Path, scratch: Path, reference: Reference) -> tuple[Any, dict[str, Any]]:

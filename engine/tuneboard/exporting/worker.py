@@ -1,18 +1,16 @@
 """The process that exports, for the command and for the page."""
 
 import shutil
-from pathlib import Path
 
 from tuneboard.config.shipping import ExportOptions
 from tuneboard.runs.child import Parent, work_for_parent
 from tuneboard.runs.exports import check_export, own_draft
-from tuneboard.runs.run import Run
 from tuneboard.runs.trained import Trained
 
 
 def _work(parent: Parent) -> None:
     request = parent.requests.get()
-    trained, options = Trained.of(Run(Path(request["run"]))), ExportOptions(**request["options"])
+    trained, options = Trained.from_json(request), ExportOptions(**request["options"])
     draft = own_draft(check_export(trained, options))
     parent.clean_up = lambda: shutil.rmtree(draft, ignore_errors=True)
 

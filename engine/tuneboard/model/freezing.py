@@ -5,12 +5,12 @@ from typing import Any
 
 from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError
-from tuneboard.model.structure import block_stacks
+from tuneboard.model.structure import block_stacks, is_within
 from tuneboard.model.vision import frozen_parts
 
 
-def is_within(name: str, parts: Iterable[str]) -> bool:
-    return any(name == part or name.startswith(f"{part}.") for part in parts)
+def in_any(name: str, parts: Iterable[str]) -> bool:
+    return any(is_within(name, part) for part in parts)
 
 
 def ends_with(name: str, targets: Iterable[str]) -> bool:
@@ -37,10 +37,10 @@ def _chosen_modules(model: Any, settings: Settings) -> list[str]:
     blocks = {stack: [f"{stack}.{index}" for index in range(len(stacks[stack]))] for stack in stacks}
     chosen = [block for all_ in blocks.values() for block in (all_[-count:] if count > 0 else all_[:-count])]
     if "all" not in settings.freeze_trainable_modules:
-        inside = [name for name in holders if is_within(name, stacks)]
+        inside = [name for name in holders if in_any(name, stacks)]
         found = _matches(inside, settings, "freeze_trainable_modules")
-        chosen = [name for name in found if is_within(name, chosen)]
-    outside = [name for name in holders if not any(is_within(name, [s]) or is_within(s, [name]) for s in stacks)]
+        chosen = [name for name in found if in_any(name, chosen)]
+    outside = [name for name in holders if not any(is_within(name, s) or is_within(s, name) for s in stacks)]
     return chosen + _matches(outside, settings, "freeze_extra_modules")
 
 

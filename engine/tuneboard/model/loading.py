@@ -8,14 +8,14 @@ from peft import PeftModel
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors, model_source
+from tuneboard.data.media.families import FAMILIES
 from tuneboard.data.model_changes import ModelChanges, RopeChange, asks_for_tokens, config_changes, new_tokens
 from tuneboard.data.tokenizer import load_config, load_tokenizer, stored_config
 from tuneboard.messages import InputError
 from tuneboard.model import quantization, reward, vision
 from tuneboard.model.adapting import adapt
-from tuneboard.model.freezing import choose_trained, is_within
+from tuneboard.model.freezing import choose_trained, in_any
 from tuneboard.model.neftune import add_neftune
-from tuneboard.model.new_adapter import add_new_adapter
 from tuneboard.model.stored_adapter import StoredAdapter, read_adapters
 from tuneboard.model.underlay import reference_model as reference_model
 from tuneboard.model.vocabulary import grow_vocabulary, vocabulary_modules
@@ -55,7 +55,7 @@ def load_for_training(
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError("method.nothing_trained")
     if settings.neftune_noise_alpha:
-        add_neftune(model, settings.neftune_noise_alpha)
+        add_neftune(unwrap(model).base_model if settings.stage == "rm" else model, settings.neftune_noise_alpha)
     return model.eval()
 
 
@@ -64,18 +64,18 @@ def count_parameters(settings: Settings) -> int:
     return int(_load_base(settings, torch.float32, torch.device("cpu"), "meta").num_parameters())
 
 
+def model_class(config: Any, settings: Settings) -> Any:
+    return reward.reward_class(config, settings) if settings.stage == "rm" else vision.language_model_class(config)
+
+
 def unwrap(model: Any) -> Any:
     """The transformers model, with any adapter layers still in it."""
     return model.get_base_model() if isinstance(model, PeftModel) else model
 
 
-def add_lora(model: Any, settings: Settings) -> Any:
-    return add_new_adapter(model, settings, "CAUSAL_LM", [], model.dtype)
-
-
 def _load_base(settings: Settings, dtype: torch.dtype, device: torch.device, placement: Placement) -> Any:
-    name, config, is_reward = settings.model_name_or_path or "", load_config(settings), settings.stage == "rm"
-    kind = reward.reward_class(config, settings) if is_reward else vision.language_model_class(config)
+    name, config = settings.model_name_or_path or "", load_config(settings)
+    kind = model_class(config, settings)
     options: dict[str, Any] = {"dtype": dtype if placement == "device" else "auto"}
     if placement == "device" and quantization.quantizes(settings):
         options |= {"quantization_config": quantization.quantization_config(settings, config, dtype)}
@@ -88,7 +88,7 @@ def _load_base(settings: Settings, dtype: torch.dtype, device: torch.device, pla
             source = model_source(settings, weights=True)
             model, report = kind.from_pretrained(**source, **options, config=config, output_loading_info=True)
             missing = sorted(report["missing_keys"])
-    if is_reward:
+    if settings.stage == "rm":
         missing = reward.start_head(model, missing, settings)
     if missing:  # transformers would fill these with noise and go on
         raise InputError("model.missing_weights", name=name, count=len(missing), first=missing[0])
@@ -116,8 +116,10 @@ def _change(model: Any, settings: Settings, stored: list[StoredAdapter]) -> Mode
 
 def _always_trained(model: Any, settings: Settings) -> list[str]:
     always = vocabulary_modules(model) if asks_for_tokens(settings) else []
-    if frozen := [name for name in always if is_within(name, vision.frozen_parts(model, settings))]:
+    if frozen := [name for name in always if in_any(name, vision.frozen_parts(model, settings))]:
         raise InputError("method.frozen_vocabulary", name=frozen[0])
     if settings.stage == "rm":
         always.append(reward.HEAD)
+    if settings.finetuning_type == "freeze" and (family := FAMILIES.get(model.config.model_type)):
+        always.append(family.projector)  # unless it is among the frozen parts
     return always

@@ -8,12 +8,15 @@ from torch import Tensor, nn
 
 
 def add_neftune(model: Any, alpha: float) -> None:
-    """A sequence's noise follows from its own tokens and the step's seed, so it is the same however a step is split."""
+    """A sequence's noise follows from its own tokens and the step's seed, so it is the same however a step is split.
+
+    `model` is the module that training calls with `input_ids`.
+    """
     #: The row, start and length of each sequence of the pass that is under way.
     spans: list[tuple[int, int, int]] = []
 
     def find_sequences(_: nn.Module, arguments: tuple[Any, ...], inputs: dict[str, Any]) -> None:
-        spans[:] = _spans(inputs) if model.training else []
+        spans[:] = _spans(inputs) if model.training and "input_ids" in inputs else []
 
     def add_noise(embeddings: nn.Module, arguments: tuple[Tensor, ...], output: Tensor) -> Tensor:
         if not embeddings.training or not spans:

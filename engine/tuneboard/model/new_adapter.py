@@ -11,8 +11,9 @@ from peft.tuners import lora
 from torch import nn
 
 from tuneboard.config.schema import Settings
+from tuneboard.data.hub import model_source
 from tuneboard.messages import InputError, first_line
-from tuneboard.model.freezing import ends_with, is_within
+from tuneboard.model.freezing import ends_with, in_any
 from tuneboard.model.quantization import is_quantized
 from tuneboard.model.vision import frozen_parts
 
@@ -36,7 +37,7 @@ def add_new_adapter(model: Any, settings: Settings, task_type: str, always: list
     torch.manual_seed(settings.seed)
     try:
         with _held_as(model, dtype, whole) if model.dtype != dtype else nullcontext():
-            adapted = get_peft_model(model, config)
+            adapted = get_peft_model(model, config, revision=_pinned_revision(settings))
     except (ValueError, TypeError) as error:
         if "ParamWrapper" in str(error) and (settings.use_dora or settings.lora_dropout):
             raise InputError(
@@ -48,6 +49,12 @@ def add_new_adapter(model: Any, settings: Settings, task_type: str, always: list
             raise _no_such_module(model, _target_key(settings), name)
     _measure_magnitudes(adapted, dtype)
     return adapted
+
+
+def _pinned_revision(settings: Settings) -> str | None:
+    """peft's `AutoPeftModel` loads the base model at this revision."""
+    revision = model_source(settings).get("revision")
+    return None if revision == "main" else revision
 
 
 def _target_key(settings: Settings) -> str:
@@ -62,18 +69,18 @@ def _targets(model: Any, settings: Settings) -> dict[str, Any]:
     chosen: dict[str, Any] = {
         "exclude_modules": f"({'|'.join(map(re.escape, excluded))})(\\..*)?" if excluded else None
     }
-    if everything and not any(is_within(name, frozen) for name in stacked):
+    if everything and not any(in_any(name, frozen) for name in stacked):
         return {**chosen, "target_modules": "all-linear"}
     if everything:  # peft would add the experts, whatever is excluded
         linear = [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]
-        return {"target_modules": [name for name in linear if not is_within(name, excluded)]}
+        return {"target_modules": [name for name in linear if not in_any(name, excluded)]}
     experts = [target for target in targets if any(ends_with(name, [target]) for name in stacked)]
     for target in targets:
         found = [*_modules(model, [target]), *(name for name in stacked if ends_with(name, [target]))]
         found = found or (stacked if target in _PER_EXPERT_NAMES else [])
         if not found:  # peft complains only if none of them matches
             raise _no_such_module(model, key, target)
-        if all(is_within(name, frozen) for name in found):
+        if all(in_any(name, frozen) for name in found):
             raise InputError("method.frozen_target", key=key, name=target)
     chosen["target_modules"] = [target for target in targets if target not in experts or _modules(model, [target])]
     return {**chosen, "target_parameters": experts} if experts else chosen
@@ -85,7 +92,7 @@ def _whole_modules(model: Any, settings: Settings, always: list[str]) -> list[st
     for target in settings.additional_target:
         if not (found := _modules(model, [target])):
             raise _no_such_module(model, "additional_target", target)
-        if not (free := [name for name in found if not is_within(name, frozen)]):
+        if not (free := [name for name in found if not in_any(name, frozen)]):
             raise InputError("method.frozen_target", key="additional_target", name=target)
         if any(is_quantized(inner) for name in free for inner in model.get_submodule(name).modules()):
             raise InputError("method.quantized_target", name=target)

@@ -1,5 +1,6 @@
 """A base model whose linear layers bitsandbytes holds in 4 or 8 bits."""
 
+import logging
 from importlib.util import find_spec
 from typing import Any
 
@@ -34,6 +35,8 @@ def quantization_config(settings: Settings, config: Any, dtype: torch.dtype) -> 
         raise InputError("method.needs_bitsandbytes")
     if getattr(config, "quantization_config", None):
         raise InputError("method.quantized_already", name=settings.model_name_or_path)
+    # It would say of every 8-bit product that it casts the input.
+    logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
     return BitsAndBytesConfig(**quantization_arguments(settings), bnb_4bit_compute_dtype=dtype)
 
 

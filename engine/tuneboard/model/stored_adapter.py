@@ -15,7 +15,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors
 from tuneboard.data.model_changes import ModelChanges, adapter_folder
 from tuneboard.messages import InputError
-from tuneboard.model.freezing import ends_with
+from tuneboard.model.freezing import ends_with, in_any
 from tuneboard.model.vocabulary import vocabulary_modules
 
 #: Before each name of the transformers model, in a peft model and in its files.
@@ -58,7 +58,7 @@ class StoredAdapter:
         return [name for name, _ in model.named_modules() if ends_with(name, self.config.modules_to_save or ())]
 
     def replace_weights(self, model: Any, resized: bool) -> dict[str, Tensor]:
-        """Moves the tensors that stand in for the base model's own into that model, and gives them by their names there.
+        """Moves the tensors that replace the base model's own into that model, and gives them by their names there.
 
         Those of `modules_to_save` get parameters of their own, as under peft, even where the base model ties them.
         """
@@ -68,7 +68,7 @@ class StoredAdapter:
             replaced[name] = tensor = self._fit(tensor, own[name], resized)
             holder, _, leaf = name.rpartition(".")
             data = tensor.to(own[name].device, own[name].dtype)
-            if isinstance(own[name], nn.Parameter) and any(name.startswith(f"{module}.") for module in whole):
+            if isinstance(own[name], nn.Parameter) and in_any(name, whole):
                 setattr(model.get_submodule(holder), leaf, nn.Parameter(data))
             else:
                 own[name].data = data

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from tuneboard.data.model_changes import ModelChanges
 from tuneboard.messages import InputError
-from tuneboard.model.freezing import is_within
+from tuneboard.model.freezing import in_any
 from tuneboard.model.stored_adapter import PREFIX, StoredAdapter, rewrites_base
 
 TRAINED = "default"
@@ -68,7 +68,7 @@ def add_earlier(model: Any, adapters: list[StoredAdapter], load: bool) -> None:
     whole = [name for name, module in model.named_modules() if isinstance(module, AuxiliaryTrainingWrapper)]
     whole += [PREFIX + name for name in underlay_of(model).modules]
     for number, adapter in enumerate(adapters):
-        if clash := next((key for key in adapter.tensors if is_within(key, whole)), None):
+        if clash := next((key for key in adapter.tensors if in_any(key, whole)), None):
             raise InputError("method.whole_and_lora", name=clash.removeprefix(PREFIX).partition(".lora_")[0])
         config = copy(adapter.config)
         config.modules_to_save, config.lora_dropout, config.bias = None, 0.0, "none"
@@ -78,7 +78,7 @@ def add_earlier(model: Any, adapters: list[StoredAdapter], load: bool) -> None:
         if load:
             adapter.load_into(model, f"{_EARLIER}{number}", adapter.tensors)
     for name, layer in lora_layers(model).items():
-        if is_within(name, whole) or layer.lora_variant:
+        if in_any(name, whole) or layer.lora_variant:
             raise InputError("method.whole_and_lora", name=name.removeprefix(PREFIX))
 
 

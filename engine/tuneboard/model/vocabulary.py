@@ -6,12 +6,12 @@ import torch
 
 from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError
+from tuneboard.model.structure import names_of
 
 
 def vocabulary_modules(model: Any) -> list[str]:
     """The names of the input embeddings and, where there is one, the head."""
-    own = (model.get_input_embeddings(), model.get_output_embeddings())
-    return [name for name, module in model.named_modules() if any(module is one for one in own)]
+    return names_of(model, model.get_input_embeddings(), model.get_output_embeddings())
 
 
 @torch.no_grad()

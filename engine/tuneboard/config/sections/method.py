@@ -75,5 +75,5 @@ class ModelSection(Section):
     resize_vocab: bool = False
     rope_scaling: Literal["none", "linear", "dynamic", "yarn", "llama3"] = "none"
     neftune_noise_alpha: Positive | None = None
-    moe_aux_loss_coef: Amount | None = None
+    moe_aux_loss_coef: Annotated[Amount | None, OnlyWith("stage", ("sft", "pt", "dpo", "kto"))] = None
     trust_remote_code: bool = False

@@ -1,0 +1,14 @@
+# LoRA on a base model held in 4 bits. It needs the bitsandbytes extra; quantization_bit may also be 8.
+format_version: 1
+model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
+dataset: support_tickets
+eval_dataset: support_tickets_held_out
+finetuning_type: lora
+quantization_bit: 4
+learning_rate: 1.0e-3
+num_train_epochs: 1
+global_batch_size: 8
+lr_scheduler_type: cosine
+warmup_ratio: 0.05
+logging_steps: 1
+max_new_tokens: 48

@@ -1,0 +1,15 @@
+# A second adapter on top of a frozen first one. Add adapter_name_or_path=saves/... with the first run's folder.
+format_version: 1
+model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
+dataset: support_tickets
+eval_dataset: support_tickets_held_out
+finetuning_type: lora
+create_new_adapter: true
+lora_rank: 4
+learning_rate: 1.0e-3
+num_train_epochs: 1
+global_batch_size: 8
+lr_scheduler_type: cosine
+warmup_ratio: 0.05
+logging_steps: 1
+max_new_tokens: 48
