@@ -1,6 +1,8 @@
 """Becoming one of a run's processes."""
 
 import os
+import sys
+from contextlib import suppress
 from datetime import timedelta
 
 import torch
@@ -17,6 +19,7 @@ def join_team(device: torch.device) -> Team:
     if not distributed.is_initialized():
         backend = backend_for(device)
         if "MASTER_ADDR" in os.environ and "RANK" in os.environ:
+            share_cores_politely(device)
             distributed.init_process_group(backend, timeout=_PATIENCE)
         else:
             distributed.init_process_group(backend, store=distributed.HashStore(), rank=0, world_size=1)
@@ -26,3 +29,10 @@ def join_team(device: torch.device) -> Team:
 def backend_for(device: torch.device) -> str:
     """Gloo beside NCCL, for what is offloaded to the host and for the team's own messages."""
     return "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+
+
+def share_cores_politely(device: torch.device) -> None:
+    """Gloo's threads spin while the thread that they preempted holds a lock. Call before any of them starts."""
+    if device.type == "cpu" and sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

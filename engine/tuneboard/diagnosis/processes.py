@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import distributed
 
-from tuneboard.backends.joining import backend_for
+from tuneboard.backends.joining import backend_for, share_cores_politely
 from tuneboard.backends.team import Team
 from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.messages import ExplainedError
@@ -68,6 +68,7 @@ def _member(
     try:
         torch.set_num_threads(1)
         device = pick_device(ExecutionSection(devices=("cpu",) if device_type == "cpu" else ()))
+        share_cores_politely(device)
         store = distributed.FileStore(str(scratch / "store"), size)
         distributed.init_process_group(backend_for(device), store=store, rank=rank, world_size=size)
         work(team := Team(device, rank, size), *arguments)

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.batch import Batch, Layout
-from tuneboard.data.tokens import Tokens
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.scorer import Scorer
 
@@ -69,7 +68,7 @@ def _saved_bytes_per_token(scorer: Scorer, layout: Layout) -> float:
         def note(tensor: Tensor) -> None:
             storages[tensor.untyped_storage().data_ptr()] = tensor.detach()  # held, so that no address comes twice
 
-        tokens = Tokens(np.zeros(length, np.int32), np.arange(length) > 0)
+        tokens = scorer.heaviest_tokens(length)
         with torch.autograd.graph.saved_tensors_hooks(note, lambda _: torch.empty(0)), torch.enable_grad():
             scorer(Batch([(tokens,)], layout, scorer.device))
         return sum(tensor.untyped_storage().nbytes() for tensor in storages.values())

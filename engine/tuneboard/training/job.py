@@ -1,6 +1,7 @@
 """A training run from its settings to its scores."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -102,7 +103,9 @@ def _train(
         runner.backend.load_optimizer_state(checkpoint.optimizer_state())
         if setup.compute_type == "fp16":
             runner.backend.loss_scale = position.loss_scale
+    started = time.perf_counter()
     feed = Feed(settings, data, runner, reporter, resumed=checkpoint is not None)
+    reference_seconds = time.perf_counter() - started
     for outdated in (run.train_results, run.eval_results, run.predictions) if team.leads else ():
         outdated.unlink(missing_ok=True)
 
@@ -121,6 +124,7 @@ def _train(
         "skipped_steps": position.skipped_steps,
         "total_tokens": position.total_tokens,
         "train_seconds": position.train_seconds,
+        "reference_seconds": reference_seconds,
         **choices,
         **setup.choices(),
     }
