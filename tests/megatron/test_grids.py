@@ -14,7 +14,7 @@ def test_every_grid_gives_the_plain_result(device):
     """One launch for all of `grids.py`. A failure names its case."""
     if device == "cuda" and torch.cuda.device_count() < 4:
         pytest.skip("too few GPUs")
-    together(4, device, cases.run_all)
+    together(4, device, cases.run_all, seconds=850)
 
 
 def test_the_shim_changes_nothing_for_a_gpu():

@@ -25,6 +25,7 @@ BASE = {"backend": "megatron", "finetuning_type": "full"}
         ({"fp8": True, "layout": "padded"}, "fp8 works only with layout: packed"),
         ({"fp8": True, "compute_type": "fp32"}, "fp8 works only with compute_type: bf16"),
         ({"mtp_num_layers": 1, "stage": "dpo"}, "mtp_num_layers works only with stage"),
+        ({"mtp_loss_scaling_factor": 0.3}, "mtp_loss_scaling_factor works only with mtp_num_layers"),
         ({"tensor_model_parallel_size": 2, "context_parallel_size": 2, "num_processes": 6}, "multiple of 4"),
     ],
 )

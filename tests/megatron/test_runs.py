@@ -20,12 +20,14 @@ def job(job):
     return {**job, "finetuning_type": "full", "optim": "sgd", "momentum": 0.9, "learning_rate": 0.1, "max_steps": 3}
 
 
+def saved_weights(run):
+    return {name: weight for path in run.path.glob("*.safetensors") for name, weight in load_file(path).items()}
+
+
 def assert_same(run, other):
     for key in ("loss", "grad_norm"):
         assert logged(run, key) == pytest.approx(logged(other, key), rel=1e-4)
-    torch.testing.assert_close(
-        *(load_file(each.path / "model.safetensors") for each in (run, other)), rtol=0, atol=1e-5
-    )
+    torch.testing.assert_close(saved_weights(run), saved_weights(other), rtol=0, atol=1e-5)
 
 
 def test_stop_at_tp2_and_resume_at_pp2_and_on_one_device(job, device):
@@ -43,8 +45,7 @@ def test_multi_token_layers_survive_a_checkpoint_and_stay_out_of_the_result(job,
 
     losses, plain_losses = logged(run, "loss"), logged(without, "loss")
     assert losses[0] == pytest.approx(plain_losses[0]) and abs(losses[-1] - plain_losses[-1]) > 1e-4
-    saved = {name for path in run.path.glob("*.safetensors") for name in load_file(path)}
-    assert saved == set(plain.load(job["model_name_or_path"]).state_dict())
+    assert set(saved_weights(run)) == set(plain.load(job["model_name_or_path"]).state_dict())
 
 
 @pytest.mark.parametrize(("stage", "grid"), [("dpo", CP), ("kto", PP), ("rm", TP)])

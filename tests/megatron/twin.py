@@ -38,7 +38,7 @@ def make_rows(vocab, lengths=(13, 2, 21, 7, 16, 3, 9)):
 
 
 def sequence_loss(outputs):
-    """Not a sum over tokens, as a preference loss is not: a rank that saw only part of a sequence would get it wrong."""
+    """Like a preference loss, not a sum over tokens: a rank that saw only part of a sequence would get it wrong."""
     return -outputs.sum() + 0.1 * outputs.mean() ** 2
 
 

@@ -14,6 +14,7 @@ from tuneboard.backends.interface import OptimizerState, Pass, PassOutOfMemoryEr
 from tuneboard.backends.megatron.forward import Results, forward
 from tuneboard.backends.megatron.grid import process_grid
 from tuneboard.backends.megatron.model import Stage
+from tuneboard.backends.megatron.pipeline import fill_pipeline
 from tuneboard.backends.megatron.shards import Shards
 from tuneboard.backends.megatron.supported import check_model
 from tuneboard.backends.source import WeightSource
@@ -68,6 +69,8 @@ class Megatron:
             extra = self._settings.mtp_loss_scaling_factor * torch.stack(ahead).mean() if ahead else 0
             return (sums[0] - extra) * (own.weight / denominator), sums.detach() * own.weight
 
+        if self._settings.micro_batch_tokens == "auto":
+            passes = fill_pipeline(passes, self._settings.pipeline_model_parallel_size)
         if self._setup.budget.checkpointing:
             self._stage.set_checkpointing()
         try:
@@ -81,7 +84,7 @@ class Megatron:
             raise PassOutOfMemoryError from error
         own = torch.stack(sums).sum(0).tolist() if self._speaks else None
         reports = self._team.gather([own, self._shards.finish_gradients(gradients)])
-        total, *others = map(sum, zip(*(sums for sums, _ in reports if sums), strict=True))
+        total, *others = map(sum, zip(*(part for part, _ in reports if part), strict=True))
         norm = math.sqrt(sum(square for _, square in reports))
 
         if finite := math.isfinite(total) and math.isfinite(norm):
@@ -143,9 +146,8 @@ class Megatron:
                 objective, kept = finish(own, outputs, [ahead["log_probs"].sum() for ahead in results[1:]])
                 return objective, 0, kept  # given only two items, the schedule would rescale the loss
 
-            return forward(
-                stage, rows.input_ids, rows.attention_mask, packed=own.batch.packed, trained=trained
-            ), conclude
+            output = forward(stage, rows.input_ids, rows.attention_mask, packed=own.batch.packed, trained=trained)
+            return output, conclude
 
         return get_forward_backward_func()(
             forward_step_func=one_pass,

@@ -55,9 +55,10 @@ def refuse_for_megatron(settings: "Settings") -> None:
         ("fp8", settings.layout == "padded", "layout: packed"),
         ("fp8", settings.compute_type == "fp32", "compute_type: bf16"),
         ("mtp_num_layers", settings.stage not in ("sft", "pt"), "stage: sft, pt"),
+        ("mtp_loss_scaling_factor", not settings.mtp_num_layers, "mtp_num_layers > 0"),
     ]
     for key, is_unmet, other in unmet:
-        if is_unmet and getattr(settings, key):
+        if is_unmet and getattr(settings, key) != MegatronSection.model_fields[key].default:
             raise InputError("setting.needs", key=key, other=other)
     if settings.num_processes:
         settings.check_processes(settings.num_processes * settings.nnodes)
