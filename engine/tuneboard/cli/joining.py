@@ -6,15 +6,24 @@ from typing import Any
 
 from tuneboard.config import scaling
 from tuneboard.config.resolve import with_variables
-from tuneboard.config.values import merge, to_settings
+from tuneboard.config.values import merge, validate
 from tuneboard.messages import ExplainedError
 from tuneboard.runs import devices, starting, store, submit
 from tuneboard.runs.run import Run
 
+_READ_HERE = (
+    *scaling.VARIABLES,
+    "devices",
+    "backend",
+    "tensor_model_parallel_size",
+    "pipeline_model_parallel_size",
+    "context_parallel_size",
+)
+
 
 def join_larger_job(values: Mapping[str, Any], resumed: str | None = None) -> int | None:
     """The exit status, or None if this process should submit the run as usual."""
-    own = with_variables(to_settings({key: values[key] for key in scaling.Scaling.model_fields if key in values}))
+    own = with_variables(validate(scaling.Scaling, {key: values[key] for key in _READ_HERE if key in values}))
     if scaling.under_torchrun():
         from tuneboard.backends.team import Team
         from tuneboard.training.rank import take_part

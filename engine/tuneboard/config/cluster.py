@@ -9,7 +9,7 @@ from tuneboard.config.schema import Settings
 _PER_NODE = ("nnodes", "node_rank", "master_addr", "master_port", "rdzv_id", "num_processes", "devices")
 
 
-def rendezvous_options(settings: Settings) -> list[str]:
+def rendezvous_options(settings: scaling.Scaling) -> list[str]:
     """For torchrun."""
     if settings.rdzv_id:
         place = f"--rdzv-endpoint={settings.master_addr}:{settings.master_port}"

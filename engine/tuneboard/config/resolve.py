@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tuneboard.config import scaling, user, workspace
 from tuneboard.config.datasets import Source, find_source
@@ -17,6 +17,7 @@ from tuneboard.messages import InputError
 
 PLAIN_TEMPLATE = "plain"
 WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_model_adapters")
+_Scaled = TypeVar("_Scaled", bound=scaling.Scaling)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
@@ -39,7 +40,7 @@ def resolve(settings: Settings) -> Settings:
     return settings.model_copy(update=fixed)
 
 
-def with_variables(settings: Settings) -> Settings:
+def with_variables(settings: _Scaled) -> _Scaled:
     # Under torchrun, MASTER_ADDR and the like are its own, and say nothing of how to start this run again.
     given = {} if scaling.under_torchrun() else scaling.from_variables(settings)
     read = validate(ScalingSection, given)

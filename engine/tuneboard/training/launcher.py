@@ -12,12 +12,11 @@ from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from tuneboard.config import scaling
 from tuneboard.config.cluster import rendezvous_options
-from tuneboard.config.schema import Settings
 from tuneboard.messages import Message, first_line
 from tuneboard.runs.processes import module_command
 
 
-def launch(settings: Settings, run_folder: Path | None) -> Message | None:
+def launch(settings: scaling.Scaling, run_folder: Path | None) -> Message | None:
     """Returns when all have ended, with what torchrun knows of a failure. Only the first machine has the folder."""
     processes = scaling.local_processes(settings)
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (psutil.cpu_count(logical=False) or 1) // processes)))
