@@ -1,4 +1,4 @@
-# LoRA on a small vision-language model, which learns to sort drawn shapes. One small tile an image keeps it cheap.
+# LoRA on a small vision-language model, which learns to sort drawings by colour. One small tile keeps it cheap.
 format_version: 1
 model_name_or_path: HuggingFaceTB/SmolVLM-256M-Instruct
 dataset: drawn_shapes
@@ -6,10 +6,11 @@ eval_dataset: drawn_shapes_held_out
 finetuning_type: lora
 do_image_splitting: false
 image_max_pixels: 192*192
-learning_rate: 1.5e-3
+learning_rate: 1.0e-3
 num_train_epochs: 1
 global_batch_size: 3
 lr_scheduler_type: cosine
 warmup_ratio: 0.05
 logging_steps: 1
-max_new_tokens: 8
+eval_steps: 48
+max_new_tokens: 4

@@ -66,4 +66,5 @@ chat:
   attached: "Goes with the next message: {names}"
   terminal_media: "Type /image PATH or /video PATH to send a file with your next message."
 api:
+  bad_message: "{key} must have a role ({roles}), text content and nothing else. A user's may also have image_url and video_url parts."
   bad_media: "{key} has an image or video that is not a base64 data URL. Paths and web addresses are not read, and detail can only be auto."

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+import av
 import numpy as np
 import pyarrow.parquet
 import pytest
@@ -16,7 +17,7 @@ from transformers.models.qwen3_vl.video_processing_qwen3_vl import smart_resize
 from tests.support import seeing, tiny
 from tuneboard.config.datasets import BUILT_IN_FOLDER
 from tuneboard.config.values import to_settings
-from tuneboard.data.media.decoding import Limits, read_clip
+from tuneboard.data.media.decoding import Limits, UnreadableError, read_clip
 from tuneboard.data.objectives import objective_for
 from tuneboard.data.prepare import prepare_data
 from tuneboard.example.make_shapes import make_files
@@ -204,6 +205,19 @@ def test_frames_come_from_the_whole_video_in_any_container(tmp_path):
         assert [frame.tobytes() for frame in clip.frames] == [
             seeing.noise(n, 24, 16).tobytes() for n in (0, 2, 4, 6, 8, 11)
         ]
+
+
+def test_a_compressed_video_is_read_and_a_cut_off_one_is_not(tmp_path):
+    with av.open(str(path := tmp_path / "clip.mp4"), "w", options={"movflags": "faststart"}) as container:
+        stream = container.add_stream("mpeg4", 10, {"bf": "2", "qmin": "1", "qmax": "1"}, width=32, height=32)
+        for shade in range(0, 240, 8):
+            container.mux(stream.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 32), (shade,) * 3))))
+        container.mux(stream.encode())
+    shades = [frame.getpixel((9, 9))[0] for frame in read_clip("video", str(path), LIMITS).frames]
+    assert shades == pytest.approx([0, 40, 88, 136, 184, 232], abs=3)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(UnreadableError):
+        read_clip("video", str(path), LIMITS)
 
 
 def test_a_missing_video_library_is_named(prepare, monkeypatch):

@@ -12,6 +12,7 @@ from tuneboard.data.objectives import objective_for
 from tuneboard.data.prepare import prepare_data
 from tuneboard.messages import InputError
 from tuneboard.model import vision_inputs
+from tuneboard.model.budget import measure_needs
 from tuneboard.model.scorer import Scorer
 
 FAMILIES = ["idefics3", "smolvlm", *seeing.QWENS]
@@ -110,6 +111,15 @@ def test_only_the_parts_that_are_not_frozen_change(family, method, options, expe
         return "projector" if ".merger." in name or "connector" in name else "tower" if "vis" in name else "language"
 
     assert set(map(part, changed)) == expected
+
+
+@pytest.mark.parametrize("family", ["idefics3", "qwen2_5_vl"])
+def test_the_memory_budget_counts_a_tower_that_trains(family, model_of):
+    model = seeing.load(model_of(family))
+    thawed = measure_needs(Scorer(model, torch.float32), "packed").per_token
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad_("vis" not in name and "connector" not in name)
+    assert thawed > 1.5 * measure_needs(Scorer(model, torch.float32), "packed").per_token
 
 
 def test_freezing_that_leaves_nothing_is_refused(job):

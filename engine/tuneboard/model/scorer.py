@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -88,6 +90,13 @@ class Scorer(nn.Module):
         with self.autocast():
             logits = self.model(input_ids=ids[None], use_cache=False, **more).logits[0, -trained - 1 : -1]
         return logits.float().log_softmax(-1).gather(1, ids[-trained:, None]).squeeze(1)
+
+    def heaviest_tokens(self, length: int) -> Tokens:
+        """A sequence of the kind that keeps the most for backward: an image if the tower trains, else any text."""
+        trained = np.arange(length) > 0
+        if self._sight and self._sight.trains:
+            return replace(self._sight.blank(length), trained=trained)
+        return Tokens(np.zeros(length, np.int32), trained)
 
     def set_checkpointing(self) -> None:
         """Keeps only each layer's input, and runs the layer again in backward."""

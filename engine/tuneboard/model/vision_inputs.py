@@ -44,10 +44,13 @@ class Sight:
         """Adds a blank image of one token, on which no output depends, to a batch that has none."""
         if batch.pictures:
             return batch
+        return Batch([*batch.groups, (self.blank(1),)], batch.layout, batch.device)
+
+    def blank(self, length: int) -> Tokens:
+        """A sequence that is nothing but a blank image."""
         side = 1 if self._family.tiled else self._config.vision_config.spatial_merge_size
-        blank = Picture("image", "", "", "", [1, side, side], 0.0, _Blank(self._config), 0, 1)
-        tokens = Tokens(np.array(self._placeholders[:1], np.int32), np.zeros(1, np.bool_), pictures=(blank,))
-        return Batch([*batch.groups, (tokens,)], batch.layout, batch.device)
+        picture = Picture("image", "", "", "", [1, side, side * length], 0.0, _Blank(self._config), 0, length)
+        return Tokens(np.full(length, self._placeholders[0], np.int32), np.zeros(length, np.bool_), pictures=(picture,))
 
     def inputs(self, batch: Batch) -> dict[str, Any]:
         """These replace the text's."""
@@ -82,7 +85,7 @@ class _Blank:
         vision = self._config.vision_config
         if FAMILIES[self._config.model_type].tiled:
             side = vision.patch_size * self._config.scale_factor
-            return np.ones((1, 3, side, side), np.float32)
+            return np.ones((picture.end, 3, side, side), np.float32)
         return np.ones((np.prod(picture.grid), 3 * vision.temporal_patch_size * vision.patch_size**2), np.float32)
 
 

@@ -18,6 +18,8 @@ from tuneboard.messages import ExplainedError, InputError, first_line
 Source = str | list[str]
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM")
 _VIDEO_FORMATS = "mov,matroska,avi,gif,mpeg,mpegts,flv,ogg,asf"
+#: With fewer, the file was cut off.
+_SHARE_OF_STATED_FRAMES = 0.9
 
 
 class UnreadableError(Exception):
@@ -105,26 +107,45 @@ def _read_video(source: str, limits: Limits) -> Clip:
     except ImportError as error:
         raise InputError("vision.needs_av") from error
 
-    options = {"format_whitelist": _VIDEO_FORMATS}
-    with _opened(source) as file:
-        with av.open(file, "r", options=options) as container:
-            if not container.streams.video:
-                raise UnreadableError("no video stream")
-            stream = container.streams.video[0]
-            # Counted, because some containers state no number, and a trimmed one states too many.
-            total = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
-            timed = stream.duration and stream.time_base
-            seconds = float(stream.duration * stream.time_base if timed else total / stream.guessed_rate)
-        places = _spread(total, min(limits.video_maxlen, max(1, math.floor(seconds * limits.video_fps))))
+    @contextmanager
+    def container_of(file: Any) -> Iterator[Any]:
         file.seek(0)
-        with av.open(file, "r", options=options) as container:
-            wanted = set(places)
-            chosen = (frame for place, frame in enumerate(container.decode(video=0)) if place in wanted)
-            upright = (frame.to_image().rotate(frame.rotation, expand=True) for frame in chosen)
-            frames = [_within(frame, limits.video_min_pixels, limits.video_max_pixels) for frame in upright]
-    if len(frames) < max(1, len(places)):
-        raise UnreadableError("it ends early")
-    return Clip(frames, [place * seconds / total for place in places], len(places) / seconds)
+        with av.open(file, "r", options={"format_whitelist": _VIDEO_FORMATS}) as container:
+            yield container
+
+    with _opened(source) as file:
+        with container_of(file) as container:
+            total, seconds = _length(container)
+        for _ in range(2):  # again if some packets turn out to hold no frame of their own
+            places = _spread(total, min(limits.video_maxlen, max(1, math.floor(seconds * limits.video_fps))))
+            with container_of(file) as container:
+                frames, decoded = _frames_at(container, set(places), limits)
+            if frames and decoded == total:
+                return Clip(frames, [place * seconds / total for place in places], len(places) / seconds)
+            total = decoded
+    raise UnreadableError("no frames")
+
+
+def _length(container: Any) -> tuple[int, float]:
+    """In frames and in seconds. Packets are counted, because not every container states a number."""
+    if not container.streams.video:
+        raise UnreadableError("no video stream")
+    stream = container.streams.video[0]
+    shown = [not packet.is_discard for packet in container.demux(stream) if packet.size]
+    if len(shown) < _SHARE_OF_STATED_FRAMES * stream.frames:
+        raise UnreadableError(f"only {len(shown)} of its {stream.frames} frames are there")
+    timed = stream.duration and stream.time_base
+    return sum(shown), float(stream.duration * stream.time_base if timed else sum(shown) / stream.guessed_rate)
+
+
+def _frames_at(container: Any, places: set[int], limits: Limits) -> tuple[list[Image.Image], int]:
+    """And how many there are in all."""
+    frames, count = [], 0
+    for count, frame in enumerate(container.decode(video=0), 1):
+        if count - 1 in places:
+            upright = frame.to_image().rotate(frame.rotation, expand=True)
+            frames.append(_within(upright, limits.video_min_pixels, limits.video_max_pixels))
+    return frames, count
 
 
 def _spread(total: int, most: int) -> list[int]:
