@@ -49,6 +49,8 @@ def status(summary: Summary, language: str) -> str:
     if not _trains(summary):
         figures = [timing]
         share = 100 if state.status == "finished" else 100 * progress.phase_done / (progress.phase_total or math.inf)
+    if state.status == "running" and progress.phase == "downloading" and progress.phase_total:
+        share = 100 * progress.phase_done / progress.phase_total
     tiles = "".join(
         f'<div class="{n}"><dt>{say(f"view.{n}", language)}</dt><dd>{v or "–"}</dd></div>' for n, v in figures
     )
