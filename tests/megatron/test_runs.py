@@ -6,7 +6,8 @@ from safetensors.torch import load_file
 
 from tests.support import plain, tiny
 from tests.support.ranks import train_together
-from tests.support.running import DEVICES, logged, train_here
+from tests.support.running import DEVICES, logged, train_here, tuneboard
+from tuneboard.runs.store import find_run
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 
@@ -59,3 +60,11 @@ def test_other_stages_learn_what_they_do_on_one_device(job, home, stage, grid, d
     tiny.write_rows(home / "data" / "judged.jsonl", rows)
     job.update(stage=stage, dataset="judged.jsonl")
     assert_same(train_together("run", device, **job, **grid), train_here("alone", device, **job))
+
+
+def test_the_command_trains_and_scores(job, device):
+    job.update(val_size=2, compute_type="fp32", **({"devices": "cpu"} if device == "cpu" else {"num_processes": 1}))
+    tuneboard("train", **job, backend="megatron", output_dir="saves/run")
+    run = find_run("run")
+    assert_same(run, train_here("alone", device, **job))
+    assert run.eval_results.exists() and "Apex" not in run.output_log.read_text()

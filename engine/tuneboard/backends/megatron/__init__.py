@@ -2,5 +2,6 @@
 
 import warnings
 
-# These are about parts that are never used here, and each process would put them in the run's log.
+# A user can do nothing about these, and each process would put them in the run's log.
 warnings.filterwarnings("ignore", ".*(Apex (is|are) not installed|full scope is deprecated)", module="megatron")
+warnings.filterwarnings("ignore", "`torch.distributed.(reduce_scatter|all_gather_into)_tensor` is deprecated")
