@@ -19,21 +19,18 @@ from tuneboard.runs import store, submit
 from tuneboard.runs.progress import Progress
 
 HEAVY = {"torch", "transformers", "peft", "gradio", "numpy", "pandas", "pyarrow", "huggingface_hub", "fastapi"}
-_MEASURE = """
-import contextlib, io, json, os, sys, time
-for words in json.loads(sys.argv[1]):
-    if not os.fork():
-        from tuneboard.cli import main
-        with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
-            main(words)
-        print(json.dumps([words, text.getvalue(), time.process_time(), list(sys.modules)]), flush=True)
-        os._exit(0)
-    os.wait()
+_ASK_FOR_HELP = """
+import contextlib, sys
+from tuneboard.cli import COMMANDS, main
+for words in (["--version"], ["--help"], *([name, "--help"] for name in COMMANDS)):
+    with contextlib.suppress(SystemExit):
+        main(words)
+print(*sys.modules)
 """
 
 
-def python(code, *arguments):
-    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True).stdout
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
 
 def test_importing_the_package_loads_nothing_and_its_functions_no_torch():
@@ -46,14 +43,11 @@ def test_importing_the_package_loads_nothing_and_its_functions_no_torch():
     assert set(re.findall(r"^\| `(?:tuneboard\.)(\w+)", manual, re.MULTILINE)) == set(dir(tuneboard))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="forks")
-def test_every_help_is_quick_and_loads_no_heavy_library():
-    asked = [["--help"], ["--version"], *([name, "--help"] for name in COMMANDS)]
-    answers = [json.loads(line) for line in python(_MEASURE, json.dumps(asked)).splitlines()]
-    assert [words for words, *_ in answers] == asked
-    for words, text, _, modules in answers:
-        assert re.search(r"tuneboard \d+\.\d+" if words == ["--version"] else f"tuneboard {''.join(words[:-1])}", text)
-        assert not HEAVY & set(modules), words
+def test_every_command_has_help_that_loads_no_heavy_library():
+    first, *text, modules = python(_ASK_FOR_HELP).splitlines()
+    assert re.fullmatch(r"tuneboard \d+\.\d+.*", first)
+    assert {line.split()[2] for line in text if line.startswith("usage: tuneboard")} >= set(COMMANDS)
+    assert not HEAVY & set(modules.split())
 
 
 def test_train_evaluate_and_export_in_a_row(job, home, capsys):

@@ -1,16 +1,17 @@
 # By family, smallest first. The key is the id on Hugging Face; `llamaboard` is the name in LlamaBoard's list.
+# An id comes before any longer one that contains it, because Enter in the page's list takes the first match.
 # `architecture` is the model_type in transformers. docs/models.md says where the ids come from.
 SmolLM:
-  HuggingFaceTB/SmolLM2-135M-Instruct:
-    size: 135M
-    architecture: llama
-    llamaboard: SmolLM2-135M-Instruct
-    modelscope: HuggingFaceTB/SmolLM2-135M-Instruct
   HuggingFaceTB/SmolLM2-135M:
     size: 135M
     architecture: llama
     llamaboard: SmolLM2-135M
     modelscope: HuggingFaceTB/SmolLM2-135M
+  HuggingFaceTB/SmolLM2-135M-Instruct:
+    size: 135M
+    architecture: llama
+    llamaboard: SmolLM2-135M-Instruct
+    modelscope: HuggingFaceTB/SmolLM2-135M-Instruct
   HuggingFaceTB/SmolLM2-360M-Instruct:
     size: 360M
     architecture: llama
@@ -281,16 +282,16 @@ Mistral:
     llamaboard: Mistral-Small-24B-Instruct-2501
     modelscope: mistralai/Mistral-Small-24B-Instruct-2501
 Phi:
-  microsoft/Phi-4-mini-instruct:
-    size: 3.8B
-    architecture: phi3
-    llamaboard: Phi-4-3.8B-instruct
-    modelscope: LLM-Research/Phi-4-mini-instruct
   microsoft/phi-4:
     size: 14B
     architecture: phi3
     llamaboard: Phi-4-14B-Instruct
     modelscope: LLM-Research/phi-4
+  microsoft/Phi-4-mini-instruct:
+    size: 3.8B
+    architecture: phi3
+    llamaboard: Phi-4-3.8B-instruct
+    modelscope: LLM-Research/Phi-4-mini-instruct
 DeepSeek:
   deepseek-ai/DeepSeek-R1-Distill-Qwen-1.5B:
     size: 1.5B
