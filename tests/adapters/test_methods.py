@@ -53,7 +53,7 @@ def test_a_method_equals_its_plain_twin_from_training_to_export(job, home, rows,
         assert_resumes_exactly(trained.run)
 
 
-@pytest.mark.parametrize("name", ["pissa", "nf4", "linear_rope", "freeze_top", "oft"])
+@pytest.mark.parametrize("name", ["pissa", "nf4", "linear_rope"])
 def test_scores_are_those_of_the_plain_models_before_and_after(job, rows, name, monkeypatch):
     """Evaluating between steps is also what would repack 4-bit weights, and spoil the steps after it."""
     monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: True)

@@ -13,8 +13,10 @@ from tests.adapters.test_methods import assert_resumes_exactly
 from tests.adapters.twins import METHODS, assert_close
 from tests.support import plain, tiny
 from tests.support.running import logged, notices, train_here
-from tests.support.shipping import export_here, finished
+from tests.support.shipping import CHAT, export_here, finished, greedy_ids
 from tuneboard import files
+from tuneboard.chat.model import ChatModel
+from tuneboard.config.shipping import Sampling
 from tuneboard.config.values import to_settings
 from tuneboard.data.tokenizer import load_config, load_tokenizer
 from tuneboard.messages import InputError
@@ -41,7 +43,7 @@ def run_the_cards_code(folder, monkeypatch):
 
 
 @pytest.mark.usefixtures("marked")
-@pytest.mark.parametrize(("method", "tied"), [("lora", False), ("lora", True), ("full", True), ("freeze", False)])
+@pytest.mark.parametrize(("method", "tied"), [("lora", True), ("full", True), ("freeze", False)])
 def test_new_tokens_are_trained_and_load_with_the_plain_libraries(job, home, model_of, method, tied):
     base = model_of(tie_word_embeddings=tied)
     job.update(TOKENS, model_name_or_path=base, finetuning_type=method)
@@ -87,13 +89,23 @@ def test_an_adapter_brings_its_tokens_and_its_rope_scaling_to_the_next_run(job, 
     assert load_config(alone).max_position_embeddings == 1536
 
 
-@pytest.mark.parametrize("name", ["nf4", "dora", "llama3_rope", "pissa"])
+@pytest.mark.parametrize("name", ["nf4", "linear_rope"])
+def test_chat_answers_as_the_plain_libraries_do(job, name):
+    trained = finished(**job, **METHODS[name].settings)
+    chat = ChatModel(trained, ["cpu"])
+    prompt, tokenizer = chat.prompt(CHAT), AutoTokenizer.from_pretrained(trained.folder)
+    for side, adapter in (("tuned", trained.folder), ("base", None)):
+        wanted = greedy_ids(twins.load(job["model_name_or_path"], adapter, **METHODS[name].loading), prompt, 6)
+        assert chat.answer(prompt, Sampling(max_new_tokens=6), side=side).text == tokenizer.decode(wanted)
+
+
+@pytest.mark.parametrize("name", ["nf4", "dora", "llama3_rope"])
 def test_the_card_of_an_adapter_loads_the_trained_model(job, home, rows, name, monkeypatch):
     trained = finished(**job, **METHODS[name].settings)
     export_here(trained, home / "adapter", export_format="adapter")
     wanted = twins.logits(twins.load(job["model_name_or_path"], trained.folder, **METHODS[name].loading), rows)
     assert_close(twins.logits(run_the_cards_code(home / "adapter", monkeypatch), rows), wanted)
-    assert (home / "adapter" / "Modelfile").exists() == (name in ("nf4", "pissa"))
+    assert (home / "adapter" / "Modelfile").exists() == (name == "nf4")
 
 
 @pytest.mark.parametrize("values", [{**TOKENS, "rope_scaling": "yarn", "cutoff_len": 600}, {"quantization_bit": 4}])

@@ -12,7 +12,7 @@ from tuneboard.model.loading import load_for_training
 
 CPU = torch.device("cpu")
 CASES = {
-    **{name: METHODS[name].settings for name in ("dora", "pissa_rslora", "oft", "freeze_bottom", "yarn_rope")},
+    **{name: METHODS[name].settings for name in ("dora", "pissa", "oft", "freeze_bottom", "yarn_rope")},
     "stacked": {"adapter_name_or_path": "first", "create_new_adapter": True},
     "new_tokens": {"add_tokens": ",".join(f"<{number}>" for number in range(70))},
 }

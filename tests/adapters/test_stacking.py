@@ -7,6 +7,7 @@ from peft import PeftModel
 from tests.adapters import twins
 from tests.adapters.test_methods import assert_resumes_exactly
 from tests.adapters.twins import assert_close, lora
+from tests.support import plain
 from tests.support.running import logged, train_here
 from tests.support.shipping import export_here, finished
 from tuneboard.config.values import to_settings
@@ -94,6 +95,26 @@ def test_other_kinds_of_adapter_can_be_continued_but_not_stacked(job, home, rows
     assert_close(twins.logits(twins.load(base, train_here("on", **job).path), rows), wanted["logits"][-1])
     with pytest.raises(InputError, match="first cannot be stacked"):
         train_here("stacked", **job, **NEW)
+
+
+def test_an_adapter_that_keeps_its_embeddings_tied_can_be_continued_and_stacked(job, home, rows, model_of):
+    base = job["model_name_or_path"] = model_of(tie_word_embeddings=True)
+    first = save_adapter(home / "first", base, lora(modules_to_save=["embed_tokens"], ensure_weight_tying=True))
+    start = twins.load(base, first)(**plain.pad(rows[:6])).loss.item()
+    for stacked in (False, True):
+        run = train_here(f"run-{stacked}", **job, adapter_name_or_path=first, create_new_adapter=stacked)
+        assert logged(run, "loss")[0] == pytest.approx(start, rel=1e-5)
+        after_two = twins.load(base, run.path / "checkpoint-2")(**plain.pad(rows[12:18])).loss.item()
+        assert logged(run, "loss")[2] == pytest.approx(after_two, rel=1e-5)
+
+
+def test_pissa_beside_experts_survives_being_loaded_and_saved_again(job, home, rows, model_of):
+    """From 20 targets on peft shortens their names, and takes `up_proj` to mean the stacked experts too."""
+    base = model_of("qwen2_moe", num_hidden_layers=3, shared_expert_intermediate_size=16)
+    targets = "q_proj,k_proj,v_proj,o_proj,gate_proj,up_proj,down_proj"
+    trained = finished(**{**job, "model_name_or_path": base}, pissa_init=True, lora_target=targets)
+    export_here(trained, home / "adapter", export_format="adapter")
+    assert_close(*(twins.logits(twins.load(base, folder), rows) for folder in (trained.folder, home / "adapter")))
 
 
 def test_a_module_cannot_be_trained_whole_over_an_earlier_update(job, home):

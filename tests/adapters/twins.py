@@ -22,6 +22,7 @@ TRAINING = {
 }
 EXPERTS = {
     "qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16, "head_dim": 8},
+    "qwen2_moe": {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
     "mixtral": {"num_local_experts": 4, "num_experts_per_tok": 2},
 }
 
@@ -56,14 +57,12 @@ def stretched(kind, **more):
 
 LONG = {"cutoff_len": 1100}
 METHODS = {
-    "rslora": Method({"use_rslora": True}, lora(use_rslora=True)),
-    "dora": Method({"use_dora": True}, lora(use_dora=True)),
-    "pissa": Method({"pissa_init": True, "pissa_iter": -1}, lora(init_lora_weights="pissa")),
-    "pissa_rslora": Method(
+    "dora": Method({"use_dora": True, "use_rslora": True}, lora(use_dora=True, use_rslora=True)),
+    "pissa": Method(
         {"pissa_init": True, "pissa_iter": -1, "use_rslora": True, "additional_target": "norm"},
         lora(init_lora_weights="pissa", use_rslora=True, modules_to_save=["norm"]),
     ),
-    "oft": Method({"finetuning_type": "oft", "oft_block_size": 8}, oft(oft_block_size=8)),
+    "oft": Method({"finetuning_type": "oft", "oft_block_size": 16}, oft(oft_block_size=16)),
     "oft_rank": Method(
         {"finetuning_type": "oft", "oft_block_size": 0, "oft_rank": 2, "oft_target": "v_proj,down_proj"},
         oft(r=2, oft_block_size=0, target_modules=["v_proj", "down_proj"]),

@@ -66,8 +66,11 @@ def _add_stored(
     config.inference_mode = always is None
     if on_meta and hasattr(config, "init_lora_weights"):
         config.init_lora_weights = True
+    targets = getattr(config, "target_modules", None)
     with adapter.explaining_mismatch():
         model = get_peft_model(model, config)
+    if isinstance(targets, set) and all("." in target for target in targets):
+        config.target_modules = targets  # peft shortens them, to names that may also mean a mixture's experts
     _widen_trained(model)  # first, or whole modules would be rounded to the type of the base model
     if not on_meta:
         adapter.load_into(model, TRAINED, {**adapter.tensors, **whole})

@@ -74,7 +74,7 @@ def _targets(model: Any, settings: Settings) -> dict[str, Any]:
     if everything:  # peft would add the experts, whatever is excluded
         linear = [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]
         return {"target_modules": [name for name in linear if not in_any(name, excluded)]}
-    experts = [target for target in targets if any(ends_with(name, [target]) for name in stacked)]
+    experts = [t for t in targets if not _modules(model, [t]) and any(ends_with(name, [t]) for name in stacked)]
     for target in targets:
         found = [*_modules(model, [target]), *(name for name in stacked if ends_with(name, [target]))]
         found = found or (stacked if target in _PER_EXPERT_NAMES else [])
@@ -82,7 +82,7 @@ def _targets(model: Any, settings: Settings) -> dict[str, Any]:
             raise _no_such_module(model, key, target)
         if all(in_any(name, frozen) for name in found):
             raise InputError("method.frozen_target", key=key, name=target)
-    chosen["target_modules"] = [target for target in targets if target not in experts or _modules(model, [target])]
+    chosen["target_modules"] = [target for target in targets if target not in experts]
     return {**chosen, "target_parameters": experts} if experts else chosen
 
 

@@ -55,7 +55,10 @@ class StoredAdapter:
         return max((len(tensor) for key, tensor in self.tensors.items() if _plain_name(key) in weights), default=0)
 
     def whole_modules(self, model: Any) -> list[str]:
-        return [name for name, _ in model.named_modules() if ends_with(name, self.config.modules_to_save or ())]
+        whole = [name for name, _ in model.named_modules() if ends_with(name, self.config.modules_to_save or ())]
+        ties = getattr(self.config, "ensure_weight_tying", False) and model.config.tie_word_embeddings
+        tied = vocabulary_modules(model) if ties else []
+        return list(dict.fromkeys([*whole, *tied])) if set(whole) & set(tied) else whole
 
     def replace_weights(self, model: Any, resized: bool) -> dict[str, Tensor]:
         """Moves the tensors that replace the base model's own into that model, and gives them by their names there.
