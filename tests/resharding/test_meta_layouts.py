@@ -2,7 +2,6 @@ import io
 import multiprocessing
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -95,22 +94,24 @@ def test_the_source_and_torchs_defaults_are_unchanged_and_shards_hold_only_their
     assert all(tensor.untyped_storage().nbytes() == tensor.nbytes for tensor in tensors)
 
 
-def memory_added_by_resharding(*arguments):
-    import resource
-
-    before = psutil.Process().memory_info().rss
-    reshard(*arguments)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and Linux's unit of peak memory")
 def test_memory_holds_one_output_shard_and_not_the_pages_of_the_source(tmp_path):
     # Split by columns, so that every shard touches every page.
     state = {f"layers.{n}.feed_forward.w2.weight": torch.ones(1024, 256) for n in range(128)}
     source = save_shards(tmp_path / "source", PARAMS, [state])
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        peak = pool.submit(memory_added_by_resharding, source, tmp_path / "out", "meta", 8).result()
-    assert peak < 64 * 2**20  # of 128, with shards of 16
+
+    def measure():
+        import resource
+
+        before = psutil.Process().memory_info().rss
+        reshard(source, tmp_path / "out", "meta", 8)
+        added = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
+        assert added < 64 * 2**20  # of 128, with shards of 16
+
+    child = multiprocessing.get_context("fork").Process(target=measure)  # whose peak starts afresh
+    child.start()
+    child.join()
+    assert child.exitcode == 0
 
 
 def test_values_that_are_not_plain_tensors_are_carried_over(tmp_path):
