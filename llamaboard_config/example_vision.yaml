@@ -6,11 +6,11 @@ eval_dataset: drawn_shapes_held_out
 finetuning_type: lora
 do_image_splitting: false
 image_max_pixels: 192*192
-learning_rate: 1.0e-3
+learning_rate: 1.5e-3
 num_train_epochs: 1
-global_batch_size: 3
+global_batch_size: 4
 lr_scheduler_type: cosine
 warmup_ratio: 0.05
 logging_steps: 1
-eval_steps: 48
+eval_steps: 30
 max_new_tokens: 4

@@ -50,6 +50,8 @@ vision:
   caption:
     image: "{name} · {tokens} tokens"
     video: "{name} · {frames} frames · {tokens} tokens"
+data_warning:
+  loose_marks: "{name}: {count} rows have an <image> or <video> mark but no file, so the mark is trained on as text. If a column holds the files, give it the role images or videos in columns."
 data_tab:
   role: {images: Images, videos: Videos}
 reading:

@@ -59,11 +59,12 @@ def test_every_way_of_writing_an_image_gives_the_same_example(prepare, home):
     def asking(*parts, **columns):
         return {"messages": [{"role": "user", "content": [*parts, {"type": "text", "text": "red"}]}, ANSWER], **columns}
 
+    seeing.write_image(home / "data" / "pics" / "café.png", seed=0)
     url = "data:image/png;base64," + base64.b64encode(png(seeing.noise(0))).decode()
     rows = [
         GOOD,
         {"question": "<image>red", "answer": "cat", "image": str(home / "data" / "0.png")},
-        {"conversations": [{"from": "human", "value": "<image>red"}, ANSWER], "images": '["0.png"]'},
+        {"conversations": [{"from": "human", "value": "<image>red"}, ANSWER], "images": r' ["pics\\cafe\u0301.png"] '},
         asking({"type": "image", "image": "0.png"}),
         asking({"type": "image_url", "image_url": {"url": url}}),
         asking({"type": "image"}, images=["0.png"]),
@@ -117,6 +118,7 @@ def test_placeholders_typed_in_the_data_stay_text(family, prepare):
     parts = [{"type": "text", "text": typed}, {"type": "image", "path": "0.png"}]
     rows = [{"instruction": typed, "output": typed}, {"messages": [{"role": "user", "content": parts}, ANSWER]}]
     data = prepare(rows, family)
+    assert "1 rows have an <image> or <video> mark but no file" in " ".join(map(str, data.notices))
     without, tokens = sequences(data)
     tokenizer, (picture,) = data.renderer.tokenizer, tokens.pictures
     special = tokenizer.convert_tokens_to_ids(list(data.renderer.processor.tokens.values()))

@@ -18,9 +18,10 @@ from jinja2 import TemplateError
 from tuneboard.config.schema import Settings
 from tuneboard.data.control_text import ControlText, common_length
 from tuneboard.data.media.loading import load_processor, save_processor
-from tuneboard.data.media.placing import Placed, Placing, edges_in, placed_in
+from tuneboard.data.media.placing import Placed, Placing, edges_in, has_loose_marks, placed_in
 from tuneboard.data.model_changes import new_special_tokens
 from tuneboard.data.records import Turn, UnusableRowError
+from tuneboard.data.template_losses import called, losses
 from tuneboard.data.tokenizer import adds_start_token
 from tuneboard.data.tokens import Example, Picture, Prompt, Tokens
 from tuneboard.data.turn_forms import reasoning_of, with_arguments_as_text, with_reasoning_apart, without_reasoning
@@ -81,9 +82,11 @@ class Renderer:
         added = len(turns) - len(messages)
         places = [place for place, turn in enumerate(turns) if turn["role"] == "assistant" and place > 0]
         answers = [self._answer(turns, tools, place) for place in places[-1 if self.settings.mask_history else 0 :]]
-        self._notice_losses(turns, tools, answers)
+        self.warnings.update(losses(turns, tools, [(turns[a.turn], a.text, a.start) for a in answers]))
         if self._omits_reasoning and any(map(reasoning_of, messages)):
             self.warnings["thinking_off"] += 1
+        if self._placing and has_loose_marks(messages):
+            self.warnings["loose_marks"] += 1
         # An answer that was only a tool call, under a template that knows none, would teach the model to say nothing.
         answers = [answer for answer in answers if not self._is_empty(answer, turns[answer.turn])]
         if not answers:
@@ -200,23 +203,7 @@ class Renderer:
         return end_token_at + len(self.end_token) if end_token_at >= 0 else content_at
 
     def _is_empty(self, answer: _Answer, turn: Turn) -> bool:
-        return not turn["content"].strip() and not any(name in answer.text[answer.start :] for name in _called(turn))
-
-    def _notice_losses(self, turns: list[Turn], tools: Tools, answers: list[_Answer]) -> None:
-        if not answers:
-            return
-        text = answers[-1].text
-        # Templates may escape a tool's result as JSON, so only its longest word is looked for.
-        results = [max(_words(t["content"]), key=len, default="") for t in turns if t["role"] == "tool"]
-        systems = [t for t in turns if t["role"] == "system" and "placed" not in t]
-        lost = {
-            "lost_system": any(t["content"].strip() not in text for t in systems),
-            "lost_tools": any(_name(tool) not in text for tool in tools or ()),
-            "lost_tool_calls": any(n not in a.text[a.start :] for a in answers for n in _called(turns[a.turn])),
-            "lost_tool_results": any(word not in text for word in results),
-            "lost_reasoning": any(reasoning_of(turns[a.turn]) not in a.text for a in answers),
-        }
-        self.warnings.update(kind for kind, happened in lost.items() if happened)
+        return not turn["content"].strip() and not any(name in answer.text[answer.start :] for name in called(turn))
 
     def _example(self, turns: list[Turn], answers: list[_Answer], added_turns: int, new_from: int = 0) -> Example:
         edges = [edge for answer in answers for edge in (answer.start, answer.end)]
@@ -242,15 +229,3 @@ class Renderer:
         ids, places = self._control.encode_with_positions(text, [*positions, *edges_in(text, placed)])
         spans = zip(placed, places[len(positions) :: 2], places[len(positions) + 1 :: 2], strict=True)
         return ids, places[: len(positions)], tuple(replace(own.picture, start=a, end=b) for own, a, b in spans)
-
-
-def _called(turn: Turn) -> list[str]:
-    return [_name(call) for call in turn.get("tool_calls") or ()]
-
-
-def _name(tool: dict[str, Any]) -> str:
-    return str(tool.get("function", tool).get("name", ""))
-
-
-def _words(text: str) -> list[str]:
-    return "".join(c if c.isascii() and c.isalnum() else " " for c in text).split()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-QUESTION = "<image>Sort this part by its colour."
+QUESTION = "<image>Name this part's colour and its bin."
 COLOURS = {"red": (215, 35, 35), "green": (30, 150, 60), "blue": (35, 75, 215), "yellow": (240, 205, 25)}
 BINS = {"red": "north", "green": "east", "blue": "south", "yellow": "west"}
 SHAPES = ("circle", "square", "triangle")
@@ -22,7 +22,7 @@ _SIDE = 128
 def make_files() -> dict[str, str]:
     """Each pair of colour and shape comes equally often, at a size and in a place of its own."""
     chance, files = random.Random(0), {}
-    for name, copies in (("drawn_shapes", 12), ("drawn_shapes_held_out", 2)):
+    for name, copies in (("drawn_shapes", 10), ("drawn_shapes_held_out", 2)):
         parts = list(product(COLOURS, SHAPES)) * copies
         chance.shuffle(parts)
         files[f"{name}.jsonl"] = "".join(json.dumps(_row(colour, shape, chance)) + "\n" for colour, shape in parts)
@@ -42,7 +42,7 @@ def _row(colour: str, shape: str, chance: random.Random) -> dict[str, object]:
         (pen.ellipse if shape == "circle" else pen.rectangle)((left, top, right, bottom), fill=1)
     image.save(encoded := io.BytesIO(), "PNG", bits=1)
     url = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
-    return {"instruction": QUESTION, "output": BINS[colour], "images": [url]}
+    return {"instruction": QUESTION, "output": f"{colour} {BINS[colour]}", "images": [url]}
 
 
 if __name__ == "__main__":

@@ -37,6 +37,12 @@ def placed_in(turns: Sequence[Turn]) -> list[Placed]:
     return [placed for turn in turns for placed in turn.get("placed", ())]
 
 
+def has_loose_marks(messages: Sequence[Turn]) -> bool:
+    """Most likely the column with their files has a name that is not known."""
+    prompts = (turn for turn in messages if turn["role"] == "user" and not turn.get("media"))
+    return any(mark in turn["content"] for turn in prompts for mark in MARKS.values())
+
+
 class Placing:
     def __init__(
         self, processor: Processor, tokenizer: Any, settings: Settings, render: Callable[[list[Turn]], str]

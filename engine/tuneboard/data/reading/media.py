@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import unicodedata
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -55,7 +56,9 @@ class MediaFinder:
         return {"source": self._locate(value.strip().removeprefix("file://"), name), "name": name}
 
     def _locate(self, written: str, name: str) -> str:
-        for path in (folder / form for folder in self.folders for form in (written, written.replace("\\", "/"))):
+        """Also as another system would spell it: Windows has backslashes, and macOS stores accents apart."""
+        forms = [written, *(unicodedata.normalize(form, written.replace("\\", "/")) for form in ("NFC", "NFD"))]
+        for path in (folder / form for folder in self.folders for form in dict.fromkeys(forms)):
             self.note(path)
             if file_state(path):
                 return str(path)

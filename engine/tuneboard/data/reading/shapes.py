@@ -49,7 +49,7 @@ class RowReader:
             cell, empty = row[column], is_blank(row[column]) or row[column] == "[]"
             if not empty and not (self._finder and kind in MARKS and "text" not in layout.columns):
                 raise BadRow("reading.row.media", kind=shown(column))
-            if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+            if isinstance(cell, str) and cell.lstrip().startswith("[") and cell.rstrip().endswith("]"):
                 cell = structure(cell, column, self._limits)
             # Beside `image`, a column such as `image_url` says where the same image came from.
             cells[kind] = cells.get(kind) or ([] if empty else cell if isinstance(cell, list) else [cell])
