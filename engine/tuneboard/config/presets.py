@@ -43,7 +43,7 @@ def preset(dataset: str = EXAMPLE_DATASET, finetuning_type: str = "lora", stage:
     stages_own = STAGE_EXAMPLES.get(stage, EXAMPLE_DATASET)
     example = dataset in (EXAMPLE_DATASET, stages_own)
     dataset = stages_own if example else dataset
-    adapts = Settings.model_construct(finetuning_type=finetuning_type).uses_adapter  # type: ignore[arg-type]
+    adapts = Settings.model_construct(finetuning_type=finetuning_type).uses_adapter
     rate = (1e-3 if example else 2e-4) if adapts else (1e-4 if example else 2e-5)
     values = {**_COMMON, **(_EXAMPLE_DATA if dataset == EXAMPLE_DATASET else _OWN_DATA)}
     if example or stage in _RATE_DIVISORS:
