@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -10,6 +11,7 @@ from tuneboard.runs import control, store
 # Tiny models gain nothing from a second thread, and lose much when another process wants its core.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # DeepSpeed imports it
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -17,6 +19,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Tests that allow themselves extra time start first, so that none is left running alone at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+    gc.freeze()  # every run collects garbage, and need not walk the libraries each time
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Messages for the user, kept as a key and values so that each reader gets them in their own language."""
 
+from functools import partial
 from typing import Any
 
 from tuneboard_locales import FALLBACK_LANGUAGE, translate
@@ -46,6 +47,10 @@ class ExplainedError(Exception):
     def __init__(self, key: str, /, **values: object) -> None:
         self.message = Message(key, **values)
         super().__init__(self.message.text())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it crosses a caller's process pool."""
+        return partial(type(self), self.message.key, **self.message.values), ()
 
 
 class InputError(ExplainedError, ValueError):

@@ -13,7 +13,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def languages() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("??.yaml"))
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
 @cache
@@ -21,8 +21,7 @@ def texts(language: str) -> dict[str, str]:
     """One language's texts by dotted key, without any fall-back."""
     if language not in languages():
         return {}
-    paths = [_FOLDER / f"{language}.yaml", *sorted(_FOLDER.glob(f"{language}.*.yaml"))]
-    return {k: v for path in paths for k, v in _flatten(yaml.load(path.read_bytes(), _Loader) or {})}  # noqa: S506
+    return dict(_flatten(yaml.load((_FOLDER / f"{language}.yaml").read_bytes(), _Loader)))  # noqa: S506
 
 
 def translate(key: str, language: str = FALLBACK_LANGUAGE, /, **values: object) -> str:

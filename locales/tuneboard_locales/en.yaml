@@ -1,89 +1,194 @@
-language_name: English
+language_name: "English"
 verbatim: "{text}"
 did_you_mean: " Did you mean {name}?"
 
 field:
-  model_name_or_path: {label: Model, help: "Pick one, or type any Hugging Face name or a folder."}
-  dataset: {label: Dataset, help: "Pick one or more, or type the path of a file or folder."}
-  finetuning_type: {label: Method, help: "LoRA trains a small adapter. Full changes every weight and needs far more memory."}
-  eval_dataset: {label: Held-out dataset, help: "Never trained on. Gives the validation curve and the scores."}
-  val_size: {label: Held-out share, help: "In place of a held-out dataset: a share of the rows below 1, or a number of rows."}
-  dataset_dir: {label: Data folder, help: "Holds data files and dataset_info.json."}
-  columns: {label: Columns, help: "Which column is which, such as {{prompt: col_a, response: col_b}}."}
-  cutoff_len: {label: Longest row, help: "In tokens. Never more than the model's context."}
-  overlong: {label: Longer rows, help: "Cut them from the end, or leave them out."}
-  max_samples: {label: Row limit, help: "Read only the first rows of each dataset."}
-  mix_strategy: {label: Mixing, help: "Join datasets, or mix them by weight until the first (under) or the last (over) runs out."}
-  interleave_probs: {label: Mixing weights, help: "One for each dataset, separated by commas. Equal if blank."}
-  max_record_mb: {label: Largest record, help: "In MiB. A file with a larger one is refused."}
-  max_record_depth: {label: Deepest nesting, help: "Levels of lists and objects in one record."}
-  max_unpacked_mb: {label: Largest unpacked file, help: "In MiB, for compressed files and workbooks."}
-  disable_shuffling: {label: Keep the file's order, help: "Otherwise each epoch is shuffled by the seed."}
-  template: {label: Chat template, help: "Blank for the model's own, plain for a simple one, or the path of a Jinja file."}
-  default_system: {label: System prompt, help: "For rows that have none."}
-  enable_thinking: {label: Thinking, help: "Passed to templates that have a thinking mode."}
-  train_on_prompt: {label: Train on prompts too, help: "Otherwise only the answers are trained."}
-  mask_history: {label: Train on the last answer only, help: "Earlier answers in a chat are only read."}
-  stage: {label: Stage, help: "Supervised fine-tuning."}
-  lora_rank: {label: LoRA rank, help: "A higher rank can learn more and takes more memory."}
-  lora_alpha: {label: LoRA alpha, help: "The update is scaled by alpha over rank. Twice the rank if blank."}
-  lora_dropout: {label: LoRA dropout, help: "The share of the adapter's inputs dropped in training."}
-  lora_target: {label: LoRA layers, help: "Module names, or all for every linear layer but the head."}
-  additional_target: {label: Fully trained modules, help: "Trained whole beside the adapter, such as lm_head."}
-  adapter_name_or_path: {label: Start from an adapter, help: "Goes on training it, with its own rank, alpha and layers."}
-  trust_remote_code: {label: Run the model's own code, help: "Only for a model that needs it and that you trust."}
-  learning_rate: {label: Learning rate, help: "The highest rate of the schedule."}
-  num_train_epochs: {label: Epochs, help: "Passes over the data."}
-  max_steps: {label: Steps, help: "Above 0, this replaces the epochs."}
-  global_batch_size: {label: Examples per step, help: "If blank, the batch size times the accumulation steps."}
-  tokens_per_step: {label: Tokens per step, help: "In place of a number of examples: fill each step up to this."}
-  per_device_train_batch_size: {label: Batch size, help: "Only sets the examples per step. Memory follows the tokens per pass."}
-  gradient_accumulation_steps: {label: Accumulation steps, help: "Multiplies the batch size."}
-  lr_scheduler_type: {label: Schedule, help: "How the rate changes over the run."}
-  warmup_steps: {label: Warm-up steps, help: "Above 0, this replaces the warm-up share."}
-  warmup_ratio: {label: Warm-up share, help: "The share of the steps over which the rate rises from 0."}
-  optim: {label: Optimizer, help: "Both AdamW names give the same fused AdamW."}
-  adam_beta1: {label: Adam beta 1, help: "Decay of the mean gradient."}
-  adam_beta2: {label: Adam beta 2, help: "Decay of the mean squared gradient."}
-  adam_epsilon: {label: Adam epsilon, help: "Keeps the division stable."}
-  weight_decay: {label: Weight decay, help: "Not applied to norms and biases."}
-  max_grad_norm: {label: Gradient clipping, help: "The largest gradient norm. 0 turns clipping off."}
-  seed: {label: Seed, help: "Fixes the split, the order, the adapter's start and dropout."}
-  packing: {label: Fill steps by tokens, help: "Sets the tokens per step to batch size × accumulation steps × longest row."}
-  output_dir: {label: Run name, help: "In the page, a name or a folder under saves/. Made from the time if blank."}
-  logging_steps: {label: Log every, help: "In steps. The first and the last are always logged."}
-  eval_steps: {label: Validate every, help: "In steps. Five times a run if blank, and always at the end."}
-  max_new_tokens: {label: Longest answer, help: "In tokens, when answers are written for scoring."}
-  max_predictions: {label: Answers to write, help: "A sample of the held-out rows; all if blank. The loss always uses all."}
-  save_steps: {label: Checkpoint every, help: "In steps. There is also one at the end, and at Stop."}
-  save_minutes: {label: Checkpoint by the clock, help: "Minutes after the previous one. The newest two of these are kept."}
-  save_total_limit: {label: Checkpoints to keep, help: "The newest ones, and the best if it is wanted. All if blank."}
-  early_stopping_steps: {label: Early stopping, help: "End after this many validations in a row without a lower loss."}
-  load_best_model_at_end: {label: Keep the best checkpoint, help: "The result is the step with the lowest validation loss."}
-  overwrite_output_dir: {label: Overwrite, help: "Deletes the results of an earlier run of the same name."}
-  devices: {label: Device, help: "A GPU's number, or cpu. The first free GPU if blank."}
-  compute_type: {label: Precision, help: "auto picks one that works and is fast on the device."}
-  layout: {label: Layout, help: "Packed passes have no padding. auto packs if the model allows it."}
-  micro_batch_tokens: {label: Tokens per pass, help: "A number, or auto. Changes memory and speed, never the result."}
-  gradient_checkpointing: {label: Gradient checkpointing, help: "Saves memory and costs time. auto turns it on only if needed."}
-  backend: {label: Back end, help: "One process on one device."}
-  num_processes: {label: Processes, help: "One."}
-  share_prefixes: {label: Share prefixes, help: "Compute an opening that examples have in common once, where that is exact."}
-  predict_with_generate: {label: Score answers while training, help: "Each validation also writes answers and plots their scores. Slower, and changes nothing that is learned."}
-  per_device_eval_batch_size: {label: Answers at a time, help: "At most this many are written together; 64 if blank. Fewer take less memory."}
+  model_name_or_path: {label: "Model", help: "Pick one, or type any Hugging Face name or a folder."}
+  dataset: {label: "Dataset", help: "Pick one or more, or type the path of a file or folder."}
+  finetuning_type: {label: "Method", help: "LoRA and OFT train a small adapter. Freeze trains some layers. Full changes every weight and needs far more memory."}
+  eval_dataset: {label: "Held-out dataset", help: "Never trained on. Gives the validation curve and the scores."}
+  val_size: {label: "Held-out share", help: "In place of a held-out dataset: a share of the rows below 1, or a number of rows."}
+  dataset_dir: {label: "Data folder", help: "Holds data files and dataset_info.json."}
+  columns: {label: "Columns", help: "Which column is which, such as {{prompt: col_a, response: col_b}}."}
+  cutoff_len: {label: "Longest row", help: "In tokens. Never more than the model's context."}
+  overlong: {label: "Longer rows", help: "Cut them from the end, or leave them out."}
+  max_samples: {label: "Row limit", help: "Read only the first rows of each dataset."}
+  mix_strategy: {label: "Mixing", help: "Join datasets, or mix them by weight until the first (under) or the last (over) runs out."}
+  interleave_probs: {label: "Mixing weights", help: "One for each dataset, separated by commas. Equal if blank."}
+  max_record_mb: {label: "Largest record", help: "In MiB. A file with a larger one is refused."}
+  max_record_depth: {label: "Deepest nesting", help: "Levels of lists and objects in one record."}
+  max_unpacked_mb: {label: "Largest unpacked file", help: "In MiB, for compressed files and workbooks."}
+  disable_shuffling: {label: "Keep the file's order", help: "Otherwise each epoch is shuffled by the seed."}
+  template: {label: "Chat template", help: "Blank for the model's own, plain for a simple one, a name from LLaMA-Factory, or the path of a Jinja file."}
+  default_system: {label: "System prompt", help: "For rows that have none."}
+  enable_thinking: {label: "Thinking", help: "Passed to templates that have a thinking mode."}
+  train_on_prompt: {label: "Train on prompts too", help: "Otherwise only the answers are trained."}
+  mask_history: {label: "Train on the last answer only", help: "Earlier answers in a chat are only read."}
+  stage: {label: "Stage", help: "What is learned from a row. sft imitates answers, pt raw text; dpo learns from pairs of a chosen and a rejected answer, kto from answers marked good or bad; rm trains a model that scores answers."}
+  lora_rank: {label: "LoRA rank", help: "A higher rank can learn more and takes more memory."}
+  lora_alpha: {label: "LoRA alpha", help: "The update is scaled by alpha over rank. Twice the rank if blank."}
+  lora_dropout: {label: "LoRA dropout", help: "The share of the adapter's inputs dropped in training."}
+  lora_target: {label: "LoRA layers", help: "Module names, or all for every linear layer but the head."}
+  additional_target: {label: "Fully trained modules", help: "Trained whole beside the adapter, such as lm_head."}
+  adapter_name_or_path: {label: "Start from adapter", help: "An adapter's folder or name on the hub, to train further. Of several, separated by commas, the last is trained and the others stay frozen."}
+  trust_remote_code: {label: "Run the model's own code", help: "Only for a model that needs it and that you trust."}
+  learning_rate: {label: "Learning rate", help: "The highest rate of the schedule."}
+  num_train_epochs: {label: "Epochs", help: "Passes over the data."}
+  max_steps: {label: "Steps", help: "Above 0, this replaces the epochs."}
+  global_batch_size: {label: "Examples per step", help: "If blank, the batch size times the accumulation steps."}
+  tokens_per_step: {label: "Tokens per step", help: "In place of a number of examples: fill each step up to this."}
+  per_device_train_batch_size: {label: "Batch size", help: "Only sets the examples per step. Memory follows the tokens per pass."}
+  gradient_accumulation_steps: {label: "Accumulation steps", help: "Multiplies the batch size."}
+  lr_scheduler_type: {label: "Schedule", help: "How the rate changes over the run."}
+  warmup_steps: {label: "Warm-up steps", help: "Above 0, this replaces the warm-up share."}
+  warmup_ratio: {label: "Warm-up share", help: "The share of the steps over which the rate rises from 0."}
+  optim: {label: "Optimizer", help: "Both AdamW names give the same fused AdamW. adamw_8bit, adafactor and muon keep less state."}
+  adam_beta1: {label: "Adam beta 1", help: "Decay of the mean gradient."}
+  adam_beta2: {label: "Adam beta 2", help: "Decay of the mean squared gradient."}
+  adam_epsilon: {label: "Adam epsilon", help: "Keeps the division stable."}
+  weight_decay: {label: "Weight decay", help: "Not applied to norms, biases and gains."}
+  max_grad_norm: {label: "Gradient clipping", help: "The largest gradient norm. 0 turns clipping off."}
+  seed: {label: "Seed", help: "Fixes the split, the order, the adapter's start and dropout."}
+  packing: {label: "Fill steps by tokens", help: "Sets the tokens per step to batch size × accumulation steps × longest row."}
+  output_dir: {label: "Run name", help: "In the page, a name or a folder under saves/. Made from the time if blank."}
+  logging_steps: {label: "Log every", help: "In steps, as a share of the run below 1, or epoch. The first and the last step are always logged."}
+  eval_steps: {label: "Validate every", help: "In steps, as a share of the run below 1, or epoch. Five times a run if blank, and always at the end."}
+  max_new_tokens: {label: "Longest answer", help: "In tokens, when answers are written for scoring."}
+  max_predictions: {label: "Answers to write", help: "A sample of the held-out rows; all if blank. The loss always uses all."}
+  save_steps: {label: "Checkpoint every", help: "In steps, as a share of the run below 1, or epoch. There is also one at the end, and at Stop."}
+  save_minutes: {label: "Checkpoint by the clock", help: "Minutes after the previous one. The newest two of these are kept."}
+  save_total_limit: {label: "Checkpoints to keep", help: "The newest ones, and the best if it is wanted. All if blank."}
+  early_stopping_steps: {label: "Early stopping", help: "End after this many validations in a row without a lower loss."}
+  load_best_model_at_end: {label: "Keep the best checkpoint", help: "The result is the step with the lowest validation loss."}
+  overwrite_output_dir: {label: "Overwrite", help: "Deletes the results of an earlier run of the same name."}
+  devices: {label: "Device", help: "The GPUs to use, by number, or cpu. Blank takes whichever are free first."}
+  compute_type: {label: "Precision", help: "auto picks one that works and is fast on the device."}
+  layout: {label: "Layout", help: "Packed passes have no padding. auto packs if the model allows it."}
+  micro_batch_tokens: {label: "Tokens per pass", help: "A number, or auto. Changes memory and speed, never the result."}
+  gradient_checkpointing: {label: "Gradient checkpointing", help: "Saves memory and costs time. auto turns it on only if needed."}
+  backend: {label: "Back end", help: "With several processes, auto is DDP if the model fits one device, and FSDP2 if not."}
+  num_processes: {label: "Processes", help: "On each machine. One for each chosen GPU if blank, else 1."}
+  share_prefixes: {label: "Share prefixes", help: "Compute an opening that examples have in common once, where that is exact."}
+  predict_with_generate: {label: "Score answers while training", help: "Each validation also writes answers and plots their scores. Slower, and changes nothing that is learned."}
+  per_device_eval_batch_size: {label: "Answers at a time", help: "At most this many are written together; 64 if blank. Fewer take less memory."}
+  use_rslora: {label: "Rank-stabilized LoRA", help: "Scales the update by alpha over the square root of the rank, which helps at high ranks."}
+  use_dora: {label: "DoRA", help: "Also trains the length of each weight's rows. Slower, and often better at low ranks."}
+  pissa_init: {label: "PiSSA start", help: "Starts the adapter from each weight's largest singular values. It is saved as plain LoRA of twice the rank."}
+  pissa_iter: {label: "PiSSA iterations", help: "Steps of the fast singular value decomposition. -1 takes the exact one, which is slow."}
+  oft_rank: {label: "OFT blocks", help: "How many rotation blocks each layer has. Set either this or the block size to 0."}
+  oft_block_size: {label: "OFT block size", help: "The width of each rotation block. Set either this or the number of blocks to 0."}
+  oft_target: {label: "OFT layers", help: "Names of the layers to adapt, separated by commas, or all for every linear layer but the head."}
+  module_dropout: {label: "OFT dropout", help: "The share of rotation blocks left out of each training pass."}
+  create_new_adapter: {label: "Stack a new adapter", help: "Keeps the given adapters frozen and trains a new one on top. The saved adapter includes them."}
+  quantization_bit: {label: "Quantization bits", help: "4 or 8 holds the base model in that many bits (QLoRA), which saves memory and costs speed. Blank for none."}
+  quantization_type: {label: "4-bit type", help: "nf4 suits normally distributed weights best."}
+  double_quantization: {label: "Double quantization", help: "Also quantizes the scales, which saves about 0.4 bits a weight."}
+  freeze_trainable_layers: {label: "Trained layers", help: "Trains the last N layers, or the first N if negative."}
+  freeze_trainable_modules: {label: "Trained parts of a layer", help: "Such as mlp or self_attn, separated by commas, or all."}
+  freeze_extra_modules: {label: "Other trained modules", help: "Modules outside the layers, such as embed_tokens, norm or lm_head, separated by commas."}
+  add_tokens: {label: "New tokens", help: "Added to the vocabulary, separated by commas. The embeddings and the head are then trained too."}
+  add_special_tokens: {label: "New special tokens", help: "Like new tokens, but marked as special, so that decoding can leave them out."}
+  resize_vocab: {label: "Resize the vocabulary", help: "Gives the model a row for every token of its tokenizer, and trains the embeddings and the head. New tokens imply it."}
+  rope_scaling: {label: "RoPE scaling", help: "Stretches the model's positions to hold the cutoff length, if that is longer than its context."}
+  neftune_noise_alpha: {label: "NEFTune noise", help: "Adds noise of this size to the embeddings while training. 5 is usual. Blank for none."}
+  moe_aux_loss_coef: {label: "Expert balancing", help: "Weight of a mixture of experts' balancing loss. Blank: off."}
+  hub_name: {label: "Model hub", help: "Where a model that is not a folder comes from. auto is Hugging Face, unless USE_MODELSCOPE_HUB, USE_OPENMIND_HUB or LlamaBoard's user settings choose another."}
+  model_revision: {label: "Model version", help: "A branch, tag or commit of the model on its hub. A folder has only one version."}
+  cache_dir: {label: "Download folder", help: "Where downloaded models are kept. Blank is the hub's usual cache."}
+  report_to: {label: "Trackers", help: "Also send the curves and scores to any of tensorboard, wandb and mlflow, with commas between. all means those that are installed."}
+  run_name: {label: "Name in the trackers", help: "What Weights & Biases and MLflow call this run. Blank is the name of its folder."}
+  zero_stage: {label: "ZeRO stage", help: "2 shards gradients and optimizer state; 3 shards the weights too. Choosing one chooses DeepSpeed."}
+  deepspeed: {label: "DeepSpeed file", help: "Your own JSON configuration. Its auto values are filled in."}
+  offload: {label: "Offload", help: "Any of optimizer, weights and activations. Saves device memory and costs time."}
+  offload_to: {label: "Offload to", help: "Auto is host memory beside a GPU, and the disk without one."}
+  nnodes: {label: "Machines", help: "All of them must see the workspace under the same path."}
+  node_rank: {label: "This machine's number", help: "From 0. Machine 0 owns the run."}
+  master_addr: {label: "First machine's address", help: "As the other machines reach it."}
+  master_port: {label: "First machine's port", help: "Where the machines meet."}
+  rdzv_id: {label: "Rendezvous name", help: "With a name, the machines meet through torchrun's c10d rendezvous."}
+  ddp_timeout: {label: "Hang limit", help: "In seconds. Several processes that make no progress for this long fail the run."}
+  tensor_model_parallel_size: {label: "Tensor parallelism", help: "Processes that share each layer's matrices. Best kept within one machine."}
+  pipeline_model_parallel_size: {label: "Pipeline parallelism", help: "Processes that each take an equal run of the layers."}
+  context_parallel_size: {label: "Context parallelism", help: "Processes that share the tokens of each row. For long rows."}
+  sequence_parallel: {label: "Sequence parallelism", help: "With tensor parallelism, also splits the activations between the matrices, to save memory."}
+  fp8: {label: "FP8", help: "Matrix products in 8 bits. Needs Transformer Engine and an Ada, Hopper or newer GPU."}
+  mtp_num_layers: {label: "Multi-token prediction", help: "Extra layers that each learn to predict one token further ahead. They help only in training."}
+  mtp_loss_scaling_factor: {label: "Multi-token weight", help: "How much the extra layers' mean loss counts beside the main loss."}
+  momentum: {label: "Momentum", help: "0 is plain SGD; 0.9 is usual."}
+  nesterov: {label: "Nesterov momentum", help: "Needs a momentum above 0."}
+  muon_momentum: {label: "Muon momentum", help: "For the hidden matrices. AdamW trains everything else."}
+  decoder_weight_decay: {label: "Weight decay of the decoder", help: "For the language model and its head, beside a tower or an encoder. Blank: the same as the rest."}
+  no_weight_decay: {label: "No weight decay on", help: "More names to spare, such as embed_tokens."}
+  layer_decay: {label: "Layer decay", help: "Each layer learns at this factor times the rate of the layer above."}
+  no_layer_decay: {label: "No layer decay on", help: "Names that keep the full rate at any depth."}
+  lr_multipliers: {label: "Rate multipliers", help: "A factor for each name, such as connector: 10, score: 5."}
+  loraplus_lr_ratio: {label: "LoRA+ ratio", help: "LoRA's B matrices learn this many times faster; 16 is usual. Blank: off."}
+  loraplus_lr_embedding: {label: "LoRA+ embedding rate", help: "With LoRA+, the rate of the B matrix of an adapter on the embeddings."}
+  pref_loss: {label: "Preference loss", help: "sigmoid is plain DPO. It, hinge and ipo compare with a reference model; orpo and simpo need none."}
+  pref_beta: {label: "Beta", help: "The scale of the rewards. Higher keeps the model nearer its reference. For orpo it weighs the odds ratio; simpo wants about 2."}
+  pref_ftx: {label: "SFT weight", help: "Adds this much of the supervised loss on the chosen or good answers, which keeps them likely."}
+  dpo_label_smoothing: {label: "Label smoothing", help: "The share of pairs that you expect to be the wrong way round, below 0.5."}
+  simpo_gamma: {label: "Target margin", help: "By how much the chosen answer's reward should exceed the rejected one's."}
+  kto_chosen_weight: {label: "Weight of good answers", help: "Raise it if good answers are the rarer kind."}
+  kto_rejected_weight: {label: "Weight of bad answers", help: "Raise it if bad answers are the rarer kind."}
+  ref_model: {label: "Reference model", help: "A folder or hub name with the same tokenizer. If blank, the model before training, with the trained adapter off."}
+  ref_model_adapters: {label: "Reference adapters", help: "Adapters to put on the reference model, comma-separated."}
+  freeze_vision_tower: {label: "Freeze the vision tower", help: "The image encoder keeps its weights and gets no adapter."}
+  freeze_multi_modal_projector: {label: "Freeze the projector", help: "The layers between the image encoder and the language model keep their weights and get no adapter."}
+  freeze_language_model: {label: "Freeze the language model", help: "Train only the vision tower, the projector or both."}
+  media_dir: {label: "Folder of images and videos", help: "Where the paths in a dataset start. Empty means the dataset folder, then the data file's own folder."}
+  image_max_pixels: {label: "Most pixels in an image", help: "Larger images are scaled down. Write a number, or width and height as in 768*768."}
+  image_min_pixels: {label: "Fewest pixels in an image", help: "Smaller images are scaled up."}
+  do_image_splitting: {label: "Cut images into tiles", help: "SmolVLM reads an image as up to 17 tiles. Off, it reads one, no larger than the pixel limit, which is far cheaper and loses fine detail."}
+  video_max_pixels: {label: "Most pixels in a video frame", help: "Larger frames are scaled down. Write a number, or width and height as in 256*256."}
+  video_min_pixels: {label: "Fewest pixels in a video frame", help: "Smaller frames are scaled up."}
+  video_fps: {label: "Frames a second", help: "How many frames are taken from each second of a video."}
+  video_maxlen: {label: "Most frames in a video", help: "A longer video is sampled more thinly, from start to end."}
 
 section:
-  basic: Model, data and method
-  data: Data
-  chat: Chat format
-  method: Method details
-  training: Training
-  output: Scores and checkpoints
-  execution: Speed and memory
+  basic: "Model, data and method"
+  data: "Data"
+  chat: "Chat format"
+  method: "Method details"
+  training: "Training"
+  output: "Scores and checkpoints"
+  execution: "Speed and memory"
+  stage: "Stage"
+  model: "Model"
+  vision: "Images and video"
+  optimizer: "Optimizer"
+  services: "Hub and trackers"
+  scaling: "Several devices and offload"
+  megatron: "Megatron"
 
 choice:
-  lora: LoRA
-  full: Full
+  lora: "LoRA"
+  full: "Full"
+  oft: "OFT"
+  freeze: "Freeze"
+  nf4: "NF4"
+  fp4: "FP4"
+  dynamic: "Dynamic NTK"
+  yarn: "YaRN"
+  llama3: "Llama 3"
+  huggingface: "Hugging Face"
+  modelscope: "ModelScope"
+  openmind: "OpenMind"
+  single: "One device"
+  ddp: "DDP"
+  fsdp2: "FSDP2"
+  deepspeed: "DeepSpeed"
+  megatron: "Megatron"
+  sft: "Supervised"
+  pt: "Pre-training"
+  dpo: "Preference pairs"
+  kto: "Good or bad (KTO)"
+  rm: "Reward model"
+  sigmoid: "DPO"
+  hinge: "Hinge"
+  ipo: "IPO"
+  orpo: "ORPO"
+  simpo: "SimPO"
 
 expected:
   either: "{first} or {second}"
@@ -91,11 +196,11 @@ expected:
   greater_than_equal: "{limit} or more"
   less_than: "less than {limit}"
   less_than_equal: "{limit} or less"
-  whole_number: a whole number
-  number: a number
-  boolean: true or false
-  text: text
-  names: one or more values separated by commas
+  whole_number: "a whole number"
+  number: "a number"
+  boolean: "true or false"
+  text: "text"
+  names: "one or more values separated by commas"
 
 setting:
   invalid: "{key} cannot be {value}. It takes: {expected}."
@@ -112,7 +217,6 @@ setting:
   one_weight_each: "interleave_probs has {weights} weights for {datasets} datasets. Give one for each."
   schedule_refused: "lr_scheduler_type does not work with this learning_rate and warm-up: {reason}."
   no_such_module: "{key} names {name}, which this model does not have. It has: {known}."
-  lora_refused: "LoRA cannot be added to these layers. Change lora_target or additional_target. peft says: {reason}"
   no_such_device: "devices names {name}, which is not available. Choose from: {available}."
   torch_sees_no_gpu: "devices names a GPU, but torch {version} cannot use it. Install a CUDA build of torch that suits the driver, or choose cpu."
   no_bf16: "{device} has no bf16. Set compute_type to auto or fp16."
@@ -136,13 +240,14 @@ dataset:
   empty_folder: "The folder {path} holds no data file. These endings are read: {suffixes}."
   bad_info: "{info} must be a JSON object that maps each dataset's name to its entry."
   bad_entry: "The entry {name} in {info} must be an object, with text for file_name and objects for columns and tags."
+  other_hub: "The dataset {name} in {info} has only {key}, which Tuneboard cannot read. Download it and give its file_name, or add hf_hub_url."
 
 model:
   none_chosen: "No model is chosen. Set model_name_or_path to a Hugging Face name or a folder."
   no_such_folder: "The model {name} is neither a folder that exists nor a Hugging Face name. Check model_name_or_path."
   not_a_model_folder: "The folder {path} has no {marker}. Choose the folder that holds that file."
-  not_found: "The model {name} is not a folder here, and could not be fetched from Hugging Face. Check its spelling and the connection; a private model needs HF_TOKEN."
-  gated: "The model {name} is gated. Accept its licence on huggingface.co, then set HF_TOKEN or run hf auth login."
+  not_found: "The model {name} is not a folder here, and could not be fetched from {hub}. Check its spelling, hub_name and model_revision; a private model needs a token in {token}."
+  gated: "The model {name} is gated. Accept its licence on its page at {hub}, then put your access token in {token}."
   needs_remote_code: "The model {name} comes with code of its own. If you trust it, turn on trust_remote_code."
   unloadable: "{name} cannot be loaded as a causal language model: {reason}"
   unsafe_pickle: "The weights of {name} hold more than tensors, and loading them could run code. Use a copy in safetensors format."
@@ -151,9 +256,14 @@ model:
   no_tokenizer: "{name} has no tokenizer files. Copy them into the model's folder."
   no_eos: "The tokenizer of {name} has no end-of-text token, so answers could never end. Set eos_token in its tokenizer_config.json."
   tokenizer_mismatch: "The tokenizer of {name} gives token {id}, but the model has only {rows}. Use the tokenizer that belongs to the model."
+  unreachable: "The model {name} is not a folder here, and could not be fetched because {hub} does not answer. Check the connection, set {mirror} to a mirror, or choose another hub_name."
+  offline: "The model {name} is not a folder here, and could not be fetched because HF_HUB_OFFLINE is set. Unset that for one run, or set cache_dir to a cache that holds the whole model."
+  no_revision: "The model {name} has no such version on {hub}. Check model_revision."
+  cache_unwritable: "The model {name} cannot be downloaded to {path}: {reason}. Set cache_dir to a folder that you may write to."
+  no_room: "The model {name} needs {needed} MB in {path}, where {free} MB are free. Make room, or set cache_dir to a folder on another disk."
 
 template:
-  unknown: "template cannot be {name}. Leave it blank for the model's own, write plain, or give the path of a Jinja file."
+  unknown: "template cannot be {name}. Leave it blank for the model's own, write plain or one of LLaMA-Factory's names, or give the path of a Jinja file."
   broken: "The chat template fails on a simple chat: {reason}. Correct it, or set template to plain."
   leaves_out_answers: "The chat template leaves out the assistant's answers. Correct it, or set template to plain."
 
@@ -170,8 +280,10 @@ data_warning:
   lost_tool_results: "{name}: the chat template drops the tool results of {count} rows. Choose a model or template that supports tools."
   lost_reasoning: "{name}: the chat template drops the reasoning of {count} rows. Choose a model or template that has a thinking mode."
   raw_text: "{name}: {count} rows are raw text and not chats, so all of their tokens are trained."
-  rejected_unused: "{name}: {count} rows are preference pairs. Only their chosen answers are trained."
+  rejected_unused: "{name}: {count} rows are preference pairs. Only their chosen answers are trained; stage: dpo would use both."
   thinking_off: "{name}: enable_thinking is off, so the reasoning in {count} rows is not trained."
+  split: "{name}: {count} documents are longer than cutoff_len, and are split into pieces so that all of their text is trained."
+  loose_marks: "{name}: {count} rows have an <image> or <video> mark but no file, so the mark is trained on as text. If a column holds the files, give it the role images or videos in columns."
 
 comparison:
   differs: "its log-probabilities differ from the model's own by {difference}"
@@ -203,6 +315,7 @@ checkpoint:
   data_changed: "The tokens of dataset {names} are not those that this run was trained on: the data, tokenizer or template changed. Put them back, or start a new run from these weights."
   past_the_end: "The run is at step {step}, past the {total} steps that max_steps or num_train_epochs now gives. Raise it."
   best_kept: "The result is the model from step {step}, which had the lowest validation loss."
+  reloads_otherwise: "The model in {name} answers otherwise than the one that was trained (mean difference {difference}), so it was not published. The checkpoint is kept. Check that the base model has not changed."
 
 scoring:
   labels_too_long: "{count} expected answers are longer than max_new_tokens ({limit}), so they cannot be matched in full. Raise it for fair scores."
@@ -229,79 +342,92 @@ sweep:
   too_large: "This sweep has {size} runs, and the limit is {limit}. Shorten the lists."
 
 status:
-  queued: Queued
-  running: Running
-  finished: Finished
-  stopped: Stopped
-  aborted: Aborted
-  failed: Failed
-  interrupted: Interrupted
+  queued: "Queued"
+  running: "Running"
+  finished: "Finished"
+  stopped: "Stopped"
+  aborted: "Aborted"
+  failed: "Failed"
+  interrupted: "Interrupted"
 
 phase:
-  starting: Starting
-  reading: Reading the data
-  loading: Loading and checking the model
-  training: Training
-  validating: Validating
-  saving: Saving
-  scoring: Scoring base and tuned
+  starting: "Starting"
+  reading: "Reading the data"
+  loading: "Loading and checking the model"
+  training: "Training"
+  validating: "Validating"
+  saving: "Saving"
+  scoring: "Scoring base and tuned"
+  downloading: "Downloading the model (MB)"
+  reference: "Reading the reference model"
 
 metric:
-  exact_match: Exact match
-  bleu: BLEU
-  rouge_l: ROUGE-L
-  loss: Loss
-  perplexity: Perplexity
-  accuracy: Accuracy
-  macro_f1: Macro-F1
-  choice_accuracy: Multiple choice
-  json_valid: Valid JSON
-  field_accuracy: JSON fields
-  token_f1: Token F1
-  chrf: chrF
-  rouge_1: ROUGE-1
-  rouge_2: ROUGE-2
-  token_accuracy: Token accuracy
+  exact_match: "Exact match"
+  bleu: "BLEU"
+  rouge_l: "ROUGE-L"
+  loss: "Loss"
+  perplexity: "Perplexity"
+  accuracy: "Accuracy"
+  macro_f1: "Macro-F1"
+  choice_accuracy: "Multiple choice"
+  json_valid: "Valid JSON"
+  field_accuracy: "JSON fields"
+  token_f1: "Token F1"
+  chrf: "chrF"
+  rouge_1: "ROUGE-1"
+  rouge_2: "ROUGE-2"
+  token_accuracy: "Token accuracy"
+  pair_accuracy: "Pair accuracy"
+  likelihood_accuracy: "Chosen is likelier"
+  feedback_accuracy: "Feedback accuracy"
+  reward_margin: "Reward margin"
+  reward_chosen: "Reward of good answers"
+  reward_rejected: "Reward of bad answers"
 
 scores:
   title: "Scores on {rows} held-out rows"
-  metric: Score
-  base: Base
-  tuned: Tuned
+  metric: "Score"
+  base: "Base"
+  tuned: "Tuned"
   predictions: "Answers, {shown} of {total}"
-  prompt: Prompt
-  label: Expected
+  prompt: "Prompt"
+  label: "Expected"
   none: "There are no scores, because no rows were held out. Set a held-out share under Data."
 
 command:
-  webui: Serve the dashboard.
-  demo: Train and score the built-in example.
-  train: Train a model.
-  check: Report what would be trained, without training.
-  eval: Score a run against its base, or any model.
-  chat: Chat with a run in the terminal.
-  serve: Serve a run over an OpenAI-style API.
-  export: Write and verify a deployable model.
-  config: Print the resolved settings.
-  runs: List the runs.
-  stop: Save a checkpoint at the next step, then end the run.
-  abort: End every process of a run now.
-  resume: Go on from the newest whole checkpoint.
+  webui: "Serve the dashboard."
+  demo: "Train and score the built-in example."
+  train: "Train a model."
+  check: "Report what would be trained, without training."
+  eval: "Score a run against its base, or any model."
+  chat: "Chat with a run in the terminal."
+  serve: "Serve a run over an OpenAI-style API."
+  export: "Write and verify a deployable model."
+  config: "Print the resolved settings."
+  runs: "List the runs."
+  stop: "Save a checkpoint at the next step, then end the run."
+  abort: "End every process of a run now."
+  resume: "Go on from the newest whole checkpoint."
+  doctor: "Report what this machine can run"
+  reshard: "Change a checkpoint's format or model-parallel size."
 
 option:
-  run: A run's name or its folder.
-  json: Print JSON and nothing else.
-  detach: Queue the run, print its folder and return.
+  run: "A run's name or its folder."
+  json: "Print JSON and nothing else."
+  detach: "Queue the run, print its folder and return."
   sweep: "Queue a run for each combination, such as '{{learning_rate: [1e-4, 3e-4]}}'."
-  host: The address to listen on. Beyond loopback, TUNEBOARD_AUTH must hold a login.
-  port: The port. The first free one from 7860 if not given.
-  no-browser: Do not open a browser.
-  dump: Write each kept example, with its token ids and labels, to this JSONL file.
-  example: The number of the example to show. The first if not given.
-  eval_run: A run's name or folder, a checkpoint, or a model.
+  host: "The address to listen on. Beyond loopback, TUNEBOARD_AUTH must hold a login."
+  port: "The port. The first free one from 7860 if not given."
+  no-browser: "Do not open a browser."
+  dump: "Write each kept example, with its token ids and labels, to this JSONL file."
+  example: "The number of the example to show. The first if not given."
+  eval_run: "A run's name or folder, a checkpoint, or a model."
   against: "What to compare with: another run, checkpoint or model, or none. The run's base if not given."
-  forgetting_dataset: A second dataset, unlike the training data, that shows what was forgotten.
-  eval_temperature: Above 0, answers are sampled at this temperature. Greedy if not given.
+  forgetting_dataset: "A second dataset, unlike the training data, that shows what was forgotten."
+  eval_temperature: "Above 0, answers are sampled at this temperature. Greedy if not given."
+  verify: "also train a tiny model on each back end, and compare it with a plain loop"
+  trained: "A run's name or folder. In its place, a config file or model_name_or_path=... names any model."
+  eval_top_p: "With --temperature, draw only from the likeliest tokens that make up this share."
 
 cli:
   help: "usage: tuneboard [COMMAND] ...\n\n{commands}\n\nWith no command, the dashboard is served. Add --help to a command for its options."
@@ -324,92 +450,96 @@ server:
   ready: "Tuneboard is at {url} (Ctrl-C ends the dashboard; runs go on)"
 
 page:
-  tagline: Fine-tune a language model, and see whether it got better.
-  language: Language
-  train_tab: Train
-  data_tab: Data
-  runs_tab: Runs
-  evaluate_tab: Evaluate
-  chat_tab: Chat
-  export_tab: Export
-  start: Start
-  model_folder: Local folder for this model
-  model_folder_help: Used in place of the hub, and remembered for this model.
+  tagline: "Fine-tune a language model, and see whether it got better."
+  language: "Language"
+  train_tab: "Train"
+  data_tab: "Data"
+  runs_tab: "Runs"
+  evaluate_tab: "Evaluate"
+  chat_tab: "Chat"
+  export_tab: "Export"
+  start: "Start"
+  model_folder: "Local folder for this model"
+  model_folder_help: "Used in place of the hub, and remembered for this model."
   free_memory: "{index}: {name}, {free} free"
-  configs: Saved configs
-  config_name: Config
-  config_help: A file in llamaboard_config/. Type a new name to save under it.
-  save: Save
-  load: Load
-  reset: Reset
-  replace_config: Replace it if it exists
+  configs: "Saved configs"
+  config_name: "Config"
+  config_help: "A file in llamaboard_config/. Type a new name to save under it."
+  save: "Save"
+  load: "Load"
+  reset: "Reset"
+  replace_config: "Replace it if it exists"
   config_exists: "{path} exists. Choose another name, or tick Replace."
-  no_config_name: Pick or type a config's name first.
+  no_config_name: "Pick or type a config's name first."
   saved: "Saved {path}."
   loaded: "Loaded {path}."
   remote_code_off: "These settings ask to run the model's own code. That stays off until you tick it under Method details."
   bad_config: "{path} was not loaded. {reason}"
   file_error: "A file could not be read or written: {reason}"
-  command: Command
-  bash: bash
-  powershell: PowerShell
-  sweep: Sweep
-  sweep_lists: Values to try
+  command: "Command"
+  bash: "bash"
+  powershell: "PowerShell"
+  sweep: "Sweep"
+  sweep_lists: "Values to try"
   sweep_help: "A line for each setting, such as learning_rate: [1e-4, 3e-4]. Every combination is queued."
-  start_sweep: Queue the sweep
+  start_sweep: "Queue the sweep"
+  deepspeed_config: "DeepSpeed configuration"
+  node_commands: "On each machine"
+  sbatch: "Slurm script"
+  tools_tab: "Tools"
 
 view:
-  empty_title: No run yet
+  empty_title: "No run yet"
   empty: "Click Start to try the built-in example: a small model learns to turn support messages into JSON tickets, in about five minutes on a laptop. Progress, curves and scores appear here."
-  evaluate: Evaluate
-  chat: Chat
-  export: Export
-  run: Run
-  gone: This run no longer exists.
-  stop: Stop and save
-  abort: Abort
-  resume: Resume
-  stopping: Stopping at the next step
+  evaluate: "Evaluate"
+  chat: "Chat"
+  export: "Export"
+  run: "Run"
+  gone: "This run no longer exists."
+  stop: "Stop and save"
+  abort: "Abort"
+  resume: "Resume"
+  stopping: "Stopping at the next step"
   device_borrowed: "Waiting for its device: {who}"
   place_in_line: "Number {place} in line for its device"
-  step: Step
-  loss: Loss
-  time_left: Time left
-  duration: Duration
-  speed: Tokens a second
-  memory: Peak memory
-  training_loss: Training loss
-  validation_loss: Validation loss
-  lr: Learning rate
-  grad_norm: Gradient norm
-  log: Log
+  step: "Step"
+  loss: "Loss"
+  time_left: "Time left"
+  duration: "Duration"
+  speed: "Tokens a second"
+  memory: "Peak memory"
+  training_loss: "Training loss"
+  validation_loss: "Validation loss"
+  lr: "Learning rate"
+  grad_norm: "Gradient norm"
+  log: "Log"
 
 runs:
-  none: There are no runs yet.
-  hint: Tick one run to open it, or several to compare them.
-  name: Run
-  status: Status
-  model: Model
-  data: Data
-  started: Submitted
-  duration: Duration
-  best: Best score
-  copy: Copy into the form
-  continue: New run from these weights
-  download: Download the result
-  archive: Result
-  new_name: New name
-  rename: Rename
-  delete: Delete…
-  confirm_delete: Delete for good
-  cancel: Cancel
+  none: "There are no runs yet."
+  hint: "Tick one run to open it, or several to compare them."
+  name: "Run"
+  status: "Status"
+  model: "Model"
+  data: "Data"
+  started: "Submitted"
+  duration: "Duration"
+  best: "Best score"
+  copy: "Copy into the form"
+  continue: "New run from these weights"
+  download: "Download the result"
+  archive: "Result"
+  new_name: "New name"
+  rename: "Rename"
+  delete: "Delete…"
+  confirm_delete: "Delete for good"
+  cancel: "Cancel"
   delete_question: "Delete {path}, with its model, checkpoints and logs? This cannot be undone."
   no_weights: "The run {name} has saved no weights yet."
   no_result: "The run {name} has no result yet. Let it finish first."
   copied: "The form now holds the settings of {name}."
-  scores: Tuned scores
-  differences: Settings that differ
-  same_settings: These runs have the same settings.
+  scores: "Tuned scores"
+  differences: "Settings that differ"
+  same_settings: "These runs have the same settings."
   too_many: "Only the first {limit} ticked runs are compared."
 
 reading:
@@ -445,7 +575,7 @@ reading:
     formula_error: "{column} holds the spreadsheet error {code}."
     not_text: "{column} holds a list, an object or binary data where text is needed."
     cell_not_json: "{column} should hold a JSON list or object, and does not."
-    media: "It holds {kind}, and only text can be trained on."
+    media: "It holds {kind}, which this model cannot be trained on here. Images and video need a SmolVLM or Qwen-VL model, and belong in a prompt."
     not_turns: "{column} is not a list of turns that each have a role and content."
     unknown_role: "The role {role} is not known. Use system, user, assistant or tool, or set tags in dataset_info.json."
     zero_weight: "An answer has weight 0, and single turns cannot be left out of training. Remove the weight; mask_history trains only the last answer."
@@ -459,20 +589,29 @@ reading:
     empty_answer: "An answer is empty."
     empty_prompt: "A prompt is empty or missing."
     empty_text: "The text is empty."
+    media_missing: "{name} is not a file in {folders}. Correct the path, or set media_dir."
+    media_remote: "{name} is a web address, and Tuneboard fetches none. Download it and give its path."
+    media_malformed: "{name} is not a path, a base64 data URL or the bytes of a file."
+    media_count: "Its prompts have {marks} {mark} marks for {files} files. Write one mark for each file."
   repair:
     both: "{first} {second}"
     quotes: "Its quotes do not follow the rules of CSV, and were kept as typed."
     surrogate: "Half of a character (a lone surrogate) was replaced with U+FFFD."
     two_systems: "The system column was left out, because the conversation has its own system turn."
     unanswered: "Turns after the last answer were left out."
+    media_unmarked: "It has no {mark} mark, so its files were put at the start of the first prompt."
 
 unusable:
   template_refused: "The chat template refuses it ({reason})."
   no_answer_rendered: "The chat template shows none of its answers."
-  thumbs_down: "Its answer is marked as bad."
+  thumbs_down: "Its answer is marked as bad. To learn from it, set stage: kto."
   too_long: "Its {length} tokens are over cutoff_len {cutoff}."
   prompt_fills_cutoff: "Its prompt leaves no room for an answer within cutoff_len {cutoff} (the row has {length} tokens)."
   truncated: "Its {length} tokens were cut to cutoff_len {cutoff}."
+  not_a_pair: "It has no rejected answer. This stage needs the columns chosen and rejected; for single answers set stage: sft, or kto if they are marked good or bad."
+  same_tokens: "The chat template turns its two answers into the same tokens, so there is no preference to learn."
+  no_feedback: "It is not one answer marked good or bad. Add a kto_tag column of true and false; for pairs set stage: dpo, and for plain answers sft."
+  not_raw_text: "It is a chat, and stage pt takes raw text. Set stage: sft, or name the text's column with columns: {{prompt: NAME}}."
 
 account:
   no_rows_left: "None of the {rows} rows of {name} can be used. Row {row} of {file}: {reason} Correct the data or that setting."
@@ -501,37 +640,37 @@ preflight:
 report:
   reading: "Reading and tokenizing"
   rows_unit: " rows"
-  rows_read: Rows read
-  rows_kept: Kept
-  rows_dropped: Dropped
-  rows_truncated: Truncated
-  held_out_rows: Held out
-  tokens: Tokens an epoch
-  trained_tokens: Of those, trained
-  total_steps: Steps
-  memory: Peak memory
+  rows_read: "Rows read"
+  rows_kept: "Kept"
+  rows_dropped: "Dropped"
+  rows_truncated: "Truncated"
+  held_out_rows: "Held out"
+  tokens: "Tokens an epoch"
+  trained_tokens: "Of those, trained"
+  total_steps: "Steps"
+  memory: "Peak memory"
   memory_of: "about {needed} of {available}"
-  lengths: Row lengths in tokens
+  lengths: "Row lengths in tokens"
   cutoff: "cutoff {cutoff}"
   example: "Example {number} of {count}: row {row} of {file}, {tokens} tokens, {trained} trained"
-  example_held_out: held out
+  example_held_out: "held out"
   marked_by_brackets: "Trained tokens are inside [[ ]]."
   marked_by_colour: "Trained tokens are highlighted."
   omitted: "… {count} more tokens …"
   problems: "Rows with a problem, {shown} of {total}"
   problem: "{file}, row {row}, {action}: {reason}"
   warning: "Warning: {text}"
-  file: File
-  row: Row
-  action: Outcome
-  reason: Reason
-  dropped: dropped
-  truncated: truncated
-  repaired: repaired
-  difference: Difference
-  interval: 95% interval
-  verdict: Verdict
-  other: Other
+  file: "File"
+  row: "Row"
+  action: "Outcome"
+  reason: "Reason"
+  dropped: "dropped"
+  truncated: "truncated"
+  repaired: "repaired"
+  difference: "Difference"
+  interval: "95% interval"
+  verdict: "Verdict"
+  other: "Other"
   field: "Field {name}"
   bleu: "BLEU ({tokenizer})"
   points: "{value} pt"
@@ -541,42 +680,45 @@ report:
   sample: "Answers were written for {count} of these rows."
   models: "{tuned} against {base}"
   confusion: "{side}: expected label by row, answer by column"
-  no_label: (none of these)
-  shares: Validation answers, share right
-  overlaps: Validation answers, overlap
-  better: better
-  worse: worse
-  unclear: too few rows to tell
-  same: no difference
+  no_label: "(none of these)"
+  shares: "Validation answers, share right"
+  overlaps: "Validation answers, overlap"
+  better: "better"
+  worse: "worse"
+  unclear: "too few rows to tell"
+  same: "no difference"
+  rejected: "With the rejected answer:"
 
 data_tab:
-  upload: Upload data
-  check: Check the data
+  upload: "Upload data"
+  check: "Check the data"
   formats: "JSON, JSONL, CSV, TSV, xlsx, Parquet, Arrow or text, gzipped too; up to {limit} MB. For a larger file, type its path as the dataset."
   saved: "Saved as {path}, and chosen as the dataset."
   not_data: "{name} is not a data file. These endings are read, also with .gz after them: {suffixes}."
   is_info: "{name} lists datasets and is not one. Copy it into the data folder by hand."
   columns: "Columns of {name}"
-  more_columns: More columns
-  again: Check again
-  start: Start training
-  starting: Loading the tokenizer…
+  more_columns: "More columns"
+  again: "Check again"
+  start: "Start training"
+  starting: "Loading the tokenizer…"
   reading: "Reading and tokenizing: {rows} rows…"
-  previous: Previous
-  next: Next
-  number: Example number
+  previous: "Previous"
+  next: "Next"
+  number: "Example number"
   choose_columns: "It is not clear which column of {file} is which. {cause} Choose the prompt and the answer on the left."
   role:
-    prompt: Prompt
-    response: Answer
-    query: Added to the prompt
-    system: System prompt
-    messages: Whole conversation
-    history: Earlier turns
-    tools: Tools
-    chosen: Chosen answer
-    rejected: Rejected answer
-    kto_tag: Thumbs up or down
+    prompt: "Prompt"
+    response: "Answer"
+    query: "Added to the prompt"
+    system: "System prompt"
+    messages: "Whole conversation"
+    history: "Earlier turns"
+    tools: "Tools"
+    chosen: "Chosen answer"
+    rejected: "Rejected answer"
+    kto_tag: "Thumbs up or down"
+    images: "Images"
+    videos: "Videos"
 
 evaluation:
   nothing_chosen: "Nothing is chosen to evaluate. Name a run, a checkpoint or a model."
@@ -595,55 +737,56 @@ evaluation:
   plug_in_name: "The metric {name} is left out, because that name is taken. Rename its entry point."
   out_of_memory: "The device ran out of memory. Lower cutoff_len or max_new_tokens, or choose a larger device."
   no_predictions: "This run has written no answers to download."
+  top_p_range: "a number above 0 and at most 1"
 
 evaluate:
-  model: Run, checkpoint or model
-  dataset: Rows to score
-  dataset_help: The run's held-out rows if blank.
-  against: Compare with
-  against_help: Its base, another run, or any model that you type.
-  own_base: Its base
-  nothing: Nothing
-  more: More
-  forgetting: Dataset to check for forgetting
-  forgetting_help: Rows unlike the training data, scored in the same way.
-  temperature: Temperature
-  temperature_help: Greedy if blank.
-  predictions_help: A sample of the rows. If blank, as in the run for its own rows, and all of any others.
-  as_in_run: As in the run if blank.
-  start: Evaluate
-  empty_title: Nothing is scored yet
-  empty: Choose a run or a model and click Evaluate. Its scores, and its answers beside those of its base, appear here.
-  show: Show
-  all: All answers
-  improved: Improved
-  regressed: Regressed
-  second: Forgetting dataset
-  previous: Previous
-  next: Next
-  download: Download as CSV
-  file: Answers
+  model: "Run, checkpoint or model"
+  dataset: "Rows to score"
+  dataset_help: "The run's held-out rows if blank."
+  against: "Compare with"
+  against_help: "Its base, another run, or any model that you type."
+  own_base: "Its base"
+  nothing: "Nothing"
+  more: "More"
+  forgetting: "Dataset to check for forgetting"
+  forgetting_help: "Rows unlike the training data, scored in the same way."
+  temperature: "Temperature"
+  temperature_help: "Greedy if blank."
+  predictions_help: "A sample of the rows. If blank, as in the run for its own rows, and all of any others."
+  as_in_run: "As in the run if blank."
+  start: "Evaluate"
+  empty_title: "Nothing is scored yet"
+  empty: "Choose a run or a model and click Evaluate. Its scores, and its answers beside those of its base, appear here."
+  show: "Show"
+  all: "All answers"
+  improved: "Improved"
+  regressed: "Regressed"
+  second: "Forgetting dataset"
+  previous: "Previous"
+  next: "Next"
+  download: "Download as CSV"
+  file: "Answers"
   page: "Answers {first} to {last} of {total}"
-  no_match: No answers of this kind.
+  no_match: "No answers of this kind."
 
 run_option:
   listing: "options, as [--key value | key=value]...:\n{options}"
   run_first: "RUN comes before the options"
-  default_system: {label: System prompt, help: "Blank for the run's own."}
-  temperature: {label: Temperature, help: "0 always takes the likeliest token, as in scoring."}
-  top_p: {label: Top-p, help: "Draws only from the likeliest tokens that add up to this."}
-  max_new_tokens: {label: Longest answer, help: "In tokens."}
-  seed: {label: Seed, help: "Makes drawn answers repeatable."}
-  compare: {label: Base and tuned side by side, help: "Also shows the answers of the model that the run started from."}
-  devices: {label: Device, help: "A GPU's number, or cpu. As in the run if blank."}
+  default_system: {label: "System prompt", help: "Blank for the run's own."}
+  temperature: {label: "Temperature", help: "0 always takes the likeliest token, as in scoring."}
+  top_p: {label: "Top-p", help: "Draws only from the likeliest tokens that add up to this."}
+  max_new_tokens: {label: "Longest answer", help: "In tokens."}
+  seed: {label: "Seed", help: "Makes drawn answers repeatable."}
+  compare: {label: "Base and tuned side by side", help: "Also shows the answers of the model that the run started from."}
+  devices: {label: "Device", help: "A GPU's number, or cpu. As in the run if blank."}
   host: {help: "The address to listen on. Beyond loopback, TUNEBOARD_API_KEY must hold a key."}
   port: {help: "The port: 8000 if not given, any free one if 0."}
-  export_dir: {label: Name, help: "The folder to write. It must be new or empty."}
-  export_format: {label: Format, help: "merged is a whole model, adapter only the LoRA weights, gguf one file for llama.cpp and Ollama."}
-  infer_dtype: {label: Precision, help: "auto, bfloat16, float16 or float32. auto keeps what the run used."}
-  export_size: {label: Largest file, help: "In GB. Larger models are split."}
-  gguf_type: {label: GGUF type, help: "f16 or q8_0. q6_k, q5_k_m, q4_k_m and q4_0 need llama-quantize on PATH."}
-  export_hub_model_id: {label: Repository, help: "owner/name on Hugging Face to upload to, with the token in HF_TOKEN. A new one is private."}
+  export_dir: {label: "Name", help: "The folder to write. It must be new or empty."}
+  export_format: {label: "Format", help: "merged is a whole model, adapter only the LoRA weights, gguf one file for llama.cpp and Ollama."}
+  infer_dtype: {label: "Precision", help: "auto, bfloat16, float16 or float32. auto keeps what the run used."}
+  export_size: {label: "Largest file", help: "In GB. Larger models are split."}
+  gguf_type: {label: "GGUF type", help: "f16 or q8_0. q6_k, q5_k_m, q4_k_m and q4_0 need llama-quantize on PATH."}
+  export_hub_model_id: {label: "Repository", help: "owner/name on Hugging Face to upload to, with the token in HF_TOKEN. A new one is private."}
 
 trained:
   not_training: "{name} is not a training run, so it holds no model. Choose the run that was trained."
@@ -661,27 +804,27 @@ borrowing:
 
 child:
   died: "The model's process ended unexpectedly (status {code}). If nobody ended it, memory probably ran out. Its output is in {log}."
-  crashed: "The model's process failed: {reason}. The details are in llamaboard_cache/, in chat.log or export.log."
+  crashed: "The model's process failed: {reason}. The details are in llamaboard_cache/, in chat.log, export.log or reshard.log."
   disk_full: "The disk is full. Free some space and try again."
 
 chat:
-  message: Message
-  placeholder: Type a message and press Enter
-  send: Send
-  stop: Stop
-  clear: New chat
-  unload: Unload
-  sampling: Sampling and device
-  empty_title: Ask the tuned model something
+  message: "Message"
+  placeholder: "Type a message and press Enter"
+  send: "Send"
+  stop: "Stop"
+  clear: "New chat"
+  unload: "Unload"
+  sampling: "Sampling and device"
+  empty_title: "Ask the tuned model something"
   empty: "It is prompted exactly as in training. The first message loads it."
-  you: You
-  not_loaded: No model is loaded.
+  you: "You"
+  not_loaded: "No model is loaded."
   loading: "Loading {name}…"
   loaded: "{name} is loaded on {device}."
   own_system: "The run's own system prompt: {text}"
   ending:
-    length: Cut off at the longest answer
-    stopped: Stopped
+    length: "Cut off at the longest answer"
+    stopped: "Stopped"
   busy: "The model is still answering, perhaps in another window. Wait, or click Stop."
   gave_way: "The model was unloaded, so that the run {name} could have the device."
   was_idle: "The model was unloaded after {minutes} idle minutes. The next message loads it again."
@@ -690,6 +833,9 @@ chat:
   out_of_memory: "The device ran out of memory. Shorten the conversation, do not compare with the base, or choose another device."
   terminal_ready: "Chatting with {name}. Type clear for a new chat and exit to leave. Ctrl-C stops an answer."
   terminal_prompt: "You: "
+  attach: "Attach"
+  attached: "Goes with the next message: {names}"
+  terminal_media: "Type /image PATH or /video PATH to send a file with your next message."
 
 api:
   ready: "Serving {name} at {url} (Ctrl-C ends it)"
@@ -702,39 +848,40 @@ api:
   unsupported: "{key} is not supported. Leave it out. These are: {known}."
   unknown_model: "There is no model called {name} here. Ask for {served}."
   no_messages: "{key} must be a list of at least one message."
-  bad_message: "{key} must have a role ({roles}), text content and nothing else."
+  bad_message: "{key} must have a role ({roles}), text content and nothing else. A user's may also have image_url and video_url parts."
   bad_stream: "{key} cannot be used like this. stream takes true or false, and stream_options only include_usage, with stream."
   bad_limit: "{key} must be a whole number, 1 or more."
   bad_stop: "{key} takes up to {count} texts of 1 to {length} characters."
+  bad_media: "{key} has an image or video that is not a base64 data URL. Paths and web addresses are not read, and detail can only be auto."
 
 export:
-  start: Export
-  abort: Abort
-  hub: Upload to Hugging Face
+  start: "Export"
+  abort: "Abort"
+  hub: "Upload to Hugging Face"
   name_help: "A new folder under exports/. Made from the run's name if blank."
   format_help: "Merged is a whole model. Adapter needs its base model. GGUF is for llama.cpp and Ollama."
   dtype_help: "auto keeps what the run used."
-  merged: Merged
-  adapter: Adapter
-  gguf: GGUF
-  empty_title: Ready to export
+  merged: "Merged"
+  adapter: "Adapter"
+  gguf: "GGUF"
+  empty_title: "Ready to export"
   empty: "The export is loaded again in a new process and compared with the trained model before it is called done. It comes with the chat template, stop tokens, a model card and an Ollama Modelfile."
-  file: File
-  size: Size
+  file: "File"
+  size: "Size"
   phase:
-    loading: Starting
-    writing: Loading the model and writing the files
-    verifying: Loading the export in a new process and comparing
-    quantizing: Quantizing with llama.cpp and comparing again
-    uploading: Uploading
+    loading: "Starting"
+    writing: "Loading the model and writing the files"
+    verifying: "Loading the export in a new process and comparing"
+    quantizing: "Quantizing with llama.cpp and comparing again"
+    uploading: "Uploading"
   done: "Exported {name} to {path}"
   verified: "Loaded again as {type} in a new process. Its chat template and stop token are those of training, and its likeliest next token is the trained model's at {agreeing} of {tokens} places (mean KL divergence {divergence})."
   rounding_matters: "Training moved the model by only {effect} on the same measure, so rounding to {type} is a large part of the difference from the base. Export a more precise type, or the adapter."
   spaces_differ: "llama.cpp places a space beside some control tokens differently from this model's tokenizer, so its prompts differ slightly from training. A merged export does not."
   window: "llama.cpp has no sliding window for this family, so the file's context is one window, {window} tokens."
   uploaded: "Uploaded to {url}"
-  aborted: The export was aborted, and left nothing behind.
-  upload_aborted: The upload was aborted. The export itself is whole.
+  aborted: "The export was aborted, and left nothing behind."
+  upload_aborted: "The upload was aborted. The export itself is whole."
   busy: "Another export is running. Wait for it, or abort it."
   no_dir: "No folder is given. Add --export_dir DIR."
   exists: "{path} already exists, and an export never overwrites. Choose a new name."
@@ -757,33 +904,301 @@ export:
   hub_unreachable: "The repository {name} cannot be checked: {reason}. Check HF_TOKEN and the connection."
   repository_in_use: "The repository {name} already holds a model, and an export never overwrites. Choose another export_hub_model_id."
   upload_failed: "The upload to {name} failed: {reason}. The export is whole in {path}, and hf upload can send it."
+  verified_rewards: "Loaded again as {type} in a new process. Its chat template is that of training, and it gives the trained model's rewards to {tokens} texts (mean KL divergence of the preference {divergence})."
+  needs_quantized_base: "This adapter was trained on a {bits}-bit base model. Load the base in the same way, or its answers will differ somewhat from the run's."
+  merged_into_quantized: "The adapter was merged into the {bits}-bit values that it was trained on, not into the base model's original weights."
+  needs_rope: "This adapter needs the run's RoPE scaling, which peft does not apply. Load it as the model card shows, or export a merged model."
+  no_modelfile: "There is no Modelfile, because Ollama cannot apply an adapter of this kind. Export merged or gguf for Ollama."
 
 card:
   origin: "Fine-tuned from {base} with Tuneboard. The licences of the base model and of the data still apply."
-  use: Use
-  use_merged: |
-    ```python
-    from transformers import pipeline
-    chat = pipeline("text-generation", "{location}")
-    print(chat([{{"role": "user", "content": "Hello"}}], do_sample=False)[0]["generated_text"][-1]["content"])
-    ```
-  use_adapter: |
-    ```python
-    from peft import AutoPeftModelForCausalLM
-    from transformers import AutoTokenizer, GenerationConfig
-    model = AutoPeftModelForCausalLM.from_pretrained("{location}")
-    model.base_model.model.generation_config = GenerationConfig.from_pretrained("{location}")
-    tokenizer = AutoTokenizer.from_pretrained("{location}")
-    ```
-  use_gguf: |
-    ```sh
-    llama-server --model {file} --jinja --temp 0
-    ollama create my-model --file Modelfile
-    ```
-  scored_before: These are the scores of the run's own weights, with greedy answers.
-  verification: Verification
-  settings: Training settings
-  setting: Setting
-  value: Value
+  use: "Use"
+  use_merged: "```python\nfrom transformers import pipeline\nchat = pipeline(\"text-generation\", \"{location}\")\nprint(chat([{{\"role\": \"user\", \"content\": \"Hello\"}}], do_sample=False)[0][\"generated_text\"][-1][\"content\"])\n```\n"
+  use_adapter: "```python\nfrom peft import AutoPeftModelForCausalLM\nfrom transformers import AutoTokenizer, GenerationConfig\nmodel = AutoPeftModelForCausalLM.from_pretrained(\"{location}\")\nmodel.base_model.model.generation_config = GenerationConfig.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_gguf: "```sh\nllama-server --model {file} --jinja --temp 0\nollama create my-model --file Modelfile\n```\n"
+  scored_before: "These are the scores of the run's own weights, with greedy answers."
+  verification: "Verification"
+  settings: "Training settings"
+  setting: "Setting"
+  value: "Value"
   adapter_base: "Replace this with the base model's folder or its name in Ollama."
   no_go_template: "No TEMPLATE: this chat template has no simple equal in Ollama's language. Check the prompts that Ollama builds."
+  use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+
+method:
+  bits: "quantization_bit is {value}, but it must be 4 or 8, or empty for no quantization."
+  excludes: "{key} cannot be combined with {other}. Turn one of them off."
+  stacks_plain_lora: "create_new_adapter cannot be combined with {key}, because only plain LoRA adapters add up to one adapter. Export the earlier run as a merged model, and train on that."
+  cannot_stack: "{adapter} cannot be stacked with other adapters, because it is not plain LoRA (it may be DoRA, OFT or unconverted PiSSA). Merge it into its base model, and use that as model_name_or_path."
+  oft_size: "Exactly one of oft_rank and oft_block_size must be above 0. Set the other to 0."
+  refused: "The adapter cannot be added to these layers. Change {key} or additional_target. peft says: {reason}"
+  not_on_experts: "{key} does not work on a mixture's experts. Turn it off, or name other layers in lora_target, such as q_proj,k_proj,v_proj,o_proj."
+  frozen_target: "{key} names {name}, which lies in a part of the model that is frozen. Unfreeze that part, or name another module."
+  frozen_vocabulary: "New tokens need {name} to be trained, but it is frozen. Turn freeze_language_model off, or add no tokens."
+  quantized_target: "additional_target names {name}, which is quantized and so cannot be trained whole. Name it in lora_target, or leave quantization_bit empty."
+  quantized_already: "{name} is quantized already. Leave quantization_bit empty."
+  needs_bitsandbytes: "quantization_bit needs bitsandbytes. Install it with: pip install \"tuneboard[bitsandbytes]\""
+  whole_and_lora: "One of the stacked adapters trains {name} whole, and another has LoRA on it. Change lora_target or additional_target, or merge the earlier adapter into its base model."
+  pissa_rank: "With pissa_init, lora_rank can be at most {most}, the width of the narrowest adapted layer."
+  no_reference: "The adapter in adapter_name_or_path rewrites its base model when it is loaded, as unconverted PiSSA does, so switching it off gives no reference model. Use its converted copy, or merge it into its base model."
+  earlier_changed: "An adapter in adapter_name_or_path has changed since the checkpoint was saved. Put it back, or start a new run."
+  nothing_trained: "These settings leave no weight to train. Check freeze_trainable_layers and the parts that are frozen."
+  no_blocks: "No repeated layers were found in {name}, so freeze tuning cannot choose any. Use lora or full."
+  no_rope: "{name} has no rotary position embeddings to scale. Set rope_scaling to none."
+  cannot_resize: "The head of {name} cannot be given rows for new tokens. Remove add_tokens, add_special_tokens and resize_vocab."
+  token_moved: "The adapter {adapter} was trained with {token} as token {id}, which is another token here. Use the model that it was trained on, and no adapter with other new tokens."
+  damaged_changes: "{path} cannot be read ({reason}). Copy it again from the run that made this adapter."
+  stacked: "A new adapter is trained on top of {names}. The saved adapter includes that one, so load it alone."
+  rope_unneeded: "rope_scaling is not applied, because cutoff_len fits in the model's {length} positions."
+  experts_not_quantized: "bitsandbytes does not quantize a mixture's stacked experts, which are most of this model. quantization_bit saves little memory."
+  experts_without_pissa: "pissa_init does not apply to stacked experts and routers. Their adapters start at zero, as in LoRA."
+
+catalog:
+  text_only: "{name} · {family}, {size}"
+  sees_images: "{name} · {family}, {size}, sees images"
+
+services:
+  needs_extra: "{key}: {name} needs a package that is not installed. Run: pip install \"tuneboard[{name}]\""
+
+tracker:
+  unknown: "report_to cannot be {name}. Choose among {known}, or write none."
+  none_installed: "report_to is all, but no tracker is installed. Run: pip install \"tuneboard[tensorboard]\", or write none."
+  reporting: "Reporting to {name}: {place}"
+  failed: "{name} failed, and gets no more of this run: {reason}. Training is not affected."
+  died: "{name} ended unexpectedly, and gets no more of this run. Training is not affected."
+  slow: "{name} did not finish within {seconds} seconds, and may lack part of this run. The run's own files are complete."
+
+combination:
+  refused: "{first} does not work together with {second}. Change one of them; docs/scaling.md lists what goes together."
+  missing_extra: "{setting} needs a package that is not installed. Run: pip install \"tuneboard[{extra}]\""
+
+scaling:
+  too_few_gpus: "{processes} processes need as many GPUs, and this run can use {gpus}. Lower num_processes, choose more devices, or set devices to cpu."
+  no_such_node: "node_rank is {rank}, but with nnodes {nodes} the machines are numbered below that, from 0."
+  precisions_differ: "The devices of this run would compute in different precisions. Set compute_type to one that all of them have."
+  host_is_device: "Without a GPU, offloading to the host's memory saves nothing. Only offload to disk does, on the single and ddp back ends."
+
+deepspeed:
+  missing: "The DeepSpeed file {path} does not exist. Correct deepspeed, or leave it out and set zero_stage and offload."
+  malformed: "{path} is not a DeepSpeed configuration. It must be a JSON object whose zero_optimization has a stage from 0 to 3."
+  refused: "{path} switches on {key}, which Tuneboard cannot keep exact. Remove it from the file."
+  disagrees: "{path} sets {key} to {value}, which differs from the setting {setting}. Write \"auto\" in the file, and give the value as that setting."
+  unknown_auto: "{path} has \"auto\" for {key}, and Tuneboard has no value for that. Write one, or remove the key."
+  own_schedule: "The scheduler in {path} is not used. The rate follows lr_scheduler_type and the warm-up settings."
+  as_stage_2: "{path} asks for less than ZeRO stage 2. It runs as stage 2, which makes the same update in less memory."
+
+ranks:
+  failed: "Rank {rank} failed. {reason}"
+  killed: "Rank {rank} was killed by {signal}, and the others were ended. If that was SIGKILL, the system may have run out of memory. Resume to go on from the last checkpoint."
+  exited: "Rank {rank} ended with exit code {code}. What it printed says why."
+  vanished: "Rank {rank} ended without a word, and the others were ended. Look at its machine, then resume to go on from the last checkpoint."
+  hung: "Rank {rank} made no progress for {seconds} seconds while the others waited. The log shows where they were. If it was only slow, raise ddp_timeout and resume."
+  all_hung: "No process made progress for {seconds} seconds. The log shows where each was. If they were only slow, raise ddp_timeout and resume."
+  not_started: "torchrun could not run the processes ({reason}). On several machines, check master_addr and master_port."
+  no_first_node: "No machine owns this run. Start it with node_rank 0 on one of them."
+  folder_not_shared: "Rank {rank} cannot see {path}. All machines need the workspace on a shared disk, under the same path."
+
+doctor:
+  versions: "Versions"
+  devices: "Devices"
+  backends: "Back ends and extras"
+  usable: "usable"
+  install: "not installed: pip install \"tuneboard[{extra}]\""
+  broken: "installed, but it does not load: {reason}"
+  no_gloo: "this build of torch has no distributed support"
+  device: "{name}: {memory} of memory, computes in {precision}"
+  unseen_gpus: "nvidia-smi lists GPUs that torch {version} does not see. Install a CUDA build of torch that suits the driver."
+  verifying: "Each path trains a tiny model in {precision}, and is compared with a plain loop"
+  agrees: "agrees (largest difference {difference})"
+  differs: "DIFFERS (largest difference {difference})"
+  failed: "FAILED: {reason}"
+
+llamafactory:
+  translated: "{key} is applied as {settings}."
+  ignored:
+    execution: "{key} is ignored: it only affects speed or memory, which Tuneboard manages itself."
+    records: "{key} is ignored: it only affects what is logged or saved along the way."
+    secret: "{key} is a secret, and is neither used nor stored. A hub's token goes in HF_TOKEN, MODELSCOPE_API_TOKEN or OPENMIND_HUB_TOKEN."
+    harmless: "{key} is ignored: its value changes nothing."
+    only_with: "{key} is ignored: it has no effect without {other}."
+  all_ignored: "Ignored, since they cannot change the result: {keys}."
+  refused: "{key} is not supported. The nearest alternative is {instead}."
+  both: "{first}\n{second}"
+  no_such_format: "This model has no chat template, and Tuneboard cannot write the format {name} for it. Set template to default or plain, or give the path of a Jinja file."
+  other_format: "This model does not use the chat format {name}, so its own template is used."
+  read_only: "{path} was made by LLaMA-Factory, and Tuneboard does not change it. Start a new run, from its weights if you like, with another output_dir."
+  past_run: "LLaMA-Factory made this run. Tuneboard only reads it."
+  not_resumable: "resume_from_checkpoint must be true or the newest checkpoint of the Tuneboard run in output_dir. To go on from other weights, give them as adapter_name_or_path or model_name_or_path."
+  unknown_model: "{name} is not in the catalog. Enter its folder, or its name on the hub."
+  only_scores: "This config only scores a model. Use the Evaluate tab, or run it with tuneboard train."
+  left_out: "The form leaves out what is not supported, so a run from it will differ."
+  details: "Keys translated: {translated}. Ignored: {ignored}."
+  no_model: "Name a run, or give a config file or model_name_or_path."
+
+megatron:
+  only_full: "backend: megatron trains every weight, so {key} cannot be {value}. Set {key}: full, or choose another back end."
+  refuses: "backend: megatron does not work with {key}: {value}. Change {key}, or choose another back end."
+  processes: "{processes} processes cannot be shared out: tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size is {size}. Set num_processes so that the total is a multiple of {size}."
+  family: "backend: megatron cannot train a {family} model. It takes these dense families: {families}. Choose another back end, such as fsdp2."
+  feature: "backend: megatron cannot reproduce this model, whose config has {key}: {value}. Choose another back end, such as fsdp2."
+  does_not_divide: "{key} cannot be {value}, which does not divide this model's {name} ({size}). Choose a size that does."
+  fp8_needs: "fp8 needs Transformer Engine, an Ada, Hopper or newer GPU, packed input and compute_type: bf16. Install it with: pip install \"transformer-engine[pytorch]\", or turn fp8 off."
+  fp8_width: "fp8 needs matrices whose widths are multiples of {multiple}, and one here would be {width}. Lower tensor_model_parallel_size, or turn fp8 off."
+
+optimizer:
+  bad_multiplier: "{key} cannot use \"{entry}\". Give each name once, with a factor above 0, such as connector: 10, score: 5."
+  nesterov_needs_momentum: "{key} needs a momentum above 0. Set momentum, for example to 0.9."
+  no_match: "{key} names {pattern}, which matches no trained parameter. Their names are made of: {known}."
+  nothing_for_muon: "Muon works on the matrices of hidden linear layers, and this run trains none. Choose another optim."
+  unused_embedding_rate: "loraplus_lr_embedding has no effect while loraplus_lr_ratio is blank."
+  no_balancing_loss: "moe_aux_loss_coef has no effect: this model has no balancing loss of its own."
+  no_router_output: "moe_aux_loss_coef is set, but no layer of this model routes tokens to experts. Leave it blank."
+
+groups:
+  title: "Parameter groups"
+  show: "Show the parameter groups"
+  planning: "Reading the model's structure. No weights are loaded."
+  summary: "{trained} of {total} parameters are trained. Rates are those at the top of the schedule."
+  members: "Parameters"
+  count: "{count} parameters"
+  rate: "Rate"
+  weight_decay: "Decay"
+  by_adamw: "by AdamW"
+  plot: "Rate by layer"
+  axis: "0 is the embeddings, 1 the first block, and so on up to the final norm and the head."
+  unscaled: "no layer decay"
+
+reshard:
+  source: {label: "Checkpoint", help: "A folder in Meta's format or in that of transformers. It is only read."}
+  destination_help: "A new or empty folder."
+  to: {label: "Format to write", help: "Meta has params.json and a .pth file for each rank. Transformers (hf) is what Tuneboard trains."}
+  shards: {label: "Shards", help: "Model-parallel ranks for Meta, by default as in the source. Files for transformers, by default up to about 4 GB each."}
+  experts: {label: "Experts", help: "For a transformers MoE: stacked as in memory, or separate, with tensors named for each expert."}
+  name: {label: "Folder name", help: "A new folder under exports/. Made from the checkpoint's name if blank."}
+  choice:
+    meta: "Meta"
+    hf: "Transformers"
+    keep: "As they are"
+    stacked: "Stacked"
+    separate: "Separate"
+  start: "Reshard"
+  abort: "Abort"
+  empty_title: "Reshard or convert a checkpoint"
+  empty: "Split a Meta checkpoint over another number of ranks, make a Meta download ready for fine-tuning, or send a tuned model back. The new folder appears only when it is whole."
+  checking: "Checking the shards"
+  written: "{percent}% done"
+  bytes: "Bytes"
+  done: "Wrote {path}"
+  aborted: "The resharding was aborted, and left nothing behind."
+  busy: "Another resharding is running. Wait for it, or abort it."
+  failed: "{path} was not written: {reason}"
+  no_source: "Enter the checkpoint's folder."
+  bad_choice: "{name} cannot be {value}. Choose from: {choices}."
+  bad_shards: "shards cannot be {value}. Give a whole number, 1 or more."
+  bad_path: "A path cannot be used: {reason}"
+  not_checkpoint: "{path} is not a checkpoint's folder. Give the folder that holds params.json and consolidated.00.pth, or config.json and the weights."
+  adapter: "{path} holds only an adapter. Merge it first, with tuneboard export, and reshard the export."
+  inside_source: "{path} is inside the source, which is never changed. Choose a folder elsewhere."
+  exists: "{path} already exists, and resharding never overwrites. Choose a new folder."
+  cannot_create: "{path} cannot be made: {reason}. Choose another folder."
+  no_room: "The output needs {needed} GB, and {path} has {free} GB free. Free some space, or choose another disk."
+  experts_need_hf: "experts applies only from transformers to transformers. Leave it out, or give a transformers folder and --to hf."
+  bad_rank: "rank {rank} and world_size {size} do not go together. Give both, with 0 <= rank < world_size, or neither."
+  no_fairscale: "Finding the calling rank needs fairscale. Run: pip install \"tuneboard[fairscale]\""
+  no_groups: "fairscale's model-parallel groups are not set up. Call initialize_model_parallel first, or give rank and world_size."
+  not_object: "{path} holds no JSON object. Restore the file that came with the model."
+  bad_value: "{key} in {path} cannot be used: {reason}. Correct it and try again."
+  uneven_heads: "n_kv_heads in {path} does not divide n_heads. Correct it and try again."
+  no_expert_count: "{name} holds experts, but params.json has no moe_args.num_experts. Add it."
+  bad_index: "{path} has no weight_map from tensors to files. Restore the file that came with the model."
+  quantized: "{path} is quantized, and its scales cannot be carried over. Start from the unquantized model."
+  missing_shard: "{path} is missing. Restore it, or download the checkpoint again."
+  too_few_shards: "{path} is missing: the shapes and params.json call for {expected} shards, and there are {found}. Restore the rest, or correct params.json."
+  too_many_shards: "{path} is one too many: the shapes and params.json call for {expected} shards, and there are {found}. Remove the strays, or correct params.json."
+  repeated_shard: "{path} and {other} have the same number. Remove one."
+  broken_shard: "{path} is cut off or is not a checkpoint: {reason}. Download or copy it again."
+  unsafe_shard: "{path} holds something other than tensors and plain values ({name}). Loading it could run code, so it was not loaded. Get a copy that has only the weights."
+  not_state_dict: "{path} is not a state dict. It must map each tensor's name straight to the tensor."
+  unmappable: "{name} in {path} is not stored as a plain tensor, or the file was repacked. Save it again with torch.save."
+  lacks_tensor: "{path} lacks {name}, which {other} has. Check that all files come from one checkpoint."
+  other_shape: "{name} is {found} in {path}, but {expected} in {other}. Check that all shards come from one checkpoint."
+  copies_differ: "{name} differs between {other} and {path}, where both should hold the same values. Check that all shards come from one checkpoint, in the right order."
+  unknown_tensor: "{name} differs between {other} and {path}, and how it is split is not known. Remove it, or rename it to a known tensor."
+  against_params: "{name} in {path} is {found}, which does not fit the heads and experts of params.json over {shards} shards. Check that no shard is missing and that params.json is this model's."
+  impossible_size: "The model cannot be split into {shards} shards: {name} has {what}. Choose another number of shards."
+  unit:
+    width: "a size of {count}, which that does not divide"
+    query_heads: "{count} attention heads (n_heads), which that does not divide"
+    kv_heads: "{count} KV heads (n_kv_heads), and one number must divide the other"
+    vision_heads: "{count} vision heads, which that does not divide"
+  too_many_files: "{count} tensors cannot fill {shards} shards. Choose fewer."
+  other_family: "{path} describes a {family} model, and Meta's format is written only for: {known}."
+  not_in_meta: "{path} sets {feature}, which Meta's format cannot express. Keep this model in the format of transformers."
+  not_dense: "{path} sets {feature}, and only dense Llama models are converted to transformers. It can still be resharded with --to meta."
+  model_lacks: "{path} lacks the tensor {name}. Check that the checkpoint is whole, and that its description is its own."
+  model_shape: "{name} in {path} is {found}, where the model needs {expected}. Check that the checkpoint is whole, and that its description is its own."
+  no_place: "{path} holds the tensor {name}, which has no place in the result. Remove it if the model does not need it."
+  expert_family: "{path} is a {family} model, and experts are rearranged only for: {known}."
+  bad_stack: "{name} in {path} is {found}, which is not a stack of {count} experts. Check config.json."
+  no_protobuf: "Reading {path} needs protobuf. Run: pip install protobuf"
+  taken_as_replicated: "Every shard got a whole copy of {count} tensors whose layout is not known, such as {name}. Check that the model's code expects that."
+  repeated_heads: "Each of the {heads} KV heads is repeated on neighbouring ranks. Code that does not repeat heads itself, such as llama-models, must be built with n_kv_heads={shards}."
+  beyond_metas_code: "Meta's own Llama 3 code does not follow this model's {features}, so it will give other logits than transformers. Converting back loses nothing."
+  no_meta_tokenizer: "The source has no tokenizer.model. If the code that loads the result needs one, copy it from the original download."
+  no_tokenizer: "{path} has no tokenizer.model, so the result has no tokenizer. Before training, copy in tokenizer.json and tokenizer_config.json from the model's Hugging Face edition."
+  bad_tokenizer: "{path} could not be converted ({reason}). Before training, copy in tokenizer.json and tokenizer_config.json from the model's Hugging Face edition."
+  other_tokenizer: "{path} has {found} tokens and the model has {expected}, so it was not converted. Before training, copy in tokenizer.json and tokenizer_config.json from the model's Hugging Face edition."
+  base_tokenizer: "Converted {path} with no chat template, since the name {name} suggests a base model. If it is a chat model, put Instruct in that folder's name and convert again."
+  chat_tokenizer: "Converted {path} with Meta's chat format, since the folder's name suggests a chat model. The template does not render tool definitions or calls."
+  stacked_only: "transformers loads GPT-OSS only with stacked experts. To load this result there, convert it again with --experts stacked."
+
+stage:
+  no_classifier: "{name} cannot become a reward model, because transformers has no text classifier with a score head for the family {family}. Choose another model."
+  adapter_has_no_head: "The adapter {name} belongs to a language model, so a reward model cannot continue it. Set create_new_adapter: true to train a new one on top of it."
+  reward_adapter: "The adapter {name} belongs to a reward model, which scores answers and writes none. Use it with stage: rm."
+  reward_model_cannot: "{name} is a reward model, which scores answers and writes none, so {action} does not work with it. Load it with transformers' AutoModelForSequenceClassification."
+  reward_model_compared: "{name} is a reward model, which scores answers and writes none. It can be scored only with stage: rm, on preference pairs."
+  no_rewards: "{name} is a language model, so stage rm has no rewards of its own to score. Choose a reward model, or another stage."
+  reference_unused: "pref_loss: {loss} uses no reference model. Leave ref_model out, or choose sigmoid, hinge or ipo."
+  no_weight: "kto_chosen_weight and kto_rejected_weight are both 0, so no feedback would be learned. Raise one of them."
+  one_kind_of_feedback: "All training rows carry the same verdict. KTO learns best from both good and bad answers; check the kto_tag column."
+  reference_tokenizer: "The reference model {reference} has another vocabulary than {name}, so their probabilities cannot be compared. Choose a ref_model with the same tokenizer."
+  reference_not_finite: "The reference model gives row {row} of {file} a probability that is not a number. Try compute_type fp32, or another ref_model."
+  reference_again: "The stored reference log-probabilities are missing or do not fit this run, so they are computed again."
+  no_reference: "{name} was not trained here, so its reference model is not known. Give ref_model, or pref_loss: simpo for scores that need none."
+  dropout_off: "lora_dropout has no effect in stage {stage}, which turns dropout off so that the model and its reference are comparable."
+  scored_as_sft: "No row of {dataset} suits stage {stage}, so it is scored as in supervised fine-tuning."
+  other_vocabulary: "{base} and {tuned} have different vocabularies, so their losses on raw text cannot be compared. Score each alone, with --against none."
+
+curve:
+  pair_accuracy: "Pair accuracy"
+  likelihood_accuracy: "Chosen is likelier"
+  feedback_accuracy: "Feedback accuracy"
+  reward_margin: "Reward margin"
+  reward_chosen: "Reward, good answers"
+  reward_rejected: "Reward, bad answers"
+  sft_loss: "Loss on chosen answers"
+  kl: "KL from the reference"
+  perplexity: "Perplexity"
+  training: "Training"
+  validation: "Validation"
+
+vision:
+  limits_crossed: "{key} is below {low}, which is {least}. Raise the first or lower the second."
+  all_frozen: "With {key}, nothing is left to train. Turn off freeze_vision_tower or freeze_multi_modal_projector."
+  only_language_model: "freeze_language_model would leave nothing of {name} to train, because it is trained on text only. Turn it off."
+  no_processor: "{name} has no preprocessor_config.json, so it cannot take images. Copy that file from the model that it was made from."
+  bad_processor: "The image settings of {name} cannot be used: {reason}. Copy preprocessor_config.json from the model that it was made from."
+  no_placeholder: "The config of {name} marks images with token {id}, which its tokenizer lacks. Use the tokenizer that belongs to this model."
+  needs_av: "Reading video files needs PyAV: pip install \"tuneboard[video]\""
+  changed: "Row {row} of {file}: {name} was changed or removed after the data was read. Put it back, then resume."
+  changed_in_chat: "{name} was changed or removed. Attach it again."
+  differs: "With an image, Tuneboard's forward pass does not agree with the model's own, so the results could not be trusted. {reason}"
+  text_only: "This model takes only text here. Images and video need a SmolVLM or Qwen-VL model."
+  no_video: "This model takes images but no video."
+  unreadable: "{name} cannot be read as an image or a video: {reason}"
+  left_out: "The chat template leaves out an image or a video, or repeats one."
+  caption:
+    image: "{name} · {tokens} tokens"
+    video: "{name} · {frames} frames · {tokens} tokens"

@@ -1,90 +1,195 @@
 # This translation is model-written.
-language_name: 中文
+language_name: "中文"
 verbatim: "{text}"
 did_you_mean: "是否想用 {name}？"
 
 field:
-  model_name_or_path: {label: 模型, help: "从列表选择，或输入任意 Hugging Face 名称或文件夹。"}
-  dataset: {label: 数据集, help: "选择一个或多个，或输入文件、文件夹的路径。"}
-  finetuning_type: {label: 方法, help: "LoRA 只训练一个小适配器；全量微调更新所有权重，所需内存大得多。"}
-  eval_dataset: {label: 留出数据集, help: "不参与训练，用于验证曲线和评分。"}
-  val_size: {label: 留出比例, help: "代替留出数据集：小于 1 表示比例，否则表示行数。"}
-  dataset_dir: {label: 数据文件夹, help: "存放数据文件和 dataset_info.json。"}
-  columns: {label: 列对应关系, help: "指定各列的用途，例如 {{prompt: col_a, response: col_b}}。"}
-  cutoff_len: {label: 单行最大长度, help: "以 token 计，不会超过模型的上下文长度。"}
-  overlong: {label: 超长的行, help: "从末尾截断，或直接丢弃。"}
-  max_samples: {label: 行数上限, help: "每个数据集只读取开头的若干行。"}
-  mix_strategy: {label: 混合方式, help: "直接拼接，或按权重混合，直到第一个（under）或最后一个（over）数据集用完。"}
-  interleave_probs: {label: 混合权重, help: "每个数据集一个，用逗号分隔；留空则相等。"}
-  max_record_mb: {label: 单条记录上限, help: "单位 MiB，超过则拒绝该文件。"}
-  max_record_depth: {label: 最大嵌套层数, help: "一条记录中列表和对象的层数。"}
-  max_unpacked_mb: {label: 解压后大小上限, help: "单位 MiB，适用于压缩文件和工作簿。"}
-  disable_shuffling: {label: 保持文件顺序, help: "否则每轮按随机种子打乱。"}
-  template: {label: 对话模板, help: "留空使用模型自带的模板，plain 为简单模板，也可填 Jinja 文件路径。"}
-  default_system: {label: 系统提示词, help: "用于没有系统提示词的行。"}
-  enable_thinking: {label: 思考模式, help: "传给支持思考模式的模板。"}
-  train_on_prompt: {label: 同时训练提示, help: "否则只训练回答。"}
-  mask_history: {label: 只训练最后一个回答, help: "对话中更早的回答只作为上下文。"}
-  stage: {label: 训练阶段, help: "监督微调。"}
-  lora_rank: {label: LoRA 秩, help: "秩越高，能学到的越多，占用内存也越多。"}
-  lora_alpha: {label: LoRA alpha, help: "更新量按 alpha 除以秩缩放；留空为秩的两倍。"}
-  lora_dropout: {label: LoRA 丢弃率, help: "训练时丢弃适配器输入的比例。"}
-  lora_target: {label: LoRA 作用层, help: "模块名称；all 表示输出头以外的所有线性层。"}
-  additional_target: {label: 完整训练的模块, help: "与适配器一起整体训练，例如 lm_head。"}
-  adapter_name_or_path: {label: 从已有适配器开始, help: "继续训练它，沿用其秩、alpha 和作用层。"}
-  trust_remote_code: {label: 运行模型自带的代码, help: "仅在模型确实需要且你信任它时开启。"}
-  learning_rate: {label: 学习率, help: "调度过程中的最高学习率。"}
-  num_train_epochs: {label: 训练轮数, help: "遍历数据的次数。"}
-  max_steps: {label: 训练步数, help: "大于 0 时取代训练轮数。"}
-  global_batch_size: {label: 每步样本数, help: "留空则为批大小乘以累积步数。"}
-  tokens_per_step: {label: 每步 token 数, help: "代替样本数：每一步填充到这么多 token。"}
-  per_device_train_batch_size: {label: 批大小, help: "只决定每步样本数；内存取决于每次前向的 token 数。"}
-  gradient_accumulation_steps: {label: 累积步数, help: "与批大小相乘。"}
-  lr_scheduler_type: {label: 学习率调度, help: "学习率在训练中如何变化。"}
-  warmup_steps: {label: 预热步数, help: "大于 0 时取代预热比例。"}
-  warmup_ratio: {label: 预热比例, help: "学习率从 0 升到最高所占的步数比例。"}
-  optim: {label: 优化器, help: "两个 AdamW 名称对应同一个融合实现。"}
-  adam_beta1: {label: Adam beta 1, help: "梯度均值的衰减率。"}
-  adam_beta2: {label: Adam beta 2, help: "梯度平方均值的衰减率。"}
-  adam_epsilon: {label: Adam epsilon, help: "保证除法的数值稳定。"}
-  weight_decay: {label: 权重衰减, help: "不作用于归一化层和偏置。"}
-  max_grad_norm: {label: 梯度裁剪, help: "梯度范数的上限；0 表示不裁剪。"}
-  seed: {label: 随机种子, help: "决定数据划分、顺序、适配器初始值和 dropout。"}
-  packing: {label: 按 token 填充每一步, help: "把每步 token 数设为 批大小 × 累积步数 × 单行最大长度。"}
-  output_dir: {label: 任务名称, help: "在页面中填写名称或 saves/ 下的文件夹；留空则按时间生成。"}
-  logging_steps: {label: 记录间隔, help: "以步计；第一步和最后一步总会记录。"}
-  eval_steps: {label: 验证间隔, help: "以步计；留空则全程验证五次，结束时总会验证。"}
-  max_new_tokens: {label: 回答最大长度, help: "评分时生成回答的 token 上限。"}
-  max_predictions: {label: 生成回答的数量, help: "从留出行中抽样，留空为全部；损失始终使用全部留出行。"}
-  save_steps: {label: 检查点间隔, help: "以步计；结束和停止时也会保存。"}
-  save_minutes: {label: 定时检查点, help: "距上一个检查点的分钟数；此类检查点保留最新两个。"}
-  save_total_limit: {label: 保留的检查点数, help: "保留最新的几个，需要时另加最佳的一个；留空为全部。"}
-  early_stopping_steps: {label: 提前停止, help: "连续这么多次验证损失没有下降就结束。"}
-  load_best_model_at_end: {label: 保留最佳检查点, help: "以验证损失最低的那一步作为结果。"}
-  overwrite_output_dir: {label: 覆盖, help: "删除同名旧任务的结果。"}
-  devices: {label: 设备, help: "GPU 编号或 cpu；留空则使用第一块空闲的 GPU。"}
-  compute_type: {label: 精度, help: "auto 会选择在该设备上可用且快的精度。"}
-  layout: {label: 批次布局, help: "packed 不含填充；auto 在模型允许时使用 packed。"}
-  micro_batch_tokens: {label: 每次前向的 token 数, help: "数字或 auto；只影响内存和速度，不影响结果。"}
-  gradient_checkpointing: {label: 梯度检查点, help: "以时间换内存；auto 仅在需要时开启。"}
-  backend: {label: 后端, help: "单进程、单设备。"}
-  num_processes: {label: 进程数, help: "一个。"}
-  share_prefixes: {label: 共享前缀, help: "在结果不变的前提下，样本相同的开头只计算一次。"}
-  predict_with_generate: {label: 训练时为回答评分, help: "每次验证时也生成回答并绘制其得分。更慢，但不改变学到的内容。"}
-  per_device_eval_batch_size: {label: 同时生成的回答数, help: "一次最多生成这么多条；留空为 64。越少越省内存。"}
+  model_name_or_path: {label: "模型", help: "从列表选择，或输入任意 Hugging Face 名称或文件夹。"}
+  dataset: {label: "数据集", help: "选择一个或多个，或输入文件、文件夹的路径。"}
+  finetuning_type: {label: "方法", help: "LoRA 和 OFT 只训练一个小适配器；冻结微调只训练部分层；全量微调更新所有权重，所需内存大得多。"}
+  eval_dataset: {label: "留出数据集", help: "不参与训练，用于验证曲线和评分。"}
+  val_size: {label: "留出比例", help: "代替留出数据集：小于 1 表示比例，否则表示行数。"}
+  dataset_dir: {label: "数据文件夹", help: "存放数据文件和 dataset_info.json。"}
+  columns: {label: "列对应关系", help: "指定各列的用途，例如 {{prompt: col_a, response: col_b}}。"}
+  cutoff_len: {label: "单行最大长度", help: "以 token 计，不会超过模型的上下文长度。"}
+  overlong: {label: "超长的行", help: "从末尾截断，或直接丢弃。"}
+  max_samples: {label: "行数上限", help: "每个数据集只读取开头的若干行。"}
+  mix_strategy: {label: "混合方式", help: "直接拼接，或按权重混合，直到第一个（under）或最后一个（over）数据集用完。"}
+  interleave_probs: {label: "混合权重", help: "每个数据集一个，用逗号分隔；留空则相等。"}
+  max_record_mb: {label: "单条记录上限", help: "单位 MiB，超过则拒绝该文件。"}
+  max_record_depth: {label: "最大嵌套层数", help: "一条记录中列表和对象的层数。"}
+  max_unpacked_mb: {label: "解压后大小上限", help: "单位 MiB，适用于压缩文件和工作簿。"}
+  disable_shuffling: {label: "保持文件顺序", help: "否则每轮按随机种子打乱。"}
+  template: {label: "对话模板", help: "留空使用模型自带的模板，plain 为简单模板，也可填 LLaMA-Factory 的模板名或 Jinja 文件路径。"}
+  default_system: {label: "系统提示词", help: "用于没有系统提示词的行。"}
+  enable_thinking: {label: "思考模式", help: "传给支持思考模式的模板。"}
+  train_on_prompt: {label: "同时训练提示", help: "否则只训练回答。"}
+  mask_history: {label: "只训练最后一个回答", help: "对话中更早的回答只作为上下文。"}
+  stage: {label: "训练阶段", help: "从每行中学什么。sft 模仿回答，pt 模仿纯文本；dpo 从选中与被拒的回答对中学习，kto 从标记了好坏的回答中学习；rm 训练为回答打分的模型。"}
+  lora_rank: {label: "LoRA 秩", help: "秩越高，能学到的越多，占用内存也越多。"}
+  lora_alpha: {label: "LoRA alpha", help: "更新量按 alpha 除以秩缩放；留空为秩的两倍。"}
+  lora_dropout: {label: "LoRA 丢弃率", help: "训练时丢弃适配器输入的比例。"}
+  lora_target: {label: "LoRA 作用层", help: "模块名称；all 表示输出头以外的所有线性层。"}
+  additional_target: {label: "完整训练的模块", help: "与适配器一起整体训练，例如 lm_head。"}
+  adapter_name_or_path: {label: "从已有适配器开始", help: "要继续训练的适配器的文件夹或在线仓库名称。多个用逗号分隔，只训练最后一个，其余保持冻结。"}
+  trust_remote_code: {label: "运行模型自带的代码", help: "仅在模型确实需要且你信任它时开启。"}
+  learning_rate: {label: "学习率", help: "调度过程中的最高学习率。"}
+  num_train_epochs: {label: "训练轮数", help: "遍历数据的次数。"}
+  max_steps: {label: "训练步数", help: "大于 0 时取代训练轮数。"}
+  global_batch_size: {label: "每步样本数", help: "留空则为批大小乘以累积步数。"}
+  tokens_per_step: {label: "每步 token 数", help: "代替样本数：每一步填充到这么多 token。"}
+  per_device_train_batch_size: {label: "批大小", help: "只决定每步样本数；内存取决于每次前向的 token 数。"}
+  gradient_accumulation_steps: {label: "累积步数", help: "与批大小相乘。"}
+  lr_scheduler_type: {label: "学习率调度", help: "学习率在训练中如何变化。"}
+  warmup_steps: {label: "预热步数", help: "大于 0 时取代预热比例。"}
+  warmup_ratio: {label: "预热比例", help: "学习率从 0 升到最高所占的步数比例。"}
+  optim: {label: "优化器", help: "两个 AdamW 名称对应同一个融合实现。adamw_8bit、adafactor 和 muon 保存的状态更少。"}
+  adam_beta1: {label: "Adam beta 1", help: "梯度均值的衰减率。"}
+  adam_beta2: {label: "Adam beta 2", help: "梯度平方均值的衰减率。"}
+  adam_epsilon: {label: "Adam epsilon", help: "保证除法的数值稳定。"}
+  weight_decay: {label: "权重衰减", help: "不作用于归一化层、偏置和增益。"}
+  max_grad_norm: {label: "梯度裁剪", help: "梯度范数的上限；0 表示不裁剪。"}
+  seed: {label: "随机种子", help: "决定数据划分、顺序、适配器初始值和 dropout。"}
+  packing: {label: "按 token 填充每一步", help: "把每步 token 数设为 批大小 × 累积步数 × 单行最大长度。"}
+  output_dir: {label: "任务名称", help: "在页面中填写名称或 saves/ 下的文件夹；留空则按时间生成。"}
+  logging_steps: {label: "记录间隔", help: "填步数、小于 1 的全程比例，或 epoch。第一步和最后一步总会记录。"}
+  eval_steps: {label: "验证间隔", help: "填步数、小于 1 的全程比例，或 epoch。留空则全程验证五次，结束时总会验证。"}
+  max_new_tokens: {label: "回答最大长度", help: "评分时生成回答的 token 上限。"}
+  max_predictions: {label: "生成回答的数量", help: "从留出行中抽样，留空为全部；损失始终使用全部留出行。"}
+  save_steps: {label: "检查点间隔", help: "填步数、小于 1 的全程比例，或 epoch。结束和停止时也会保存。"}
+  save_minutes: {label: "定时检查点", help: "距上一个检查点的分钟数；此类检查点保留最新两个。"}
+  save_total_limit: {label: "保留的检查点数", help: "保留最新的几个，需要时另加最佳的一个；留空为全部。"}
+  early_stopping_steps: {label: "提前停止", help: "连续这么多次验证损失没有下降就结束。"}
+  load_best_model_at_end: {label: "保留最佳检查点", help: "以验证损失最低的那一步作为结果。"}
+  overwrite_output_dir: {label: "覆盖", help: "删除同名旧任务的结果。"}
+  devices: {label: "设备", help: "要使用的 GPU 编号，或 cpu；留空则使用最先空闲的 GPU。"}
+  compute_type: {label: "精度", help: "auto 会选择在该设备上可用且快的精度。"}
+  layout: {label: "批次布局", help: "packed 不含填充；auto 在模型允许时使用 packed。"}
+  micro_batch_tokens: {label: "每次前向的 token 数", help: "数字或 auto；只影响内存和速度，不影响结果。"}
+  gradient_checkpointing: {label: "梯度检查点", help: "以时间换内存；auto 仅在需要时开启。"}
+  backend: {label: "后端", help: "多进程时，若单个设备能容纳模型，auto 使用 DDP，否则使用 FSDP2。"}
+  num_processes: {label: "进程数", help: "每台机器的进程数。留空则每块所选 GPU 一个，未选则为 1。"}
+  share_prefixes: {label: "共享前缀", help: "在结果不变的前提下，样本相同的开头只计算一次。"}
+  predict_with_generate: {label: "训练时为回答评分", help: "每次验证时也生成回答并绘制其得分。更慢，但不改变学到的内容。"}
+  per_device_eval_batch_size: {label: "同时生成的回答数", help: "一次最多生成这么多条；留空为 64。越少越省内存。"}
+  use_rslora: {label: "秩稳定 LoRA", help: "更新量按 alpha 除以秩的平方根缩放，在秩较高时有帮助。"}
+  use_dora: {label: "DoRA", help: "同时训练权重各行的模长。更慢，但在秩较低时往往效果更好。"}
+  pissa_init: {label: "PiSSA 初始化", help: "用各权重最大的奇异值初始化适配器。保存为两倍秩的普通 LoRA。"}
+  pissa_iter: {label: "PiSSA 迭代次数", help: "快速奇异值分解的步数。-1 表示精确分解，速度较慢。"}
+  oft_rank: {label: "OFT 块数", help: "每层的旋转块数量。此项与块大小须有一个为 0。"}
+  oft_block_size: {label: "OFT 块大小", help: "每个旋转块的宽度。此项与块数须有一个为 0。"}
+  oft_target: {label: "OFT 作用层", help: "层的名称，用逗号分隔；all 表示输出头以外的所有线性层。"}
+  module_dropout: {label: "OFT 丢弃率", help: "训练时每次前向丢弃的旋转块比例。"}
+  create_new_adapter: {label: "叠加新适配器", help: "冻结给定的适配器，在其上训练一个新的。保存的适配器会包含它们。"}
+  quantization_bit: {label: "量化位数", help: "4 或 8：以该位数存放基座模型（QLoRA），省内存但更慢。留空则不量化。"}
+  quantization_type: {label: "4 位类型", help: "nf4 最适合正态分布的权重。"}
+  double_quantization: {label: "双重量化", help: "同时量化缩放系数，每个权重约节省 0.4 位。"}
+  freeze_trainable_layers: {label: "训练的层数", help: "训练最后 N 层；为负数时训练最前 N 层。"}
+  freeze_trainable_modules: {label: "层内训练的部分", help: "例如 mlp 或 self_attn，用逗号分隔；也可填 all。"}
+  freeze_extra_modules: {label: "其他训练的模块", help: "各层之外的模块，例如 embed_tokens、norm 或 lm_head，用逗号分隔。"}
+  add_tokens: {label: "新增 token", help: "加入词表，用逗号分隔。嵌入层和输出头也会随之训练。"}
+  add_special_tokens: {label: "新增特殊 token", help: "与新增 token 相同，但标记为特殊，解码时可以略去。"}
+  resize_vocab: {label: "调整词表大小", help: "让分词器的每个 token 在模型中都有一行，并训练嵌入层和输出头。新增 token 时自动开启。"}
+  rope_scaling: {label: "RoPE 缩放", help: "单行最大长度超过模型的上下文长度时，拉伸位置编码以容纳它。"}
+  neftune_noise_alpha: {label: "NEFTune 噪声", help: "训练时向嵌入加入此强度的噪声，常用 5。留空则不加。"}
+  moe_aux_loss_coef: {label: "专家均衡", help: "混合专家模型均衡损失的权重。留空则关闭。"}
+  hub_name: {label: "模型平台", help: "非本地文件夹的模型从哪里获取。auto 为 Hugging Face，除非 USE_MODELSCOPE_HUB、USE_OPENMIND_HUB 或 LlamaBoard 的用户设置另有指定。"}
+  model_revision: {label: "模型版本", help: "模型在平台上的分支、标签或提交。文件夹只有一个版本。"}
+  cache_dir: {label: "下载文件夹", help: "存放下载的模型。留空则使用平台的默认缓存。"}
+  report_to: {label: "跟踪工具", help: "同时把曲线和评分发送到 tensorboard、wandb 或 mlflow，多个用逗号分隔。all 表示所有已安装的。"}
+  run_name: {label: "跟踪工具中的名称", help: "此任务在 Weights & Biases 和 MLflow 中的名称。留空则使用其文件夹名。"}
+  zero_stage: {label: "ZeRO 阶段", help: "2 对梯度和优化器状态分片；3 还会对权重分片。选择任一项即使用 DeepSpeed。"}
+  deepspeed: {label: "DeepSpeed 文件", help: "你自己的 JSON 配置，其中的 auto 值会自动填入。"}
+  offload: {label: "卸载", help: "可任选 optimizer、weights 和 activations。以时间换设备内存。"}
+  offload_to: {label: "卸载到", help: "auto 在有 GPU 时使用主机内存，否则使用磁盘。"}
+  nnodes: {label: "机器数", help: "所有机器都必须能以相同路径访问工作区。"}
+  node_rank: {label: "本机编号", help: "从 0 开始。任务由 0 号机器管理。"}
+  master_addr: {label: "首台机器地址", help: "其他机器访问它所用的地址。"}
+  master_port: {label: "首台机器端口", help: "各机器会合所用的端口。"}
+  rdzv_id: {label: "会合名称", help: "填写后，各机器通过 torchrun 的 c10d 会合机制连接。"}
+  ddp_timeout: {label: "卡住时限", help: "以秒计。多进程这么久没有进展，任务即失败。"}
+  tensor_model_parallel_size: {label: "张量并行", help: "分担每层矩阵的进程数。最好限于一台机器内。"}
+  pipeline_model_parallel_size: {label: "流水线并行", help: "按顺序均分各层的进程数。"}
+  context_parallel_size: {label: "上下文并行", help: "分担每行 token 的进程数。适用于很长的行。"}
+  sequence_parallel: {label: "序列并行", help: "配合张量并行，同时切分矩阵之间的激活值以节省内存。"}
+  fp8: {label: "FP8", help: "以 8 位做矩阵乘法。需要 Transformer Engine 以及 Ada、Hopper 或更新的 GPU。"}
+  mtp_num_layers: {label: "多 token 预测", help: "额外的层数，每层学习再往后多预测一个 token。只在训练时起作用。"}
+  mtp_loss_scaling_factor: {label: "多 token 权重", help: "额外层的平均损失相对于主损失的权重。"}
+  momentum: {label: "动量", help: "0 为普通 SGD；常用 0.9。"}
+  nesterov: {label: "Nesterov 动量", help: "需要动量大于 0。"}
+  muon_momentum: {label: "Muon 动量", help: "用于隐藏层矩阵，其余部分由 AdamW 训练。"}
+  decoder_weight_decay: {label: "解码器权重衰减", help: "模型带有视觉塔或编码器时，用于语言模型及其输出头。留空则与其余部分相同。"}
+  no_weight_decay: {label: "免除权重衰减", help: "其他不做衰减的名称，例如 embed_tokens。"}
+  layer_decay: {label: "逐层衰减", help: "每层的学习率为其上方一层的学习率乘以此系数。"}
+  no_layer_decay: {label: "免除逐层衰减", help: "无论在哪一层都保持完整学习率的名称。"}
+  lr_multipliers: {label: "学习率倍数", help: "每个名称一个系数，例如 connector: 10, score: 5。"}
+  loraplus_lr_ratio: {label: "LoRA+ 倍率", help: "LoRA 的 B 矩阵的学习率倍数，常用 16。留空则关闭。"}
+  loraplus_lr_embedding: {label: "LoRA+ 嵌入学习率", help: "使用 LoRA+ 时，嵌入层适配器的 B 矩阵的学习率。"}
+  pref_loss: {label: "偏好损失", help: "sigmoid 即普通 DPO。它与 hinge、ipo 都要对比参考模型；orpo 和 simpo 不需要。"}
+  pref_beta: {label: "Beta", help: "奖励的尺度。越高，模型越贴近参考模型。在 orpo 中是几率比的权重；simpo 宜取 2 左右。"}
+  pref_ftx: {label: "SFT 权重", help: "按此权重加入选中回答或好回答的监督损失，使其保持较高概率。"}
+  dpo_label_smoothing: {label: "标签平滑", help: "预计标反的偏好对所占的比例，须小于 0.5。"}
+  simpo_gamma: {label: "目标差距", help: "选中回答的奖励应比被拒回答高出多少。"}
+  kto_chosen_weight: {label: "好回答的权重", help: "好回答较少时可调高。"}
+  kto_rejected_weight: {label: "差回答的权重", help: "差回答较少时可调高。"}
+  ref_model: {label: "参考模型", help: "文件夹或在线仓库名称，分词器须相同。留空则使用训练前的模型，即关闭所训练的适配器。"}
+  ref_model_adapters: {label: "参考模型适配器", help: "加到参考模型上的适配器，用逗号分隔。"}
+  freeze_vision_tower: {label: "冻结视觉塔", help: "图像编码器的权重保持不变，也不添加适配器。"}
+  freeze_multi_modal_projector: {label: "冻结投影层", help: "图像编码器与语言模型之间各层的权重保持不变，也不添加适配器。"}
+  freeze_language_model: {label: "冻结语言模型", help: "只训练视觉塔、投影层或两者。"}
+  media_dir: {label: "图像和视频文件夹", help: "数据集中路径的起点。留空则先查找数据文件夹，再查找数据文件所在的文件夹。"}
+  image_max_pixels: {label: "图像像素上限", help: "更大的图像会被缩小。填写数字，或宽和高，例如 768*768。"}
+  image_min_pixels: {label: "图像像素下限", help: "更小的图像会被放大。"}
+  do_image_splitting: {label: "图像切块", help: "SmolVLM 把一张图像切成最多 17 块读取。关闭后只读一块，且不超过像素上限，开销小得多，但会丢失细节。"}
+  video_max_pixels: {label: "视频帧像素上限", help: "更大的帧会被缩小。填写数字，或宽和高，例如 256*256。"}
+  video_min_pixels: {label: "视频帧像素下限", help: "更小的帧会被放大。"}
+  video_fps: {label: "每秒帧数", help: "从每秒视频中抽取多少帧。"}
+  video_maxlen: {label: "视频帧数上限", help: "更长的视频会从头到尾更稀疏地抽帧。"}
 
 section:
-  basic: 模型、数据与方法
-  data: 数据
-  chat: 对话格式
-  method: 方法细节
-  training: 训练
-  output: 评分与检查点
-  execution: 速度与内存
+  basic: "模型、数据与方法"
+  data: "数据"
+  chat: "对话格式"
+  method: "方法细节"
+  training: "训练"
+  output: "评分与检查点"
+  execution: "速度与内存"
+  stage: "训练阶段"
+  model: "模型"
+  vision: "图像与视频"
+  optimizer: "优化器"
+  services: "模型平台与跟踪工具"
+  scaling: "多设备与卸载"
+  megatron: "Megatron"
 
 choice:
-  lora: LoRA
-  full: 全量
+  lora: "LoRA"
+  full: "全量"
+  oft: "OFT"
+  freeze: "冻结"
+  nf4: "NF4"
+  fp4: "FP4"
+  dynamic: "动态 NTK"
+  yarn: "YaRN"
+  llama3: "Llama 3"
+  huggingface: "Hugging Face"
+  modelscope: "ModelScope"
+  openmind: "OpenMind"
+  single: "单设备"
+  ddp: "DDP"
+  fsdp2: "FSDP2"
+  deepspeed: "DeepSpeed"
+  megatron: "Megatron"
+  sft: "监督微调"
+  pt: "预训练"
+  dpo: "偏好对"
+  kto: "好坏反馈（KTO）"
+  rm: "奖励模型"
+  sigmoid: "DPO"
+  hinge: "Hinge"
+  ipo: "IPO"
+  orpo: "ORPO"
+  simpo: "SimPO"
 
 expected:
   either: "{first} 或 {second}"
@@ -92,11 +197,11 @@ expected:
   greater_than_equal: "不小于 {limit} 的值"
   less_than: "小于 {limit} 的值"
   less_than_equal: "不大于 {limit} 的值"
-  whole_number: 整数
-  number: 数字
-  boolean: true 或 false
-  text: 文本
-  names: 一个或多个用逗号分隔的值
+  whole_number: "整数"
+  number: "数字"
+  boolean: "true 或 false"
+  text: "文本"
+  names: "一个或多个用逗号分隔的值"
 
 setting:
   invalid: "{key} 不能是 {value}。可以填写：{expected}。"
@@ -113,7 +218,6 @@ setting:
   one_weight_each: "interleave_probs 有 {weights} 个权重，但有 {datasets} 个数据集。请为每个数据集提供一个。"
   schedule_refused: "lr_scheduler_type 无法配合当前的 learning_rate 和预热使用：{reason}。"
   no_such_module: "{key} 指定的 {name} 在此模型中不存在。可用的有：{known}。"
-  lora_refused: "无法在这些层上添加 LoRA，请修改 lora_target 或 additional_target。peft 的说明：{reason}"
   no_such_device: "devices 指定的 {name} 不可用。可选：{available}。"
   torch_sees_no_gpu: "devices 指定了 GPU，但 torch {version} 无法使用它。请安装与驱动匹配的 CUDA 版 torch，或选择 cpu。"
   no_bf16: "{device} 不支持 bf16。请把 compute_type 设为 auto 或 fp16。"
@@ -137,13 +241,14 @@ dataset:
   empty_folder: "文件夹 {path} 中没有数据文件。支持的扩展名：{suffixes}。"
   bad_info: "{info} 必须是一个 JSON 对象，把数据集名称映射到对应条目。"
   bad_entry: "{info} 中的条目 {name} 必须是对象，其中 file_name 为文本，columns 和 tags 为对象。"
+  other_hub: "{info} 中的数据集 {name} 只有 {key}，Tuneboard 无法读取。请下载后填写其 file_name，或添加 hf_hub_url。"
 
 model:
   none_chosen: "尚未选择模型。请把 model_name_or_path 设为 Hugging Face 名称或文件夹。"
   no_such_folder: "模型 {name} 既不是已有的文件夹，也不是 Hugging Face 名称。请检查 model_name_or_path。"
   not_a_model_folder: "文件夹 {path} 中没有 {marker}。请选择包含该文件的文件夹。"
-  not_found: "模型 {name} 不是本地文件夹，也无法从 Hugging Face 获取。请检查拼写和网络；私有模型需要 HF_TOKEN。"
-  gated: "模型 {name} 需要授权。请在 huggingface.co 上接受其许可，然后设置 HF_TOKEN 或运行 hf auth login。"
+  not_found: "模型 {name} 不是本地文件夹，也无法从 {hub} 获取。请检查拼写、hub_name 和 model_revision；私有模型需要在 {token} 中设置令牌。"
+  gated: "模型 {name} 需要授权。请在它的 {hub} 页面上接受许可，然后把访问令牌设置到 {token}。"
   needs_remote_code: "模型 {name} 带有自己的代码。如果你信任它，请开启 trust_remote_code。"
   unloadable: "无法把 {name} 作为因果语言模型加载：{reason}"
   unsafe_pickle: "{name} 的权重文件中含有张量以外的内容，加载时可能会执行代码。请使用 safetensors 格式的副本。"
@@ -152,9 +257,14 @@ model:
   no_tokenizer: "{name} 没有分词器文件。请把它们复制到模型文件夹中。"
   no_eos: "{name} 的分词器没有结束符，回答将无法结束。请在其 tokenizer_config.json 中设置 eos_token。"
   tokenizer_mismatch: "{name} 的分词器产生了 token {id}，但模型只有 {rows} 个。请使用与模型配套的分词器。"
+  unreachable: "模型 {name} 不是本地文件夹，且 {hub} 没有响应，无法获取。请检查网络、把 {mirror} 设为镜像地址，或换一个 hub_name。"
+  offline: "模型 {name} 不是本地文件夹，且已设置 HF_HUB_OFFLINE，无法获取。请取消该变量运行一次，或把 cache_dir 设为存有完整模型的缓存。"
+  no_revision: "模型 {name} 在 {hub} 上没有该版本。请检查 model_revision。"
+  cache_unwritable: "无法把模型 {name} 下载到 {path}：{reason}。请把 cache_dir 设为有写权限的文件夹。"
+  no_room: "模型 {name} 需要 {needed} MB，而 {path} 只剩 {free} MB。请腾出空间，或把 cache_dir 设为其他磁盘上的文件夹。"
 
 template:
-  unknown: "template 不能是 {name}。请留空以使用模型自带的模板，或填写 plain，或填写 Jinja 文件的路径。"
+  unknown: "template 不能是 {name}。请留空以使用模型自带的模板，或填写 plain、LLaMA-Factory 的模板名或 Jinja 文件的路径。"
   broken: "对话模板无法处理简单的对话：{reason}。请修正它，或把 template 设为 plain。"
   leaves_out_answers: "对话模板遗漏了助手的回答。请修正它，或把 template 设为 plain。"
 
@@ -171,8 +281,10 @@ data_warning:
   lost_tool_results: "{name}：对话模板丢弃了 {count} 行的工具结果。请选择支持工具的模型或模板。"
   lost_reasoning: "{name}：对话模板丢弃了 {count} 行的推理内容。请选择支持思考模式的模型或模板。"
   raw_text: "{name}：有 {count} 行是纯文本而不是对话，因此其全部 token 都会被训练。"
-  rejected_unused: "{name}：有 {count} 行是偏好对，只训练其中被选中的回答。"
+  rejected_unused: "{name}：有 {count} 行是偏好对，只训练其中被选中的回答；stage: dpo 会同时使用两个回答。"
   thinking_off: "{name}：enable_thinking 已关闭，因此 {count} 行中的推理内容不参与训练。"
+  split: "{name}：有 {count} 篇文档长于 cutoff_len，已切成多段，使全部文本都参与训练。"
+  loose_marks: "{name}：有 {count} 行带有 <image> 或 <video> 标记却没有文件，因此标记会被当作文本训练。如果文件在某一列中，请在 columns 中把该列的用途设为 images 或 videos。"
 
 comparison:
   differs: "其对数概率与模型自身的结果相差 {difference}"
@@ -204,6 +316,7 @@ checkpoint:
   data_changed: "数据集 {names} 的 token 与此任务训练时的不同：数据、分词器或模板已改变。请还原它们，或用这些权重开始新任务。"
   past_the_end: "任务已到第 {step} 步，超过了 max_steps 或 num_train_epochs 现在给出的 {total} 步。请调高它。"
   best_kept: "结果取自第 {step} 步的模型，其验证损失最低。"
+  reloads_otherwise: "{name} 中模型的输出与训练所得模型不同（平均差异 {difference}），因此未作为结果发布。检查点已保留。请检查基座模型是否有改动。"
 
 scoring:
   labels_too_long: "有 {count} 个参考回答长于 max_new_tokens（{limit}），无法完整匹配。请调高它以获得公平的评分。"
@@ -230,79 +343,92 @@ sweep:
   too_large: "此扫描有 {size} 个任务，上限是 {limit}。请缩短列表。"
 
 status:
-  queued: 排队中
-  running: 运行中
-  finished: 已完成
-  stopped: 已停止
-  aborted: 已中止
-  failed: 失败
-  interrupted: 意外中断
+  queued: "排队中"
+  running: "运行中"
+  finished: "已完成"
+  stopped: "已停止"
+  aborted: "已中止"
+  failed: "失败"
+  interrupted: "意外中断"
 
 phase:
-  starting: 正在启动
-  reading: 正在读取数据
-  loading: 正在加载并检查模型
-  training: 正在训练
-  validating: 正在验证
-  saving: 正在保存
-  scoring: 正在为微调前后的模型评分
+  starting: "正在启动"
+  reading: "正在读取数据"
+  loading: "正在加载并检查模型"
+  training: "正在训练"
+  validating: "正在验证"
+  saving: "正在保存"
+  scoring: "正在为微调前后的模型评分"
+  downloading: "正在下载模型（MB）"
+  reference: "正在读取参考模型"
 
 metric:
-  exact_match: 完全匹配
-  bleu: BLEU
-  rouge_l: ROUGE-L
-  loss: 损失
-  perplexity: 困惑度
-  accuracy: 准确率
-  macro_f1: 宏平均 F1
-  choice_accuracy: 选择题
-  json_valid: JSON 合法率
-  field_accuracy: JSON 字段
-  token_f1: 词级 F1
-  chrf: chrF
-  rouge_1: ROUGE-1
-  rouge_2: ROUGE-2
-  token_accuracy: 词元准确率
+  exact_match: "完全匹配"
+  bleu: "BLEU"
+  rouge_l: "ROUGE-L"
+  loss: "损失"
+  perplexity: "困惑度"
+  accuracy: "准确率"
+  macro_f1: "宏平均 F1"
+  choice_accuracy: "选择题"
+  json_valid: "JSON 合法率"
+  field_accuracy: "JSON 字段"
+  token_f1: "词级 F1"
+  chrf: "chrF"
+  rouge_1: "ROUGE-1"
+  rouge_2: "ROUGE-2"
+  token_accuracy: "词元准确率"
+  pair_accuracy: "偏好对准确率"
+  likelihood_accuracy: "选中回答概率更高"
+  feedback_accuracy: "反馈准确率"
+  reward_margin: "奖励差距"
+  reward_chosen: "好回答的奖励"
+  reward_rejected: "差回答的奖励"
 
 scores:
   title: "{rows} 行留出数据上的评分"
-  metric: 指标
-  base: 微调前
-  tuned: 微调后
+  metric: "指标"
+  base: "微调前"
+  tuned: "微调后"
   predictions: "回答（显示 {shown} 条，共 {total} 条）"
-  prompt: 提示
-  label: 参考回答
+  prompt: "提示"
+  label: "参考回答"
   none: "没有留出任何数据，因此没有评分。请在“数据”中设置留出比例。"
 
 command:
-  webui: 启动面板。
-  demo: 训练内置示例并评分。
-  train: 训练模型。
-  check: 报告将要训练的内容，但不训练。
-  eval: 对比任务与其基座模型的评分，或为任意模型评分。
-  chat: 在终端中与任务的模型对话。
-  serve: 以 OpenAI 风格的 API 提供任务的模型。
-  export: 导出并验证可部署的模型。
-  config: 输出解析后的设置。
-  runs: 列出任务。
-  stop: 在下一步保存检查点后结束任务。
-  abort: 立即结束任务的所有进程。
-  resume: 从最新的完整检查点继续。
+  webui: "启动面板。"
+  demo: "训练内置示例并评分。"
+  train: "训练模型。"
+  check: "报告将要训练的内容，但不训练。"
+  eval: "对比任务与其基座模型的评分，或为任意模型评分。"
+  chat: "在终端中与任务的模型对话。"
+  serve: "以 OpenAI 风格的 API 提供任务的模型。"
+  export: "导出并验证可部署的模型。"
+  config: "输出解析后的设置。"
+  runs: "列出任务。"
+  stop: "在下一步保存检查点后结束任务。"
+  abort: "立即结束任务的所有进程。"
+  resume: "从最新的完整检查点继续。"
+  doctor: "报告本机能运行什么。"
+  reshard: "更改检查点的格式或模型并行规模。"
 
 option:
-  run: 任务的名称或文件夹。
-  json: 只输出 JSON。
-  detach: 把任务加入队列，输出其文件夹后返回。
+  run: "任务的名称或文件夹。"
+  json: "只输出 JSON。"
+  detach: "把任务加入队列，输出其文件夹后返回。"
   sweep: "为每种组合排一个任务，例如 '{{learning_rate: [1e-4, 3e-4]}}'。"
-  host: 监听地址。非本机地址需要在 TUNEBOARD_AUTH 中设置登录信息。
-  port: 端口。不指定则从 7860 起选第一个空闲端口。
-  no-browser: 不打开浏览器。
-  dump: 将每个保留的样本及其 token 编号和标签写入此 JSONL 文件。
-  example: 要显示的样本编号。默认为第一个。
-  eval_run: 运行的名称或文件夹、检查点或模型。
+  host: "监听地址。非本机地址需要在 TUNEBOARD_AUTH 中设置登录信息。"
+  port: "端口。不指定则从 7860 起选第一个空闲端口。"
+  no-browser: "不打开浏览器。"
+  dump: "将每个保留的样本及其 token 编号和标签写入此 JSONL 文件。"
+  example: "要显示的样本编号。默认为第一个。"
+  eval_run: "运行的名称或文件夹、检查点或模型。"
   against: "对比对象：另一个运行、检查点或模型，或 none。默认为该运行的基座模型。"
-  forgetting_dataset: 与训练数据不同的第二个数据集，用来查看遗忘了什么。
-  eval_temperature: 大于 0 时按此温度采样回答。默认使用贪心解码。
+  forgetting_dataset: "与训练数据不同的第二个数据集，用来查看遗忘了什么。"
+  eval_temperature: "大于 0 时按此温度采样回答。默认使用贪心解码。"
+  verify: "同时在每个后端上训练一个微型模型，并与普通训练循环比对。"
+  trained: "任务的名称或文件夹。也可改用配置文件或 model_name_or_path=... 指定任意模型。"
+  eval_top_p: "配合 --temperature，只在概率最高、累计达到此比例的 token 中采样。"
 
 cli:
   help: "用法：tuneboard [命令] ...\n\n{commands}\n\n不带命令时启动面板。在命令后加 --help 可查看其选项。"
@@ -325,92 +451,96 @@ server:
   ready: "Tuneboard 地址：{url}（Ctrl-C 关闭面板，任务不受影响）"
 
 page:
-  tagline: 微调语言模型，并看看它是否变好了。
-  language: 语言
-  train_tab: 训练
-  data_tab: 数据
-  runs_tab: 任务
-  evaluate_tab: 评估
-  chat_tab: 对话
-  export_tab: 导出
-  start: 开始
-  model_folder: 此模型的本地文件夹
-  model_folder_help: 代替在线仓库使用，并为此模型记住。
+  tagline: "微调语言模型，并看看它是否变好了。"
+  language: "语言"
+  train_tab: "训练"
+  data_tab: "数据"
+  runs_tab: "任务"
+  evaluate_tab: "评估"
+  chat_tab: "对话"
+  export_tab: "导出"
+  start: "开始"
+  model_folder: "此模型的本地文件夹"
+  model_folder_help: "代替在线仓库使用，并为此模型记住。"
   free_memory: "{index}：{name}，空闲 {free}"
-  configs: 已保存的配置
-  config_name: 配置
-  config_help: llamaboard_config/ 中的文件。输入新名称即可另存。
-  save: 保存
-  load: 载入
-  reset: 重置
-  replace_config: 已存在时替换
+  configs: "已保存的配置"
+  config_name: "配置"
+  config_help: "llamaboard_config/ 中的文件。输入新名称即可另存。"
+  save: "保存"
+  load: "载入"
+  reset: "重置"
+  replace_config: "已存在时替换"
   config_exists: "{path} 已存在。请换一个名称，或勾选“已存在时替换”。"
-  no_config_name: 请先选择或输入配置名称。
+  no_config_name: "请先选择或输入配置名称。"
   saved: "已保存 {path}。"
   loaded: "已载入 {path}。"
   remote_code_off: "这些设置要求运行模型自带的代码。在你于“方法细节”中勾选之前，它保持关闭。"
   bad_config: "未能载入 {path}。{reason}"
   file_error: "无法读写文件：{reason}"
-  command: 命令
-  bash: bash
-  powershell: PowerShell
-  sweep: 参数扫描
-  sweep_lists: 要尝试的取值
+  command: "命令"
+  bash: "bash"
+  powershell: "PowerShell"
+  sweep: "参数扫描"
+  sweep_lists: "要尝试的取值"
   sweep_help: "每项设置一行，例如 learning_rate: [1e-4, 3e-4]。所有组合都会加入队列。"
-  start_sweep: 加入队列
+  start_sweep: "加入队列"
+  deepspeed_config: "DeepSpeed 配置"
+  node_commands: "在每台机器上"
+  sbatch: "Slurm 脚本"
+  tools_tab: "工具"
 
 view:
-  empty_title: 还没有任务
+  empty_title: "还没有任务"
   empty: "点击“开始”试用内置示例：让一个小模型学会把客服消息整理成 JSON 工单，在笔记本电脑上约需五分钟。进度、曲线和评分会显示在这里。"
-  evaluate: 评估
-  chat: 对话
-  export: 导出
-  run: 任务
-  gone: 此任务已不存在。
-  stop: 停止并保存
-  abort: 中止
-  resume: 恢复
-  stopping: 将在下一步停止
+  evaluate: "评估"
+  chat: "对话"
+  export: "导出"
+  run: "任务"
+  gone: "此任务已不存在。"
+  stop: "停止并保存"
+  abort: "中止"
+  resume: "恢复"
+  stopping: "将在下一步停止"
   device_borrowed: "正在等待设备：{who}"
   place_in_line: "在该设备的队列中排第 {place} 位"
-  step: 步数
-  loss: 损失
-  time_left: 剩余时间
-  duration: 用时
-  speed: 每秒 token 数
-  memory: 内存峰值
-  training_loss: 训练损失
-  validation_loss: 验证损失
-  lr: 学习率
-  grad_norm: 梯度范数
-  log: 日志
+  step: "步数"
+  loss: "损失"
+  time_left: "剩余时间"
+  duration: "用时"
+  speed: "每秒 token 数"
+  memory: "内存峰值"
+  training_loss: "训练损失"
+  validation_loss: "验证损失"
+  lr: "学习率"
+  grad_norm: "梯度范数"
+  log: "日志"
 
 runs:
-  none: 还没有任务。
-  hint: 勾选一个任务可查看，勾选多个可对比。
-  name: 任务
-  status: 状态
-  model: 模型
-  data: 数据
-  started: 提交时间
-  duration: 用时
-  best: 最佳得分
-  copy: 复制到表单
-  continue: 用这些权重开始新任务
-  download: 下载结果
-  archive: 结果
-  new_name: 新名称
-  rename: 重命名
-  delete: 删除…
-  confirm_delete: 永久删除
-  cancel: 取消
+  none: "还没有任务。"
+  hint: "勾选一个任务可查看，勾选多个可对比。"
+  name: "任务"
+  status: "状态"
+  model: "模型"
+  data: "数据"
+  started: "提交时间"
+  duration: "用时"
+  best: "最佳得分"
+  copy: "复制到表单"
+  continue: "用这些权重开始新任务"
+  download: "下载结果"
+  archive: "结果"
+  new_name: "新名称"
+  rename: "重命名"
+  delete: "删除…"
+  confirm_delete: "永久删除"
+  cancel: "取消"
   delete_question: "要删除 {path} 及其模型、检查点和日志吗？此操作无法撤销。"
   no_weights: "任务 {name} 还没有保存任何权重。"
   no_result: "任务 {name} 还没有结果。请先等它完成。"
   copied: "表单已填入 {name} 的设置。"
-  scores: 微调后的评分
-  differences: 不同的设置
-  same_settings: 这些任务的设置相同。
+  scores: "微调后的评分"
+  differences: "不同的设置"
+  same_settings: "这些任务的设置相同。"
   too_many: "只对比最先勾选的 {limit} 个任务。"
 
 reading:
@@ -446,7 +576,7 @@ reading:
     formula_error: "{column} 是电子表格错误值 {code}。"
     not_text: "{column} 应为文本，实际是列表、对象或二进制数据。"
     cell_not_json: "{column} 应为 JSON 列表或对象，但实际不是。"
-    media: "含有 {kind}，而训练只支持文本。"
+    media: "含有 {kind}，此模型在这里无法用它训练。图像和视频需要 SmolVLM 或 Qwen-VL 模型，且须放在提示中。"
     not_turns: "{column} 不是由角色和内容组成的对话轮次列表。"
     unknown_role: "无法识别角色 {role}。请使用 system、user、assistant 或 tool，或在 dataset_info.json 中设置 tags。"
     zero_weight: "有回答的 weight 为 0，但无法单独排除某一轮。请删除 weight；mask_history 可以只训练最后一个回答。"
@@ -460,20 +590,29 @@ reading:
     empty_answer: "有回答为空。"
     empty_prompt: "提示为空或缺失。"
     empty_text: "文本为空。"
+    media_missing: "{folders} 中没有文件 {name}。请修正路径，或设置 media_dir。"
+    media_remote: "{name} 是网址，而 Tuneboard 不会从网址获取文件。请下载后填写其路径。"
+    media_malformed: "{name} 不是路径、base64 data URL 或文件的字节内容。"
+    media_count: "提示中有 {marks} 个 {mark} 标记，但有 {files} 个文件。请为每个文件写一个标记。"
   repair:
     both: "{first}{second}"
     quotes: "引号不符合 CSV 规则，已按原样保留。"
     surrogate: "不完整的字符（孤立代理项）已替换为 U+FFFD。"
     two_systems: "对话自带 system 轮次，因此未使用 system 列。"
     unanswered: "最后一个回答之后的轮次已略去。"
+    media_unmarked: "没有 {mark} 标记，因此文件已放在第一个提示的开头。"
 
 unusable:
   template_refused: "对话模板拒绝了这一行（{reason}）。"
   no_answer_rendered: "对话模板没有呈现它的任何回答。"
-  thumbs_down: "它的回答被标记为不好。"
+  thumbs_down: "它的回答被标记为不好。如需从中学习，请设置 stage: kto。"
   too_long: "它有 {length} 个 token，超过了 cutoff_len {cutoff}。"
   prompt_fills_cutoff: "在 cutoff_len {cutoff} 之内，它的提示没有给回答留下空间（该行有 {length} 个 token）。"
   truncated: "它的 {length} 个 token被截断到 cutoff_len {cutoff}。"
+  not_a_pair: "它没有被拒的回答。此阶段需要 chosen 和 rejected 列；单个回答请设置 stage: sft，若标记了好坏则用 kto。"
+  same_tokens: "对话模板把它的两个回答变成了相同的 token，因此没有可学习的偏好。"
+  no_feedback: "它不是标记了好坏的单个回答。请添加取值为 true 或 false 的 kto_tag 列；偏好对请设置 stage: dpo，普通回答则用 sft。"
+  not_raw_text: "它是对话，而 pt 阶段需要纯文本。请设置 stage: sft，或用 columns: {{prompt: 列名}} 指定文本所在的列。"
 
 account:
   no_rows_left: "{name} 的 {rows} 行都无法使用。{file} 第 {row} 行：{reason}请修正数据或该设置。"
@@ -502,37 +641,37 @@ preflight:
 report:
   reading: "正在读取并分词"
   rows_unit: " 行"
-  rows_read: 读取行数
-  rows_kept: 保留
-  rows_dropped: 丢弃
-  rows_truncated: 截断
-  held_out_rows: 留出
-  tokens: 每轮 token 数
-  trained_tokens: 其中参与训练
-  total_steps: 步数
-  memory: 内存峰值
+  rows_read: "读取行数"
+  rows_kept: "保留"
+  rows_dropped: "丢弃"
+  rows_truncated: "截断"
+  held_out_rows: "留出"
+  tokens: "每轮 token 数"
+  trained_tokens: "其中参与训练"
+  total_steps: "步数"
+  memory: "内存峰值"
   memory_of: "约 {needed}，共有 {available}"
-  lengths: 各行长度（token）
+  lengths: "各行长度（token）"
   cutoff: "截断长度 {cutoff}"
   example: "样本 {number}/{count}：{file} 第 {row} 行，{tokens} 个 token，其中 {trained} 个参与训练"
-  example_held_out: 留出
+  example_held_out: "留出"
   marked_by_brackets: "参与训练的 token 位于 [[ ]] 之内。"
   marked_by_colour: "参与训练的 token 已高亮。"
   omitted: "……另有 {count} 个 token……"
   problems: "有问题的行（{shown}/{total}）"
   problem: "{file} 第 {row} 行，{action}：{reason}"
   warning: "警告：{text}"
-  file: 文件
-  row: 行
-  action: 处理
-  reason: 原因
-  dropped: 已丢弃
-  truncated: 已截断
-  repaired: 已修复
-  difference: 差值
-  interval: 95% 区间
-  verdict: 结论
-  other: 对比对象
+  file: "文件"
+  row: "行"
+  action: "处理"
+  reason: "原因"
+  dropped: "已丢弃"
+  truncated: "已截断"
+  repaired: "已修复"
+  difference: "差值"
+  interval: "95% 区间"
+  verdict: "结论"
+  other: "对比对象"
   field: "字段 {name}"
   bleu: "BLEU（{tokenizer}）"
   points: "{value} 个百分点"
@@ -542,42 +681,45 @@ report:
   sample: "其中 {count} 行生成了回答。"
   models: "{tuned} 对比 {base}"
   confusion: "{side}：行为期望标签，列为回答"
-  no_label: （都不是）
-  shares: 验证回答的正确比例
-  overlaps: 验证回答的重合度
-  better: 更好
-  worse: 更差
-  unclear: 行数太少，无法判断
-  same: 没有差别
+  no_label: "（都不是）"
+  shares: "验证回答的正确比例"
+  overlaps: "验证回答的重合度"
+  better: "更好"
+  worse: "更差"
+  unclear: "行数太少，无法判断"
+  same: "没有差别"
+  rejected: "使用被拒的回答时："
 
 data_tab:
-  upload: 上传数据
-  check: 检查数据
+  upload: "上传数据"
+  check: "检查数据"
   formats: "JSON、JSONL、CSV、TSV、xlsx、Parquet、Arrow 或文本，可用 gzip 压缩；最大 {limit} MB。更大的文件请直接把路径填作数据集。"
   saved: "已保存为 {path}，并选作数据集。"
   not_data: "{name} 不是数据文件。可读取以下扩展名（其后也可带 .gz）：{suffixes}。"
   is_info: "{name} 是数据集清单，而不是数据集。请手动把它复制到数据文件夹。"
   columns: "{name} 的列"
-  more_columns: 更多列
-  again: 重新检查
-  start: 开始训练
-  starting: 正在加载分词器……
+  more_columns: "更多列"
+  again: "重新检查"
+  start: "开始训练"
+  starting: "正在加载分词器……"
   reading: "正在读取并分词：{rows} 行……"
-  previous: 上一个
-  next: 下一个
-  number: 样本编号
+  previous: "上一个"
+  next: "下一个"
+  number: "样本编号"
   choose_columns: "无法确定 {file} 各列的用途。{cause}请在左侧选择提示列和回答列。"
   role:
-    prompt: 提示
-    response: 回答
-    query: 附加到提示
-    system: 系统提示
-    messages: 完整对话
-    history: 历史轮次
-    tools: 工具
-    chosen: 选中的回答
-    rejected: 被拒的回答
-    kto_tag: 赞或踩
+    prompt: "提示"
+    response: "回答"
+    query: "附加到提示"
+    system: "系统提示"
+    messages: "完整对话"
+    history: "历史轮次"
+    tools: "工具"
+    chosen: "选中的回答"
+    rejected: "被拒的回答"
+    kto_tag: "赞或踩"
+    images: "图像"
+    videos: "视频"
 
 evaluation:
   nothing_chosen: "尚未选择评估对象。请指定运行、检查点或模型。"
@@ -596,55 +738,56 @@ evaluation:
   plug_in_name: "指标 {name} 的名称已被占用，已略去。请重命名其入口点。"
   out_of_memory: "设备内存不足。请降低 cutoff_len 或 max_new_tokens，或选择内存更大的设备。"
   no_predictions: "此运行没有可下载的回答。"
+  top_p_range: "大于 0 且不大于 1 的数字"
 
 evaluate:
-  model: 运行、检查点或模型
-  dataset: 评分数据
-  dataset_help: 留空则使用该运行的留出数据。
-  against: 对比对象
-  against_help: 它的基座模型、另一个运行，或输入任意模型。
-  own_base: 它的基座模型
-  nothing: 不对比
-  more: 更多
-  forgetting: 检查遗忘的数据集
-  forgetting_help: 与训练数据不同的数据，评分方式相同。
-  temperature: 温度
-  temperature_help: 留空则使用贪心解码。
-  predictions_help: 抽样的行数。留空时，该运行自己的数据沿用其设置，其他数据则全部回答。
-  as_in_run: 留空则与该运行相同。
-  start: 评估
-  empty_title: 还没有评分
-  empty: 选择运行或模型，然后点击“评估”。得分以及它与基座模型的回答对照会显示在这里。
-  show: 显示
-  all: 全部回答
-  improved: 变好
-  regressed: 变差
-  second: 遗忘数据集
-  previous: 上一页
-  next: 下一页
-  download: 下载 CSV
-  file: 回答
+  model: "运行、检查点或模型"
+  dataset: "评分数据"
+  dataset_help: "留空则使用该运行的留出数据。"
+  against: "对比对象"
+  against_help: "它的基座模型、另一个运行，或输入任意模型。"
+  own_base: "它的基座模型"
+  nothing: "不对比"
+  more: "更多"
+  forgetting: "检查遗忘的数据集"
+  forgetting_help: "与训练数据不同的数据，评分方式相同。"
+  temperature: "温度"
+  temperature_help: "留空则使用贪心解码。"
+  predictions_help: "抽样的行数。留空时，该运行自己的数据沿用其设置，其他数据则全部回答。"
+  as_in_run: "留空则与该运行相同。"
+  start: "评估"
+  empty_title: "还没有评分"
+  empty: "选择运行或模型，然后点击“评估”。得分以及它与基座模型的回答对照会显示在这里。"
+  show: "显示"
+  all: "全部回答"
+  improved: "变好"
+  regressed: "变差"
+  second: "遗忘数据集"
+  previous: "上一页"
+  next: "下一页"
+  download: "下载 CSV"
+  file: "回答"
   page: "第 {first} 至 {last} 条回答，共 {total} 条"
-  no_match: 没有这类回答。
+  no_match: "没有这类回答。"
 
 run_option:
   listing: "选项，写作 [--key value | key=value]...：\n{options}"
   run_first: "RUN 须写在选项之前"
-  default_system: {label: 系统提示词, help: "留空则沿用训练时的。"}
-  temperature: {label: 温度, help: "为 0 时总是选概率最高的词元，与评分时一致。"}
-  top_p: {label: Top-p, help: "只在累计概率达到此值的词元中采样。"}
-  max_new_tokens: {label: 回答长度上限, help: "以词元计。"}
-  seed: {label: 随机种子, help: "使采样结果可以复现。"}
-  compare: {label: 并排对比基座与微调模型, help: "同时显示训练起点模型的回答。"}
-  devices: {label: 设备, help: "GPU 编号或 cpu。留空则与训练时相同。"}
+  default_system: {label: "系统提示词", help: "留空则沿用训练时的。"}
+  temperature: {label: "温度", help: "为 0 时总是选概率最高的词元，与评分时一致。"}
+  top_p: {label: "Top-p", help: "只在累计概率达到此值的词元中采样。"}
+  max_new_tokens: {label: "回答长度上限", help: "以词元计。"}
+  seed: {label: "随机种子", help: "使采样结果可以复现。"}
+  compare: {label: "并排对比基座与微调模型", help: "同时显示训练起点模型的回答。"}
+  devices: {label: "设备", help: "GPU 编号或 cpu。留空则与训练时相同。"}
   host: {help: "监听地址。非本机回环地址须在 TUNEBOARD_API_KEY 中设置密钥。"}
   port: {help: "端口：默认 8000，为 0 时任选一个空闲端口。"}
-  export_dir: {label: 名称, help: "要写入的文件夹，必须不存在或为空。"}
-  export_format: {label: 格式, help: "merged 是完整模型，adapter 只含 LoRA 权重，gguf 是供 llama.cpp 和 Ollama 使用的单个文件。"}
-  infer_dtype: {label: 精度, help: "auto、bfloat16、float16 或 float32。auto 保持训练所用的精度。"}
-  export_size: {label: 单个文件上限, help: "以 GB 计。更大的模型会被分片。"}
-  gguf_type: {label: GGUF 类型, help: "f16 或 q8_0。q6_k、q5_k_m、q4_k_m 和 q4_0 需要 PATH 中有 llama-quantize。"}
-  export_hub_model_id: {label: 仓库, help: "要上传到的 Hugging Face 仓库（owner/name），令牌取自 HF_TOKEN。新建的仓库为私有。"}
+  export_dir: {label: "名称", help: "要写入的文件夹，必须不存在或为空。"}
+  export_format: {label: "格式", help: "merged 是完整模型，adapter 只含 LoRA 权重，gguf 是供 llama.cpp 和 Ollama 使用的单个文件。"}
+  infer_dtype: {label: "精度", help: "auto、bfloat16、float16 或 float32。auto 保持训练所用的精度。"}
+  export_size: {label: "单个文件上限", help: "以 GB 计。更大的模型会被分片。"}
+  gguf_type: {label: "GGUF 类型", help: "f16 或 q8_0。q6_k、q5_k_m、q4_k_m 和 q4_0 需要 PATH 中有 llama-quantize。"}
+  export_hub_model_id: {label: "仓库", help: "要上传到的 Hugging Face 仓库（owner/name），令牌取自 HF_TOKEN。新建的仓库为私有。"}
 
 trained:
   not_training: "{name} 不是训练任务，其中没有模型。请选择训练任务。"
@@ -662,27 +805,27 @@ borrowing:
 
 child:
   died: "模型进程意外结束（状态 {code}）。若无人终止它，多半是内存不足。其输出见 {log}。"
-  crashed: "模型进程出错：{reason}。详情见 llamaboard_cache/ 中的 chat.log 或 export.log。"
+  crashed: "模型进程出错：{reason}。详情见 llamaboard_cache/ 中的 chat.log、export.log 或 reshard.log。"
   disk_full: "磁盘已满。请腾出空间后重试。"
 
 chat:
-  message: 消息
-  placeholder: 输入消息后按回车
-  send: 发送
-  stop: 停止
-  clear: 新对话
-  unload: 卸载
-  sampling: 采样与设备
-  empty_title: 向微调后的模型提问
+  message: "消息"
+  placeholder: "输入消息后按回车"
+  send: "发送"
+  stop: "停止"
+  clear: "新对话"
+  unload: "卸载"
+  sampling: "采样与设备"
+  empty_title: "向微调后的模型提问"
   empty: "提示词与训练时完全一致。发送第一条消息时加载模型。"
-  you: 你
-  not_loaded: 未加载模型。
+  you: "你"
+  not_loaded: "未加载模型。"
   loading: "正在加载 {name}…"
   loaded: "{name} 已加载到 {device}。"
   own_system: "训练时的系统提示词：{text}"
   ending:
-    length: 已达回答长度上限
-    stopped: 已停止
+    length: "已达回答长度上限"
+    stopped: "已停止"
   busy: "模型仍在回答，可能是在另一个窗口。请等待，或点击“停止”。"
   gave_way: "模型已卸载，以便任务 {name} 使用设备。"
   was_idle: "模型闲置 {minutes} 分钟后已卸载。下一条消息会重新加载。"
@@ -691,6 +834,9 @@ chat:
   out_of_memory: "设备内存不足。请缩短对话、关闭与基座的对比，或换一个设备。"
   terminal_ready: "正在与 {name} 对话。输入 clear 开始新对话，输入 exit 退出。Ctrl-C 可停止回答。"
   terminal_prompt: "你："
+  attach: "添加附件"
+  attached: "随下一条消息发送：{names}"
+  terminal_media: "输入 /image PATH 或 /video PATH，可随下一条消息发送文件。"
 
 api:
   ready: "{name} 的服务地址为 {url}（按 Ctrl-C 结束）"
@@ -703,39 +849,40 @@ api:
   unsupported: "不支持 {key}，请去掉。支持的参数有：{known}。"
   unknown_model: "这里没有名为 {name} 的模型。请使用 {served}。"
   no_messages: "{key} 必须是至少含一条消息的列表。"
-  bad_message: "{key} 只能包含角色（{roles}）和文本内容。"
+  bad_message: "{key} 必须且只能包含角色（{roles}）和文本内容。用户消息还可以包含 image_url 和 video_url 部分。"
   bad_stream: "{key} 的用法不对。stream 取 true 或 false；stream_options 只接受 include_usage，且须开启 stream。"
   bad_limit: "{key} 必须是不小于 1 的整数。"
   bad_stop: "{key} 最多接受 {count} 段文本，每段 1 到 {length} 个字符。"
+  bad_media: "{key} 中有图像或视频不是 base64 data URL。路径和网址不会被读取，detail 只能是 auto。"
 
 export:
-  start: 导出
-  abort: 中止
-  hub: 上传到 Hugging Face
+  start: "导出"
+  abort: "中止"
+  hub: "上传到 Hugging Face"
   name_help: "exports/ 下的新文件夹。留空则根据任务名生成。"
   format_help: "合并模型是完整模型；适配器需要配合基座模型；GGUF 供 llama.cpp 和 Ollama 使用。"
   dtype_help: "auto 保持训练所用的精度。"
-  merged: 合并模型
-  adapter: 适配器
-  gguf: GGUF
-  empty_title: 可以导出了
+  merged: "合并模型"
+  adapter: "适配器"
+  gguf: "GGUF"
+  empty_title: "可以导出了"
   empty: "导出结果会在新进程中重新加载并与训练所得模型比对，通过后才算完成。其中附带对话模板、停止词元、模型卡和 Ollama Modelfile。"
-  file: 文件
-  size: 大小
+  file: "文件"
+  size: "大小"
   phase:
-    loading: 正在启动
-    writing: 正在加载模型并写入文件
-    verifying: 正在新进程中加载导出结果并比对
-    quantizing: 正在用 llama.cpp 量化并再次比对
-    uploading: 正在上传
+    loading: "正在启动"
+    writing: "正在加载模型并写入文件"
+    verifying: "正在新进程中加载导出结果并比对"
+    quantizing: "正在用 llama.cpp 量化并再次比对"
+    uploading: "正在上传"
   done: "已将 {name} 导出到 {path}"
   verified: "已在新进程中以 {type} 重新加载。对话模板和停止词元与训练时一致；{tokens} 个位置中有 {agreeing} 个的最可能词元与训练所得模型相同（平均 KL 散度 {divergence}）。"
   rounding_matters: "按同一指标，训练只让模型变化了 {effect}，因此舍入到 {type} 的误差在与基座的差异中占了很大比例。请导出更高精度的类型或适配器。"
   spaces_differ: "llama.cpp 在某些控制词元旁放置空格的方式与此模型的分词器不同，提示词会与训练时略有差异。合并模型没有这个问题。"
   window: "llama.cpp 对此模型系列不支持滑动窗口，因此文件的上下文长度为一个窗口，即 {window} 个词元。"
   uploaded: "已上传到 {url}"
-  aborted: 导出已中止，没有留下任何文件。
-  upload_aborted: 上传已中止。导出结果本身是完整的。
+  aborted: "导出已中止，没有留下任何文件。"
+  upload_aborted: "上传已中止。导出结果本身是完整的。"
   busy: "另一个导出正在进行。请等待或中止它。"
   no_dir: "未指定文件夹。请加上 --export_dir DIR。"
   exists: "{path} 已存在，导出不会覆盖。请换一个名称。"
@@ -758,33 +905,301 @@ export:
   hub_unreachable: "无法检查仓库 {name}：{reason}。请检查 HF_TOKEN 和网络连接。"
   repository_in_use: "仓库 {name} 中已有模型，导出不会覆盖。请换一个 export_hub_model_id。"
   upload_failed: "上传到 {name} 失败：{reason}。完整的导出结果在 {path}，可用 hf upload 上传。"
+  verified_rewards: "已在新进程中以 {type} 重新加载。对话模板与训练时一致；它对 {tokens} 段文本给出的奖励与训练所得模型相同（偏好的平均 KL 散度 {divergence}）。"
+  needs_quantized_base: "此适配器是在 {bits} 位基座模型上训练的。请以相同方式加载基座，否则回答会与任务中的略有不同。"
+  merged_into_quantized: "适配器已合并到训练时所用的 {bits} 位数值中，而不是基座模型的原始权重。"
+  needs_rope: "此适配器需要任务所用的 RoPE 缩放，而 peft 不会应用它。请按模型卡所示加载，或导出合并模型。"
+  no_modelfile: "Ollama 无法应用此类适配器，因此没有 Modelfile。如需用于 Ollama，请导出 merged 或 gguf。"
 
 card:
   origin: "使用 Tuneboard 从 {base} 微调而来。基座模型和数据的许可证依然适用。"
-  use: 用法
-  scored_before: 这些是任务自身权重在贪心解码下的得分。
-  verification: 验证
-  settings: 训练设置
-  setting: 设置
-  value: 值
+  use: "用法"
+  use_merged: "```python\nfrom transformers import pipeline\nchat = pipeline(\"text-generation\", \"{location}\")\nprint(chat([{{\"role\": \"user\", \"content\": \"Hello\"}}], do_sample=False)[0][\"generated_text\"][-1][\"content\"])\n```\n"
+  use_adapter: "```python\nfrom peft import AutoPeftModelForCausalLM\nfrom transformers import AutoTokenizer, GenerationConfig\nmodel = AutoPeftModelForCausalLM.from_pretrained(\"{location}\")\nmodel.base_model.model.generation_config = GenerationConfig.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_gguf: "```sh\nllama-server --model {file} --jinja --temp 0\nollama create my-model --file Modelfile\n```\n"
+  scored_before: "这些是任务自身权重在贪心解码下的得分。"
+  verification: "验证"
+  settings: "训练设置"
+  setting: "设置"
+  value: "值"
   adapter_base: "请替换为基座模型的文件夹或它在 Ollama 中的名称。"
   no_go_template: "没有 TEMPLATE：此对话模板无法简单地改写为 Ollama 的模板语言。请检查 Ollama 生成的提示词。"
-  use_merged: |
-    ```python
-    from transformers import pipeline
-    chat = pipeline("text-generation", "{location}")
-    print(chat([{{"role": "user", "content": "Hello"}}], do_sample=False)[0]["generated_text"][-1]["content"])
-    ```
-  use_adapter: |
-    ```python
-    from peft import AutoPeftModelForCausalLM
-    from transformers import AutoTokenizer, GenerationConfig
-    model = AutoPeftModelForCausalLM.from_pretrained("{location}")
-    model.base_model.model.generation_config = GenerationConfig.from_pretrained("{location}")
-    tokenizer = AutoTokenizer.from_pretrained("{location}")
-    ```
-  use_gguf: |
-    ```sh
-    llama-server --model {file} --jinja --temp 0
-    ollama create my-model --file Modelfile
-    ```
+  use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+
+method:
+  bits: "quantization_bit 为 {value}，但它必须是 4 或 8，或留空表示不量化。"
+  excludes: "{key} 不能与 {other} 同时使用。请关闭其中一个。"
+  stacks_plain_lora: "create_new_adapter 不能与 {key} 同时使用，因为只有普通 LoRA 适配器才能合成一个。请把之前的任务导出为合并模型，再在其上训练。"
+  cannot_stack: "{adapter} 不是普通 LoRA（可能是 DoRA、OFT 或未转换的 PiSSA），无法与其他适配器叠加。请把它合并到基座模型，再将结果用作 model_name_or_path。"
+  oft_size: "oft_rank 和 oft_block_size 必须恰有一个大于 0。请把另一个设为 0。"
+  refused: "无法在这些层上添加适配器，请修改 {key} 或 additional_target。peft 的说明：{reason}"
+  not_on_experts: "{key} 不适用于混合专家模型的专家。请关闭它，或在 lora_target 中指定其他层，例如 q_proj,k_proj,v_proj,o_proj。"
+  frozen_target: "{key} 指定的 {name} 位于模型已冻结的部分。请解冻该部分，或指定其他模块。"
+  frozen_vocabulary: "新增 token 需要训练 {name}，但它已被冻结。请关闭 freeze_language_model，或不要新增 token。"
+  quantized_target: "additional_target 指定的 {name} 已量化，无法完整训练。请改在 lora_target 中指定它，或将 quantization_bit 留空。"
+  quantized_already: "{name} 已经量化过。请将 quantization_bit 留空。"
+  needs_bitsandbytes: "quantization_bit 需要 bitsandbytes。安装命令：pip install \"tuneboard[bitsandbytes]\""
+  whole_and_lora: "叠加的适配器中，一个完整训练 {name}，另一个却在其上使用 LoRA。请修改 lora_target 或 additional_target，或把之前的适配器合并到基座模型。"
+  pissa_rank: "使用 pissa_init 时，lora_rank 最大为 {most}，即最窄的作用层的宽度。"
+  no_reference: "adapter_name_or_path 中的适配器在加载时会改写基座模型（如未转换的 PiSSA），因此关闭它也得不到参考模型。请使用其转换后的副本，或把它合并到基座模型。"
+  earlier_changed: "adapter_name_or_path 中有适配器在检查点保存之后发生了变化。请还原它，或开始新任务。"
+  nothing_trained: "按这些设置，没有可训练的权重。请检查 freeze_trainable_layers 和已冻结的部分。"
+  no_blocks: "在 {name} 中没有找到重复的层，冻结微调无层可选。请使用 lora 或 full。"
+  no_rope: "{name} 没有可缩放的旋转位置编码。请把 rope_scaling 设为 none。"
+  cannot_resize: "无法在 {name} 的输出头中为新 token 添加行。请去掉 add_tokens、add_special_tokens 和 resize_vocab。"
+  token_moved: "训练适配器 {adapter} 时，{token} 的编号是 {id}，而这里该编号对应另一个 token。请使用训练它时所用的模型，且不要搭配新增了其他 token 的适配器。"
+  damaged_changes: "无法读取 {path}（{reason}）。请从生成此适配器的任务中重新复制。"
+  stacked: "将在 {names} 之上训练新的适配器。保存的适配器已包含原有适配器，单独加载即可。"
+  rope_unneeded: "cutoff_len 未超过模型的 {length} 个位置，因此不应用 rope_scaling。"
+  experts_not_quantized: "bitsandbytes 不会量化堆叠的专家，而它们占了此模型的大部分。quantization_bit 省不了多少内存。"
+  experts_without_pissa: "pissa_init 不适用于堆叠的专家和路由器。它们的适配器与 LoRA 一样从零开始。"
+
+catalog:
+  text_only: "{name} · {family}，{size}"
+  sees_images: "{name} · {family}，{size}，支持图像"
+
+services:
+  needs_extra: "{key}：{name} 所需的包尚未安装。请运行：pip install \"tuneboard[{name}]\""
+
+tracker:
+  unknown: "report_to 不能是 {name}。请从 {known} 中选择，或填写 none。"
+  none_installed: "report_to 为 all，但没有安装任何跟踪工具。请运行：pip install \"tuneboard[tensorboard]\"，或填写 none。"
+  reporting: "正在上报到 {name}：{place}"
+  failed: "{name} 出错，不再接收此任务的数据：{reason}。训练不受影响。"
+  died: "{name} 意外结束，不再接收此任务的数据。训练不受影响。"
+  slow: "{name} 未在 {seconds} 秒内完成，可能缺少此任务的部分数据。任务自身的文件是完整的。"
+
+combination:
+  refused: "{first} 不能与 {second} 同时使用。请修改其中一个；可用的组合见 docs/scaling.md。"
+  missing_extra: "{setting} 所需的包尚未安装。请运行：pip install \"tuneboard[{extra}]\""
+
+scaling:
+  too_few_gpus: "{processes} 个进程需要同样多的 GPU，而此任务只能使用 {gpus} 块。请调低 num_processes、选择更多设备，或把 devices 设为 cpu。"
+  no_such_node: "node_rank 为 {rank}，但 nnodes 为 {nodes}，机器编号从 0 开始且必须小于该值。"
+  precisions_differ: "此任务的各设备会以不同的精度计算。请把 compute_type 设为它们都支持的精度。"
+  host_is_device: "没有 GPU 时，卸载到主机内存不会节省内存。只有卸载到磁盘才有效，且限于 single 和 ddp 后端。"
+
+deepspeed:
+  missing: "DeepSpeed 文件 {path} 不存在。请修正 deepspeed，或去掉它并设置 zero_stage 和 offload。"
+  malformed: "{path} 不是 DeepSpeed 配置。它必须是 JSON 对象，且 zero_optimization 中的 stage 为 0 到 3。"
+  refused: "{path} 开启了 {key}，Tuneboard 无法保证其结果精确。请从文件中删除它。"
+  disagrees: "{path} 把 {key} 设为 {value}，与设置 {setting} 不一致。请在文件中填写 \"auto\"，并通过该设置给出取值。"
+  unknown_auto: "{path} 中 {key} 为 \"auto\"，而 Tuneboard 没有对应的值。请填写一个值，或删除该键。"
+  own_schedule: "不使用 {path} 中的调度器。学习率由 lr_scheduler_type 和预热设置决定。"
+  as_stage_2: "{path} 要求的 ZeRO 阶段低于 2。将按阶段 2 运行，更新结果相同，内存占用更少。"
+
+ranks:
+  failed: "Rank {rank} 失败。{reason}"
+  killed: "Rank {rank} 被 {signal} 终止，其他进程也已结束。如果是 SIGKILL，可能是系统内存不足。恢复任务即可从最近的检查点继续。"
+  exited: "Rank {rank} 已结束，退出码为 {code}。原因见其输出。"
+  vanished: "Rank {rank} 未留下任何信息就结束了，其他进程也已结束。请检查它所在的机器，然后恢复任务，从最近的检查点继续。"
+  hung: "Rank {rank} 已有 {seconds} 秒没有进展，其他进程一直在等待。日志记录了它们停在何处。如果只是速度慢，请调高 ddp_timeout 后恢复。"
+  all_hung: "所有进程已有 {seconds} 秒没有进展。日志记录了各自停在何处。如果只是速度慢，请调高 ddp_timeout 后恢复。"
+  not_started: "torchrun 无法运行这些进程（{reason}）。使用多台机器时，请检查 master_addr 和 master_port。"
+  no_first_node: "没有机器管理此任务。请在其中一台上以 node_rank 0 启动。"
+  folder_not_shared: "Rank {rank} 无法访问 {path}。工作区须位于共享磁盘上，且在所有机器上路径相同。"
+
+doctor:
+  versions: "版本"
+  devices: "设备"
+  backends: "后端与可选组件"
+  usable: "可用"
+  install: "未安装：pip install \"tuneboard[{extra}]\""
+  broken: "已安装，但无法加载：{reason}"
+  no_gloo: "此 torch 版本不支持分布式"
+  device: "{name}：内存 {memory}，以 {precision} 计算"
+  unseen_gpus: "nvidia-smi 列出了 torch {version} 无法识别的 GPU。请安装与驱动匹配的 CUDA 版 torch。"
+  verifying: "每种方式各以 {precision} 训练一个微型模型，并与普通训练循环比对"
+  agrees: "一致（最大差异 {difference}）"
+  differs: "不一致！（最大差异 {difference}）"
+  failed: "失败：{reason}"
+
+llamafactory:
+  translated: "{key} 已按 {settings} 应用。"
+  ignored:
+    execution: "已忽略 {key}：它只影响速度或内存，这些由 Tuneboard 自行管理。"
+    records: "已忽略 {key}：它只影响过程中记录或保存的内容。"
+    secret: "{key} 是机密信息，不会被使用或保存。平台令牌请设置在 HF_TOKEN、MODELSCOPE_API_TOKEN 或 OPENMIND_HUB_TOKEN 中。"
+    harmless: "已忽略 {key}：它的取值没有任何影响。"
+    only_with: "已忽略 {key}：没有 {other} 时它不起作用。"
+  all_ignored: "以下各项不会改变结果，已忽略：{keys}。"
+  refused: "不支持 {key}。最接近的替代是 {instead}。"
+  both: "{first}\n{second}"
+  no_such_format: "此模型没有对话模板，Tuneboard 也无法为它生成 {name} 格式。请把 template 设为 default 或 plain，或填写 Jinja 文件的路径。"
+  other_format: "此模型不使用对话格式 {name}，因此改用它自带的模板。"
+  read_only: "{path} 由 LLaMA-Factory 创建，Tuneboard 不会修改它。请换一个 output_dir 开始新任务，需要时可沿用它的权重。"
+  past_run: "此任务由 LLaMA-Factory 创建，Tuneboard 只会读取它。"
+  not_resumable: "resume_from_checkpoint 必须是 true，或 output_dir 中 Tuneboard 任务的最新检查点。如需从其他权重继续，请用 adapter_name_or_path 或 model_name_or_path 指定。"
+  unknown_model: "{name} 不在模型列表中。请输入它的文件夹或在线仓库名称。"
+  only_scores: "此配置只为模型评分。请使用“评估”页，或用 tuneboard train 运行它。"
+  left_out: "表单略去了不支持的内容，因此由它启动的任务会有所不同。"
+  details: "已转换的键：{translated}。已忽略：{ignored}。"
+  no_model: "请指定任务，或提供配置文件或 model_name_or_path。"
+
+megatron:
+  only_full: "backend: megatron 会训练所有权重，因此 {key} 不能是 {value}。请设置 {key}: full，或选择其他后端。"
+  refuses: "backend: megatron 不能与 {key}: {value} 同时使用。请修改 {key}，或选择其他后端。"
+  processes: "无法分配 {processes} 个进程：tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size 为 {size}。请调整 num_processes，使进程总数为 {size} 的倍数。"
+  family: "backend: megatron 无法训练 {family} 模型。它支持以下稠密模型系列：{families}。请选择其他后端，例如 fsdp2。"
+  feature: "此模型的配置含有 {key}: {value}，backend: megatron 无法复现。请选择其他后端，例如 fsdp2。"
+  does_not_divide: "{key} 不能是 {value}，因为此模型的 {name}（{size}）不能被它整除。请选择能整除的值。"
+  fp8_needs: "fp8 需要 Transformer Engine，Ada、Hopper 或更新的 GPU，打包的输入，以及 compute_type: bf16。请用 pip install \"transformer-engine[pytorch]\" 安装，或关闭 fp8。"
+  fp8_width: "fp8 要求矩阵宽度为 {multiple} 的倍数，而这里有一个将是 {width}。请调低 tensor_model_parallel_size，或关闭 fp8。"
+
+optimizer:
+  bad_multiplier: "{key} 不能使用“{entry}”。每个名称只能出现一次，且系数须大于 0，例如 connector: 10, score: 5。"
+  nesterov_needs_momentum: "{key} 需要动量大于 0。请设置 momentum，例如 0.9。"
+  no_match: "{key} 指定的 {pattern} 不匹配任何参与训练的参数。参数名由以下部分组成：{known}。"
+  nothing_for_muon: "Muon 作用于隐藏线性层的矩阵，而此任务不训练这类矩阵。请换一个 optim。"
+  unused_embedding_rate: "loraplus_lr_ratio 留空时，loraplus_lr_embedding 不起作用。"
+  no_balancing_loss: "moe_aux_loss_coef 不起作用：此模型没有自带的均衡损失。"
+  no_router_output: "已设置 moe_aux_loss_coef，但此模型没有任何层把 token 路由给专家。请将它留空。"
+
+groups:
+  title: "参数组"
+  show: "显示参数组"
+  planning: "正在读取模型结构，不会加载权重。"
+  summary: "共 {total} 个参数，其中 {trained} 个参与训练。所示学习率为调度中的最高值。"
+  members: "参数"
+  count: "{count} 个参数"
+  rate: "学习率"
+  weight_decay: "衰减"
+  by_adamw: "由 AdamW 训练"
+  plot: "各层学习率"
+  axis: "0 为嵌入层，1 为第一个块，依此类推，直到最后的归一化层和输出头。"
+  unscaled: "无逐层衰减"
+
+reshard:
+  source: {label: "检查点", help: "Meta 格式或 transformers 格式的文件夹，只会被读取。"}
+  destination_help: "新文件夹或空文件夹。"
+  to: {label: "输出格式", help: "Meta 格式包含 params.json，每个 rank 一个 .pth 文件。Transformers（hf）是 Tuneboard 训练所用的格式。"}
+  shards: {label: "分片数", help: "Meta 格式为模型并行的 rank 数，默认与源相同。transformers 格式为文件数，默认每个文件最大约 4 GB。"}
+  experts: {label: "专家", help: "用于 transformers 的 MoE：像在内存中那样堆叠，或分开存放并按专家命名张量。"}
+  name: {label: "文件夹名称", help: "exports/ 下的新文件夹。留空则根据检查点名称生成。"}
+  choice:
+    meta: "Meta"
+    hf: "Transformers"
+    keep: "保持原样"
+    stacked: "堆叠"
+    separate: "分开"
+  start: "重新分片"
+  abort: "中止"
+  empty_title: "重新分片或转换检查点"
+  empty: "把 Meta 检查点按新的 rank 数切分，把下载的 Meta 模型转换成可微调的格式，或把微调后的模型转换回去。新文件夹完整写入后才会出现。"
+  checking: "正在检查分片"
+  written: "已完成 {percent}%"
+  bytes: "字节"
+  done: "已写入 {path}"
+  aborted: "重新分片已中止，没有留下任何文件。"
+  busy: "另一个重新分片正在进行。请等待或中止它。"
+  failed: "未写入 {path}：{reason}"
+  no_source: "请输入检查点的文件夹。"
+  bad_choice: "{name} 不能是 {value}。可选：{choices}。"
+  bad_shards: "shards 不能是 {value}。请填写不小于 1 的整数。"
+  bad_path: "有路径无法使用：{reason}"
+  not_checkpoint: "{path} 不是检查点文件夹。请指定包含 params.json 和 consolidated.00.pth，或包含 config.json 和权重的文件夹。"
+  adapter: "{path} 中只有适配器。请先用 tuneboard export 合并，再对导出结果重新分片。"
+  inside_source: "{path} 位于源文件夹内，而源文件夹不会被修改。请选择其他位置。"
+  exists: "{path} 已存在，重新分片不会覆盖。请选择新的文件夹。"
+  cannot_create: "无法创建 {path}：{reason}。请换一个文件夹。"
+  no_room: "输出需要 {needed} GB，而 {path} 只剩 {free} GB。请腾出空间，或选择其他磁盘。"
+  experts_need_hf: "experts 只适用于 transformers 到 transformers 的转换。请去掉它，或指定 transformers 文件夹并加上 --to hf。"
+  bad_rank: "rank {rank} 与 world_size {size} 不匹配。请同时指定两者并满足 0 <= rank < world_size，或都不指定。"
+  no_fairscale: "确定调用方的 rank 需要 fairscale。请运行：pip install \"tuneboard[fairscale]\""
+  no_groups: "fairscale 的模型并行组尚未初始化。请先调用 initialize_model_parallel，或指定 rank 和 world_size。"
+  not_object: "{path} 的内容不是 JSON 对象。请还原模型自带的文件。"
+  bad_value: "{path} 中的 {key} 无法使用：{reason}。请修正后重试。"
+  uneven_heads: "{path} 中的 n_heads 不能被 n_kv_heads 整除。请修正后重试。"
+  no_expert_count: "{name} 含有专家，但 params.json 缺少 moe_args.num_experts，请补上。"
+  bad_index: "{path} 缺少把张量映射到文件的 weight_map。请还原模型自带的文件。"
+  quantized: "{path} 已量化，其缩放系数无法迁移。请使用未量化的模型。"
+  missing_shard: "缺少 {path}。请还原它，或重新下载检查点。"
+  too_few_shards: "缺少 {path}：按张量形状和 params.json 应有 {expected} 个分片，实际有 {found} 个。请补齐其余分片，或修正 params.json。"
+  too_many_shards: "{path} 是多余的：按张量形状和 params.json 应有 {expected} 个分片，实际有 {found} 个。请删除多余的文件，或修正 params.json。"
+  repeated_shard: "{path} 与 {other} 的编号相同。请删除其中一个。"
+  broken_shard: "{path} 不完整或不是检查点：{reason}。请重新下载或复制。"
+  unsafe_shard: "{path} 含有张量和普通值以外的内容（{name}），加载时可能会执行代码，因此未加载。请获取只含权重的副本。"
+  not_state_dict: "{path} 不是 state dict。它必须把每个张量的名称直接映射到张量。"
+  unmappable: "{path} 中的 {name} 不是以普通张量存储的，或文件被重新打包过。请用 torch.save 重新保存。"
+  lacks_tensor: "{path} 缺少 {other} 中所含的 {name}。请检查所有文件是否来自同一个检查点。"
+  other_shape: "{name} 在 {path} 中为 {found}，在 {other} 中却为 {expected}。请检查所有分片是否来自同一个检查点。"
+  copies_differ: "{name} 在 {other} 和 {path} 中的值本应相同，实际却不同。请检查所有分片是否来自同一个检查点，且顺序正确。"
+  unknown_tensor: "{name} 在 {other} 和 {path} 中不同，且其切分方式未知。请删除它，或改成已知张量的名称。"
+  against_params: "{path} 中的 {name} 为 {found}，与 params.json 中的头数和专家数分成 {shards} 个分片的结果不符。请检查分片是否齐全，以及 params.json 是否属于此模型。"
+  impossible_size: "无法把模型切成 {shards} 个分片：{name} {what}。请换一个分片数。"
+  unit:
+    width: "的大小为 {count}，不能被分片数整除"
+    query_heads: "有 {count} 个注意力头（n_heads），不能被分片数整除"
+    kv_heads: "有 {count} 个 KV 头（n_kv_heads），该数与分片数必须成整数倍关系"
+    vision_heads: "有 {count} 个视觉注意力头，不能被分片数整除"
+  too_many_files: "{count} 个张量不够分成 {shards} 个分片。请减少分片数。"
+  other_family: "{path} 描述的是 {family} 模型，而 Meta 格式的输出只支持：{known}。"
+  not_in_meta: "{path} 设置了 {feature}，Meta 格式无法表达。请让此模型保持 transformers 格式。"
+  not_dense: "{path} 设置了 {feature}，而只有稠密的 Llama 模型才能转换为 transformers 格式。仍可用 --to meta 对它重新分片。"
+  model_lacks: "{path} 缺少张量 {name}。请检查检查点是否完整，以及描述文件是否与之配套。"
+  model_shape: "{path} 中的 {name} 为 {found}，而模型需要 {expected}。请检查检查点是否完整，以及描述文件是否与之配套。"
+  no_place: "{path} 含有张量 {name}，结果中没有它的位置。如果模型不需要它，请删除。"
+  expert_family: "{path} 是 {family} 模型，而专家重排只支持：{known}。"
+  bad_stack: "{path} 中的 {name} 为 {found}，不是 {count} 个专家的堆叠。请检查 config.json。"
+  no_protobuf: "读取 {path} 需要 protobuf。请运行：pip install protobuf"
+  taken_as_replicated: "有 {count} 个张量的布局未知（例如 {name}），已完整复制到每个分片。请确认这符合模型代码的预期。"
+  repeated_heads: "{heads} 个 KV 头各自在相邻的 rank 上重复存放。不会自行重复头的代码（例如 llama-models）必须以 n_kv_heads={shards} 构建模型。"
+  beyond_metas_code: "Meta 自己的 Llama 3 代码不遵循此模型的 {features}，因此给出的 logits 会与 transformers 不同。转换回来不会有任何损失。"
+  no_meta_tokenizer: "源文件夹中没有 tokenizer.model。如果加载结果的代码需要它，请从原始下载中复制。"
+  no_tokenizer: "{path} 中没有 tokenizer.model，因此结果不含分词器。训练前，请从该模型的 Hugging Face 版本中复制 tokenizer.json 和 tokenizer_config.json。"
+  bad_tokenizer: "无法转换 {path}（{reason}）。训练前，请从该模型的 Hugging Face 版本中复制 tokenizer.json 和 tokenizer_config.json。"
+  other_tokenizer: "{path} 有 {found} 个 token，而模型有 {expected} 个，因此未转换。训练前，请从该模型的 Hugging Face 版本中复制 tokenizer.json 和 tokenizer_config.json。"
+  base_tokenizer: "已转换 {path}，未附带对话模板，因为从名称 {name} 看它是基座模型。如果是对话模型，请在该文件夹名称中加入 Instruct 后重新转换。"
+  chat_tokenizer: "已转换 {path} 并采用 Meta 的对话格式，因为从文件夹名称看它是对话模型。该模板不呈现工具定义和工具调用。"
+  stacked_only: "transformers 只能加载专家堆叠存放的 GPT-OSS。如需用它加载此结果，请加上 --experts stacked 重新转换。"
+
+stage:
+  no_classifier: "{name} 无法成为奖励模型，因为 transformers 没有为 {family} 系列提供带 score 头的文本分类器。请选择其他模型。"
+  adapter_has_no_head: "适配器 {name} 属于语言模型，奖励模型无法继续训练它。请设置 create_new_adapter: true，在其上训练新的适配器。"
+  reward_adapter: "适配器 {name} 属于奖励模型，只为回答打分，不生成回答。请配合 stage: rm 使用。"
+  reward_model_cannot: "{name} 是奖励模型，只为回答打分，不生成回答，因此无法用于 {action}。请用 transformers 的 AutoModelForSequenceClassification 加载它。"
+  reward_model_compared: "{name} 是奖励模型，只为回答打分，不生成回答。只能用 stage: rm 在偏好对上为它评分。"
+  no_rewards: "{name} 是语言模型，自身不输出奖励，rm 阶段无从评分。请选择奖励模型或其他阶段。"
+  reference_unused: "pref_loss: {loss} 不使用参考模型。请去掉 ref_model，或选择 sigmoid、hinge 或 ipo。"
+  no_weight: "kto_chosen_weight 和 kto_rejected_weight 都是 0，学不到任何反馈。请调高其中一个。"
+  one_kind_of_feedback: "所有训练行的好坏标记都相同。好回答和差回答兼有时 KTO 效果最好；请检查 kto_tag 列。"
+  reference_tokenizer: "参考模型 {reference} 的词表与 {name} 不同，无法比较两者的概率。请选择分词器相同的 ref_model。"
+  reference_not_finite: "参考模型对 {file} 第 {row} 行给出的概率不是有效数值。请尝试把 compute_type 设为 fp32，或换一个 ref_model。"
+  reference_again: "已保存的参考对数概率缺失或与此任务不符，将重新计算。"
+  no_reference: "{name} 不是在这里训练的，其参考模型未知。请指定 ref_model，或用 pref_loss: simpo 获得无需参考模型的评分。"
+  dropout_off: "lora_dropout 在 {stage} 阶段不起作用：该阶段会关闭 dropout，使模型与参考模型可以比较。"
+  scored_as_sft: "{dataset} 中没有适合 {stage} 阶段的行，因此按监督微调的方式评分。"
+  other_vocabulary: "{base} 与 {tuned} 的词表不同，无法比较它们在纯文本上的损失。请用 --against none 分别评分。"
+
+curve:
+  pair_accuracy: "偏好对准确率"
+  likelihood_accuracy: "选中回答概率更高"
+  feedback_accuracy: "反馈准确率"
+  reward_margin: "奖励差距"
+  reward_chosen: "好回答的奖励"
+  reward_rejected: "差回答的奖励"
+  sft_loss: "选中回答的损失"
+  kl: "与参考模型的 KL"
+  perplexity: "困惑度"
+  training: "训练"
+  validation: "验证"
+
+vision:
+  limits_crossed: "{key} 小于 {low}（{least}）。请调高前者或调低后者。"
+  all_frozen: "开启 {key} 后，没有可训练的部分。请关闭 freeze_vision_tower 或 freeze_multi_modal_projector。"
+  only_language_model: "{name} 只用文本训练，开启 freeze_language_model 后将没有可训练的部分。请关闭它。"
+  no_processor: "{name} 没有 preprocessor_config.json，因此无法接受图像。请从它的来源模型中复制该文件。"
+  bad_processor: "{name} 的图像设置无法使用：{reason}。请从它的来源模型中复制 preprocessor_config.json。"
+  no_placeholder: "{name} 的配置用 token {id} 标记图像，但其分词器中没有该 token。请使用与模型配套的分词器。"
+  needs_av: "读取视频文件需要 PyAV：pip install \"tuneboard[video]\""
+  changed: "{file} 第 {row} 行：{name} 在数据读取之后被修改或删除。请还原它，然后恢复任务。"
+  changed_in_chat: "{name} 已被修改或删除。请重新添加。"
+  differs: "输入图像时，Tuneboard 的前向计算与模型自身的不一致，因此结果不可信。{reason}"
+  text_only: "此模型在这里只接受文本。图像和视频需要 SmolVLM 或 Qwen-VL 模型。"
+  no_video: "此模型接受图像，但不接受视频。"
+  unreadable: "无法把 {name} 作为图像或视频读取：{reason}"
+  left_out: "对话模板遗漏或重复了某个图像或视频。"
+  caption:
+    image: "{name} · {tokens} 个 token"
+    video: "{name} · {frames} 帧 · {tokens} 个 token"

@@ -22,7 +22,7 @@ def test_models_are_offered_with_their_facts_and_give_their_id(dashboard, page):
     field(page, KEY).blur()
     chosen("Qwen/Qwen3-VL-2B-Instruct")
 
-    for name in ("somebody/else", "HuggingFaceTB/SmolLM2-135M"):
+    for name in ("somebody/else", "Qwen/Qwen2.5-7B", "HuggingFaceTB/SmolLM2-135M"):
         type_in(name)
         field(page, KEY).press("Enter")
         chosen(name)

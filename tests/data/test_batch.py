@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tuneboard.data.batch import Batch
 from tuneboard.data.micro_batches import split_step
 from tuneboard.data.tokens import Tokens
+from tuneboard.model.budget import Budget
 
 CPU = torch.device("cpu")
 layouts = st.sampled_from(["shared", "packed", "padded", "alone"])
@@ -69,3 +70,11 @@ def test_a_common_prefix_is_stored_once():
     rows = [(Tokens(np.array([*range(100), 200 + n, 1], np.int32), np.arange(102) > 99),) for n in range(10)]
     (members,) = split_step(rows, "shared", 128)
     assert Batch(members, "shared", CPU).shape == (1, 100 + 10 * 2)
+
+
+def test_a_long_shared_prefix_widens_a_pass_as_far_as_memory_allows():
+    rows = [(Tokens(np.array([*range(400), *[500 + n] * 60], np.int32), np.arange(460) > 430),) for n in range(16)]
+    budgets = [Budget(1024, False, most) for most in (1024, 1200, 10**6)]
+    assert [budget.tokens_for(rows, "shared") for budget in budgets] == [1024, 1200, 2000]
+    assert budgets[2].tokens_for(rows, "packed") == 1024
+    assert len(split_step(rows, "shared", 2000)) == 1 < len(split_step(rows, "shared", 1024))

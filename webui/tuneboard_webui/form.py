@@ -17,6 +17,7 @@ from tuneboard_webui.form_values import PICKED_LISTS, PRESET_KEY
 from tuneboard_webui.page import Inputs, Label, Page, Updates
 
 _FOLDED_SECTIONS = [name for name in SECTIONS if name != "basic"]
+_CONDITIONAL = list(filter(condition, Settings.model_fields))
 
 
 class Form:
@@ -26,6 +27,7 @@ class Form:
         self.widgets: dict[str, Any] = {PRESET_KEY: gr.Textbox(self._first[PRESET_KEY], visible="hidden")}
         #: Where a wrong value is explained: under Start, and again in the section that holds it.
         self._notes: dict[str, Any] = {}
+        self._folds: dict[str, Any] = {}
         # A fixed key and secret, or the draft would not outlive a restart. It holds nothing secret.
         self._draft = gr.BrowserState(storage_key="tuneboard-draft", secret="tuneboard")
 
@@ -39,7 +41,7 @@ class Form:
     def add_sections(self, extras: Mapping[str, Callable[[], object]]) -> None:
         """`extras` adds more to the end of a section."""
         for name in _FOLDED_SECTIONS:
-            with self._page.folded(f"section.{name}"):
+            with self._page.folded(f"section.{name}", visible=_has_fields(name, self._first)) as self._folds[name]:
                 self._notes[name] = self._page.html(f"{name}-note")
                 if name == "method":
                     labels: dict[str, Label] = {"label": "page.model_folder", "info": "page.model_folder_help"}
@@ -77,7 +79,8 @@ class Form:
         page.on([page.app.load], self._open, [self._draft], self.parts)
         page.on(self.changes, self._check, self.parts, [self._draft, *self._notes.values()], latest_only=True)
         switches = {needed.key for key in Settings.model_fields if (needed := condition(key))}
-        page.on([widgets[key].change for key in switches], self._reveal, self.parts, self.parts, latest_only=True)
+        revealed = [*(widgets[key] for key in _CONDITIONAL), *self._folds.values()]
+        page.on([widgets[key].change for key in switches], self._reveal, self.parts, revealed, latest_only=True)
         choosing = [widgets[key].change for key in ("dataset", "finetuning_type", "stage")]
         page.on(choosing, self._follow_preset, self.parts, self.parts, latest_only=True)
         lists = [widgets[key] for key in (*PICKED_LISTS, "devices")]
@@ -134,8 +137,8 @@ class Form:
 
     def _reveal(self, _: str, inputs: Inputs) -> Updates:
         current = self._read(inputs)
-        conditional = filter(condition, Settings.model_fields)
-        return {self.widgets[key]: gr.update(visible=_visibility(key, current)) for key in conditional}
+        fields = {self.widgets[key]: gr.update(visible=_visibility(key, current)) for key in _CONDITIONAL}
+        return {**fields, **{fold: gr.update(visible=_has_fields(name, current)) for name, fold in self._folds.items()}}
 
     def _follow_preset(self, _: str, inputs: Inputs) -> Updates:
         current = self._read(inputs)
@@ -171,6 +174,10 @@ def remember(language: str, **changes: Any) -> None:
 
 def _visibility(key: str, widgets: Mapping[str, Any]) -> bool | str:
     return applies(key, widgets) or "hidden"
+
+
+def _has_fields(section: str, widgets: Mapping[str, Any]) -> bool | str:
+    return any(applies(key, widgets) for key in SECTIONS[section].model_fields) or "hidden"
 
 
 def _choice_label(choice: str, language: str) -> str:

@@ -63,8 +63,8 @@ class Page:
         self._timers[timer] = tab
         return timer
 
-    def folded(self, key: str) -> Any:
-        return self.make(gr.Accordion, {"label": key}, open=False, elem_id=key.replace(".", "-"))
+    def folded(self, key: str, **properties: Any) -> Any:
+        return self.make(gr.Accordion, {"label": key}, open=False, elem_id=key.replace(".", "-"), **properties)
 
     def html(self, name: str, **properties: Any) -> Any:
         return gr.HTML(elem_id=name, elem_classes="tb", apply_default_css=False, **{"js_on_load": None, **properties})

@@ -37,6 +37,7 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
             auth=login,
             theme=gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts),
             css_paths=sorted(Path(__file__).parent.glob("*.css")),
+            head=f"<script>{Path(__file__).with_name('model_field.js').read_text(encoding='utf-8')}</script>",
             app_kwargs={"middleware": guards},
             max_file_size=f"{MAX_UPLOAD_MB}mb",
             footer_links=[],

@@ -59,7 +59,7 @@ class Runner:
 
     def _passes(self, groups: Sequence[Group]) -> list[Pass]:
         setup, backend = self.setup, self.backend
-        shares = share_out(groups, setup.layout, setup.budget.tokens, backend.replicas)
+        shares = share_out(groups, setup.layout, setup.budget.tokens_for(groups, setup.layout), backend.replicas)
         passes = [Pass(Batch(members, setup.layout, self.team.device)) for members in shares[backend.replica]]
         if missing := max(map(len, shares)) - len(passes):
             cheapest = min(groups, key=lambda group: sum(map(len, group)))

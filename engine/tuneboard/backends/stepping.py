@@ -56,7 +56,7 @@ class DataParallel:
         """Leaves the gradients with the back end, and gives the loss function's sums over all processes."""
         self._module.train()
         factor = self.loss_scale * self.replicas / denominator  # every back end averages over the processes
-        totals = []
+        totals: list[Tensor] = []
         for own in passes:
             with self._accumulating(last=len(totals) + 1 == len(passes)):
                 shelf = self._activation_shelf

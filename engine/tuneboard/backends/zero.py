@@ -125,7 +125,8 @@ def _gathered_as_wholes(deepspeed: Any, units: dict[nn.Module, nn.Module]) -> It
     """
     for unit, gatherer in units.items():
         for parameter in unit.parameters():
-            deepspeed.zero.register_external_parameter(gatherer, parameter)
+            for module in {unit, gatherer}:  # generation calls the head without the scorer
+                deepspeed.zero.register_external_parameter(module, parameter)
     parts = [part for unit in units for part in unit.modules() if part is not unit]
     earlier = [(hooks, set(hooks)) for part in parts for hooks in (part._forward_pre_hooks, part._forward_hooks)]
     yield
@@ -135,6 +136,7 @@ def _gathered_as_wholes(deepspeed: Any, units: dict[nn.Module, nn.Module]) -> It
 
 
 def _import_deepspeed(team: Team) -> Any:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # DeepSpeed imports MLflow wherever it is installed
     os.environ["DS_ACCELERATOR"] = team.device.type
     for name, value in {"RANK": team.rank, "WORLD_SIZE": team.size, "LOCAL_RANK": 0}.items():
         os.environ.setdefault(name, str(value))

@@ -14,6 +14,7 @@ from tuneboard.cli.parsing import Parser
 from tuneboard.config.resolve import check_inputs, resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings
+from tuneboard.importing import heavy_imports
 from tuneboard.messages import InputError, first_line
 from tuneboard.runs.check_report import Groups, Histogram, Report, ShownExample
 from tuneboard_locales import translate
@@ -69,7 +70,8 @@ def run_with_progress(settings: Settings) -> "Preflight":
         bar.update(rows - bar.n)
 
     with bar, redirect_stdout(sys.stderr):  # some libraries print when they are imported
-        from tuneboard.preflight.report import run_preflight
+        with heavy_imports():
+            from tuneboard.preflight.report import run_preflight
 
         return run_preflight(settings, on_row)
 

@@ -16,6 +16,7 @@ def doctor(words: list[str]) -> int:
     parser.add_switch("verify")
     options = parser.parse_args(words)
 
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # DeepSpeed imports it
     from tuneboard.diagnosis import survey
 
     _show("doctor.versions", survey.versions())

@@ -25,7 +25,7 @@ def deepspeed_config(settings: Settings, compute_type: str, device_type: str) ->
     own = read_own(settings)
     given = own.get("zero_optimization", {})
     stage = zero_stage(settings)
-    zero = {"stage": stage, **_BUCKETS, **(_STAGE_3_BUCKETS if stage == 3 else {})}
+    zero: dict[str, Any] = {"stage": stage, **_BUCKETS, **(_STAGE_3_BUCKETS if stage == 3 else {})}
     zero.update({key: value for key, value in given.items() if value != "auto" and key != "stage"})
     for kind, key in (("optimizer", "offload_optimizer"), ("weights", "offload_param")):
         if kind in settings.offload or _offloads(given, key):

@@ -1,9 +1,10 @@
 """Splits a step's examples into forward passes under a token budget. No split changes the step's result."""
 
+import statistics
 from collections.abc import Sequence
 
 from tuneboard.data.batch import Layout, shared_length
-from tuneboard.data.tokens import Group
+from tuneboard.data.tokens import Group, Tokens
 
 
 def split_step(groups: Sequence[Group], layout: Layout, budget: int, passes: int = 1) -> list[list[Group]]:
@@ -27,6 +28,12 @@ def split_step(groups: Sequence[Group], layout: Layout, budget: int, passes: int
         else:
             low = middle + 1
     return packs
+
+
+def usual_prefix(groups: Sequence[Group]) -> int:
+    """How many tokens a typical group shares with its neighbour in a pack."""
+    firsts = sorted((group[0] for group in groups), key=Tokens.content)
+    return int(statistics.median(map(shared_length, firsts, firsts[1:]))) if len(firsts) > 1 else 0
 
 
 def _pack(groups: Sequence[Group], layout: Layout, budget: int) -> list[list[Group]]:

@@ -1,5 +1,6 @@
 """Runs a function in a team of fresh processes, forked from one that has the libraries loaded already."""
 
+import gc
 import multiprocessing
 import os
 import tempfile
@@ -65,6 +66,7 @@ def _member(
     os.environ.update(
         environment, RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(size), LOCAL_WORLD_SIZE=str(size)
     )
+    gc.freeze()  # or a collection would touch, and so copy, every page that the fork shares
     try:
         torch.set_num_threads(1)
         device = pick_device(ExecutionSection(devices=("cpu",) if device_type == "cpu" else ()))

@@ -1,13 +1,15 @@
 """The process that evaluates. Its supervisor starts it with the evaluation's folder."""
 
+from tuneboard.importing import heavy_imports
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.worker_host import host
 
 
 def _work(run: Run, reporter: Reporter) -> None:
-    from tuneboard.evaluation.job import run_evaluation
-    from tuneboard.model.hardware import keep_freed_memory
+    with heavy_imports():
+        from tuneboard.evaluation.job import run_evaluation
+        from tuneboard.model.hardware import keep_freed_memory
 
     keep_freed_memory()
     run_evaluation(run, reporter)

@@ -3,6 +3,7 @@
 import shutil
 
 from tuneboard.config.shipping import ExportOptions
+from tuneboard.importing import heavy_imports
 from tuneboard.runs.child import Parent, work_for_parent
 from tuneboard.runs.exports import check_export, own_draft
 from tuneboard.runs.trained import Trained
@@ -14,7 +15,8 @@ def _work(parent: Parent) -> None:
     draft = own_draft(check_export(trained, options))
     parent.clean_up = lambda: shutil.rmtree(draft, ignore_errors=True)
 
-    from tuneboard.exporting.job import export_run
+    with heavy_imports():
+        from tuneboard.exporting.job import export_run
 
     export_run(trained, options, parent.tell)
 

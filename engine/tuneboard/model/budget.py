@@ -1,18 +1,21 @@
 """How many tokens go into a forward pass, and whether layers are recomputed, from memory measured on this model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.batch import Batch, Layout
+from tuneboard.data.micro_batches import usual_prefix
+from tuneboard.data.tokens import Group
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.scorer import Scorer
 
 #: Beyond these, a wider pass is no faster.
 MAX_TOKENS = {"cuda": 16384, "default": 1024}
+_PASS_OVER_PREFIX = 5
 _USABLE_SHARE = 0.7
 _PROBE_TOKENS = 16
 
@@ -21,6 +24,13 @@ _PROBE_TOKENS = 16
 class Budget:
     tokens: int
     checkpointing: bool
+    #: What memory allows, where that is more than `tokens` and the user has not chosen.
+    most_tokens: int = 0
+
+    def tokens_for(self, groups: Sequence[Group], layout: Layout) -> int:
+        """Each pass computes a shared prefix again, so a long one pays for wider passes."""
+        prefix = usual_prefix(groups) if layout == "shared" and self.most_tokens > self.tokens else 0
+        return max(self.tokens, min(self.most_tokens, _PASS_OVER_PREFIX * prefix))
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,8 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
     checkpointing = too_large if settings.gradient_checkpointing == "auto" else settings.gradient_checkpointing
     per_token = (checkpointing and needs.per_token_checkpointed) or needs.per_token
     ceiling = MAX_TOKENS.get(device.type, MAX_TOKENS["default"])
-    return Budget(requested or int(np.clip(room / per_token, 1, ceiling)), checkpointing)
+    fitting = max(1, int(room / per_token))
+    return Budget(requested or min(fitting, ceiling), checkpointing, requested or fitting)
 
 
 def measure_needs(scorer: Scorer, layout: Layout) -> Needs:

@@ -41,7 +41,7 @@ class Setup:
     stream: WeightStream | None = None
 
     def micro_batches(self, groups: list[Group]) -> list[Batch]:
-        passes = split_step(groups, self.layout, self.budget.tokens)
+        passes = split_step(groups, self.layout, self.budget.tokens_for(groups, self.layout))
         return [Batch(members, self.layout, self.scorer.device) for members in passes]
 
     def settle_budget(self, settings: Settings, free_bytes: float) -> None:
@@ -55,8 +55,8 @@ class Setup:
         """After running out of memory on these groups. False if nothing is left to try."""
         largest = max(self.micro_batches(groups), key=lambda batch: batch.shape[0] * batch.shape[1])
         if any(len(batch.groups) > 1 for batch in self.micro_batches(groups)):
-            tokens = min(self.budget.tokens, largest.shape[0] * largest.shape[1]) // 2
-            self.budget = replace(self.budget, tokens=tokens)
+            tokens = min(self.budget.tokens_for(groups, self.layout), largest.shape[0] * largest.shape[1]) // 2
+            self.budget = replace(self.budget, tokens=tokens, most_tokens=tokens)
         elif may_checkpoint and not self.budget.checkpointing and self.scorer.can_checkpoint:
             self.scorer.set_checkpointing()
             self.budget = replace(self.budget, checkpointing=True)

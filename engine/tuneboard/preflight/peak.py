@@ -1,7 +1,5 @@
 """The most memory that one process of a run holds at a time."""
 
-from dataclasses import astuple
-
 import numpy as np
 import torch
 
@@ -35,10 +33,15 @@ class Process:
     def peak(self, steps: list[list[Group]]) -> int:
         held = self._held
         longest = max(len(tokens) for step in steps for group in step for tokens in group)
-        budget, checkpointing = astuple(self._budget(longest))
+        checkpointing = (budget := self._budget(longest)).checkpointing
         layout, replicas = self._layout(), scaling.data_parallel_size(self._settings)
         working = 0.0
-        for share in (share for step in steps for share in share_out(step, layout, budget, replicas) if share):
+        for share in (
+            share
+            for step in steps
+            for share in share_out(step, layout, budget.tokens_for(step, layout), replicas)
+            if share
+        ):
             passes = [Batch(groups, layout, self._device) for groups in share]
             slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not checkpointing else 1.0
             largest = max(self._pass(batch, checkpointing, slack) for batch in passes) + held.copies

@@ -26,7 +26,8 @@ def abort(run: Run) -> State:
     supervisor = state.supervisor()
     if state.status in ACTIVE:
         run.abort_request.touch()
-        if wait(run, _SUPERVISOR_GRACE_SECONDS).status in (*ACTIVE, "interrupted"):
+        wait(run, _SUPERVISOR_GRACE_SECONDS)
+        if run.recorded_state().status in ACTIVE:
             # The supervisor does not answer. Once it is gone, state.json is ours to write.
             end_tree(supervisor, state.run_id)
             queue.leave(state.run_id)

@@ -148,7 +148,8 @@ class Run:
             state = self.recorded_state()  # it may have recorded its end just now
             if state.status in ACTIVE and not self._is_alive(state):
                 last_sign = self.progress_file.stat().st_mtime if self.progress_file.exists() else 0.0
-                return replace(state, status="interrupted", ended=max(last_sign, state.started or 0.0))
+                status: Status = "aborted" if self.abort_request.exists() else "interrupted"
+                return replace(state, status=status, ended=max(last_sign, state.started or 0.0))
         return state
 
     def _is_alive(self, state: State) -> bool:

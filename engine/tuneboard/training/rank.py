@@ -13,6 +13,7 @@ from tuneboard.backends.joining import join_team
 from tuneboard.backends.team import Team
 from tuneboard.config import workspace
 from tuneboard.config.sections.execution import ExecutionSection
+from tuneboard.importing import heavy_imports
 from tuneboard.messages import InputError
 from tuneboard.model.hardware import pick_device
 from tuneboard.runs.progress import Reporter
@@ -63,7 +64,8 @@ def take_part(devices: tuple[str, ...], find_run: Callable[[Team], Run | None]) 
 
 
 def _work(run: Run, reporter: Reporter, team: Team) -> None:
-    from tuneboard.training.job import run_training
+    with heavy_imports():
+        from tuneboard.training.job import run_training
 
     reporter.phase("starting")
     run_training(run, reporter, team)

@@ -1,6 +1,7 @@
 """What a supervisor starts with a run's folder: the process that trains, or the launcher of several."""
 
 from tuneboard.config import scaling
+from tuneboard.importing import heavy_imports
 from tuneboard.runs.progress import Progress, Reporter
 from tuneboard.runs.ranks import Board
 from tuneboard.runs.run import Run
@@ -11,7 +12,8 @@ from tuneboard.runs.worker_host import Outcome, host
 def _work(run: Run, reporter: Reporter) -> Outcome | None:
     settings = settings_of(run)
     if (size := scaling.world_size(settings)) == 1:
-        from tuneboard.training.job import run_training
+        with heavy_imports():
+            from tuneboard.training.job import run_training
 
         run_training(run, reporter)
         return None

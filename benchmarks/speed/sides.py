@@ -1,0 +1,93 @@
+"""One timed training by each side, in a process and a folder of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from peers import python_of
+
+HERE = Path(__file__).resolve().parent
+#: The peer, its rows a pass, and whether it recomputes layers. None is the best found: a GPU wants a whole step.
+PEERS = {
+    "llamafactory-defaults": ("llamafactory", 2, True),
+    "llamafactory-tuned": ("llamafactory", None, False),
+    "trl-defaults": ("trl", 8, True),
+    "trl-tuned": ("trl", None, False),
+    **({"liger": ("liger", None, False), "unsloth": ("unsloth", None, False)} if torch.cuda.is_available() else {}),
+}
+NAMES = ("tuneboard", "tuneboard-unshared", "plain", *PEERS)
+
+
+class SideFailedError(Exception):
+    pass
+
+
+def run(side, workload, model, options):
+    """Seconds in training, seconds from launch to the first loss, the last loss and the peak memory."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "rows.json").write_text(json.dumps(workload.rows))
+        if side.startswith("tuneboard"):
+            return _run_tuneboard(side, workload, model, options, folder)
+        peer, batch, checkpointing = PEERS.get(side, ("plain", 1, False))
+        batch = min(workload.step_rows, batch or (workload.step_rows if torch.cuda.is_available() else 1))
+        job = {**vars(workload), "method": workload.method, "stage": workload.stage, "model": str(model)}
+        job.update(
+            peer=peer, batch=batch, checkpointing=checkpointing, precision=options.precision, template=options.template
+        )
+        (folder / "job.json").write_text(json.dumps(job))
+        if not (python := sys.executable if peer == "plain" else python_of(peer, options.peers)):
+            raise SideFailedError("it does not install here")
+        launched = time.time()
+        _finish(_start([python, HERE / ("plain_loop.py" if peer == "plain" else "peer_run.py")], folder), folder)
+        result = json.loads((folder / "result.json").read_bytes())
+        return {**result, "first_loss": result["first_loss_at"] - launched}
+
+
+def _run_tuneboard(side, workload, model, options, folder):
+    answers = "chosen: response, rejected: rejected" if workload.stage == "dpo" else "response: response"
+    settings = {
+        "model_name_or_path": model,
+        "dataset": folder / "rows.json",
+        "columns": f"{{prompt: prompt, {answers}{', system: system' * ('system' in workload.rows[0])}}}",
+        "stage": workload.stage,
+        "finetuning_type": workload.method,
+        "cutoff_len": workload.cutoff,
+        "global_batch_size": workload.step_rows,
+        "num_train_epochs": 1,
+        "disable_shuffling": True,
+        "compute_type": options.precision,
+        "share_prefixes": side == "tuneboard",
+        "output_dir": "run",
+    }
+    log, launched = folder / "run" / "trainer_log.jsonl", time.time()
+    process = _start([sys.executable, "-m", "tuneboard", "train", *(f"{k}={v}" for k, v in settings.items())], folder)
+    while process.poll() is None and not (log.exists() and log.stat().st_size):
+        time.sleep(0.1)
+    first_loss = time.time() - launched
+    _finish(process, folder)
+    results = json.loads((folder / "run" / "train_results.json").read_bytes())
+    return {
+        "seconds": results["train_seconds"] + results["reference_seconds"],
+        "first_loss": first_loss,
+        "last_loss": json.loads(log.read_text().splitlines()[-1])["loss"],
+        "peak": results["peak_memory_bytes"],
+    }
+
+
+def _start(command, folder):
+    # One GPU, or LLaMA-Factory and TRL would spread over all.
+    first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    own = {"TUNEBOARD_HOME": str(folder), "HF_DATASETS_CACHE": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": first_gpu}
+    with (folder / "output.txt").open("w") as output:
+        return subprocess.Popen(command, cwd=folder, env={**os.environ, **own}, stdout=output, stderr=output)
+
+
+def _finish(process, folder):
+    if process.wait():
+        raise SideFailedError(f"exit code {process.returncode}: " + (folder / "output.txt").read_text()[-1500:])

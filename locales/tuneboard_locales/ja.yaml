@@ -1,0 +1,1205 @@
+# This translation is model-written.
+language_name: "日本語"
+verbatim: "{text}"
+did_you_mean: "{name} の誤りではありませんか？"
+
+field:
+  model_name_or_path: {label: "モデル", help: "選択するか、Hugging Face の名前またはフォルダーを入力します。"}
+  dataset: {label: "データセット", help: "1 つ以上選択するか、ファイルやフォルダーのパスを入力します。"}
+  finetuning_type: {label: "手法", help: "LoRA と OFT は小さなアダプターを、Freeze は一部の層を学習します。フルはすべての重みを更新し、はるかに多くのメモリを使います。"}
+  eval_dataset: {label: "検証データセット", help: "学習には使いません。検証曲線とスコアの算出に使います。"}
+  val_size: {label: "検証データの割合", help: "検証データセットの代わりに、1 未満の割合か行数を指定します。"}
+  dataset_dir: {label: "データフォルダー", help: "データファイルと dataset_info.json の置き場所。"}
+  columns: {label: "列", help: "列と役割の対応。例: {{prompt: col_a, response: col_b}}"}
+  cutoff_len: {label: "行の最大長", help: "トークン数。モデルのコンテキスト長が上限です。"}
+  overlong: {label: "長すぎる行", help: "末尾を切り詰めるか、除外します。"}
+  max_samples: {label: "行数の上限", help: "各データセットの先頭の行だけを読み込みます。"}
+  mix_strategy: {label: "混合方法", help: "データセットを連結するか、どれか (under) またはすべて (over) を使い切るまで重みに応じて混合します。"}
+  interleave_probs: {label: "混合の重み", help: "データセットごとに 1 つ、カンマ区切りで。空欄なら均等です。"}
+  max_record_mb: {label: "レコードの最大サイズ", help: "MiB 単位。これを超えるレコードのあるファイルは読み込みません。"}
+  max_record_depth: {label: "ネストの上限", help: "1 レコード内のリストとオブジェクトの階層数。"}
+  max_unpacked_mb: {label: "展開後の最大サイズ", help: "MiB 単位。圧縮ファイルとブックが対象です。"}
+  disable_shuffling: {label: "ファイルの順序を維持", help: "オフなら、シードに基づいてエポックごとにシャッフルします。"}
+  template: {label: "チャットテンプレート", help: "空欄ならモデル付属のもの、plain なら簡易形式。LLaMA-Factory の名前や Jinja ファイルのパスも使えます。"}
+  default_system: {label: "システムプロンプト", help: "指定のない行に使います。"}
+  enable_thinking: {label: "思考モード", help: "思考モードのあるテンプレートに渡されます。"}
+  train_on_prompt: {label: "プロンプトも学習", help: "オフなら回答だけを学習します。"}
+  mask_history: {label: "最後の回答のみ学習", help: "それより前の回答は文脈としてのみ使います。"}
+  stage: {label: "ステージ", help: "行から何を学習するか。sft は回答を、pt は生テキストを模倣します。dpo は採用・不採用の回答ペアから、kto は良否ラベル付きの回答から学習します。rm は回答を採点するモデルを学習します。"}
+  lora_rank: {label: "LoRA ランク", help: "大きいほど多くを学習でき、メモリも多く使います。"}
+  lora_alpha: {label: "LoRA alpha", help: "更新量は alpha ÷ ランク倍になります。空欄ならランクの 2 倍です。"}
+  lora_dropout: {label: "LoRA ドロップアウト", help: "学習時にアダプターの入力を落とす割合。"}
+  lora_target: {label: "LoRA の対象層", help: "モジュール名。all ならヘッド以外のすべての線形層です。"}
+  additional_target: {label: "フル学習するモジュール", help: "アダプターとは別に全体を学習します。例: lm_head"}
+  adapter_name_or_path: {label: "開始時のアダプター", help: "続けて学習するアダプターのフォルダーかハブ上の名前。カンマ区切りで複数指定すると、最後のものを学習し、残りは凍結します。"}
+  trust_remote_code: {label: "モデル独自のコードを実行", help: "それを必要とする、信頼できるモデルにのみ使ってください。"}
+  learning_rate: {label: "学習率", help: "スケジュール中の最大値。"}
+  num_train_epochs: {label: "エポック数", help: "データを何周するか。"}
+  max_steps: {label: "ステップ数", help: "0 より大きいとエポック数より優先されます。"}
+  global_batch_size: {label: "サンプル数/ステップ", help: "空欄ならバッチサイズ × 勾配累積ステップ数です。"}
+  tokens_per_step: {label: "トークン数/ステップ", help: "サンプル数の代わりに、各ステップをこのトークン数まで詰めます。"}
+  per_device_train_batch_size: {label: "バッチサイズ", help: "ステップあたりのサンプル数だけを決めます。メモリ使用量はマイクロバッチのトークン数で決まります。"}
+  gradient_accumulation_steps: {label: "勾配累積ステップ数", help: "バッチサイズに掛けられます。"}
+  lr_scheduler_type: {label: "スケジュール", help: "学習率の変化のさせ方。"}
+  warmup_steps: {label: "ウォームアップステップ数", help: "0 より大きいとウォームアップの割合より優先されます。"}
+  warmup_ratio: {label: "ウォームアップの割合", help: "学習率を 0 から上げていくステップの割合。"}
+  optim: {label: "オプティマイザー", help: "2 つの AdamW はどちらも同じ fused AdamW です。adamw_8bit、adafactor、muon は保持する状態が少なめです。"}
+  adam_beta1: {label: "Adam beta 1", help: "勾配の移動平均の減衰率。"}
+  adam_beta2: {label: "Adam beta 2", help: "勾配の二乗の移動平均の減衰率。"}
+  adam_epsilon: {label: "Adam epsilon", help: "除算を安定させます。"}
+  weight_decay: {label: "重み減衰", help: "正規化層、バイアス、ゲインには適用しません。"}
+  max_grad_norm: {label: "勾配クリッピング", help: "勾配ノルムの上限。0 で無効になります。"}
+  seed: {label: "シード", help: "データの分割と順序、アダプターの初期値、ドロップアウトを固定します。"}
+  packing: {label: "トークン数でステップを構成", help: "ステップあたりのトークン数を、バッチサイズ × 勾配累積ステップ数 × 行の最大長にします。"}
+  output_dir: {label: "ラン名", help: "この画面では、名前か saves/ 配下のフォルダー。空欄なら時刻から生成します。"}
+  logging_steps: {label: "ログ間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。最初と最後のステップは必ず記録します。"}
+  eval_steps: {label: "検証間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。空欄ならラン中に 5 回。終了時は必ず検証します。"}
+  max_new_tokens: {label: "回答の最大長", help: "評価用に回答を生成するときのトークン数。"}
+  max_predictions: {label: "生成する回答数", help: "検証データから抽出する行数。空欄なら全行です。損失は常に全行で計算します。"}
+  save_steps: {label: "チェックポイント間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。終了時と停止時にも保存します。"}
+  save_minutes: {label: "チェックポイント間隔 (分)", help: "前回の保存からの分数。この方法で保存した最新の 2 つを残します。"}
+  save_total_limit: {label: "残すチェックポイント数", help: "新しいものから残し、必要なら最良のものも残します。空欄ならすべて残します。"}
+  early_stopping_steps: {label: "早期終了", help: "検証でこの回数続けて損失が下がらなければ終了します。"}
+  load_best_model_at_end: {label: "最良のチェックポイントを採用", help: "検証損失が最小のステップを結果にします。"}
+  overwrite_output_dir: {label: "上書き", help: "同名の過去のランの結果を削除します。"}
+  devices: {label: "デバイス", help: "使う GPU の番号、または cpu。空欄なら先に空いたものを使います。"}
+  compute_type: {label: "精度", help: "auto はデバイスで正しく高速に動くものを選びます。"}
+  layout: {label: "レイアウト", help: "パッキングするとパディングがなくなります。auto はモデルが対応していればパッキングします。"}
+  micro_batch_tokens: {label: "トークン数/マイクロバッチ", help: "数値または auto。メモリと速度に影響しますが、結果は変わりません。"}
+  gradient_checkpointing: {label: "勾配チェックポインティング", help: "メモリを節約する代わりに遅くなります。auto は必要なときだけ有効にします。"}
+  backend: {label: "バックエンド", help: "複数プロセスの場合、auto はモデルが 1 デバイスに収まれば DDP、収まらなければ FSDP2 です。"}
+  num_processes: {label: "プロセス数", help: "マシン 1 台あたり。空欄なら選択した GPU ごとに 1 つ、未選択なら 1 です。"}
+  share_prefixes: {label: "プレフィックスを共有", help: "結果が厳密に同じになる場合、サンプル間で共通の先頭部分を 1 回だけ計算します。"}
+  predict_with_generate: {label: "学習中に回答を評価", help: "検証のたびに回答も生成し、スコアをプロットします。遅くなりますが、学習内容は変わりません。"}
+  per_device_eval_batch_size: {label: "同時生成数", help: "同時に生成する回答数の上限。空欄なら 64。少ないほど省メモリです。"}
+  use_rslora: {label: "ランク安定化 LoRA", help: "更新量を alpha ÷ ランクの平方根倍にします。高ランクで有効です。"}
+  use_dora: {label: "DoRA", help: "重みの各行の大きさも学習します。遅くなりますが、低ランクでは性能が上がることが多いです。"}
+  pissa_init: {label: "PiSSA 初期化", help: "各重みの上位の特異値でアダプターを初期化します。ランクが 2 倍の通常の LoRA として保存されます。"}
+  pissa_iter: {label: "PiSSA の反復回数", help: "高速特異値分解の反復回数。-1 は厳密に分解しますが低速です。"}
+  oft_rank: {label: "OFT ブロック数", help: "各層の回転ブロックの数。これかブロックサイズの一方を 0 にします。"}
+  oft_block_size: {label: "OFT ブロックサイズ", help: "各回転ブロックの幅。これかブロック数の一方を 0 にします。"}
+  oft_target: {label: "OFT の対象層", help: "対象の層の名前をカンマ区切りで。all ならヘッド以外のすべての線形層です。"}
+  module_dropout: {label: "OFT ドロップアウト", help: "学習の順伝播ごとに外す回転ブロックの割合。"}
+  create_new_adapter: {label: "新しいアダプターを重ねる", help: "指定したアダプターを凍結し、その上に新しいものを学習します。保存されるアダプターにはそれらも含まれます。"}
+  quantization_bit: {label: "量子化ビット数", help: "4 か 8 でベースモデルをそのビット数で保持します (QLoRA)。省メモリですが遅くなります。空欄なら量子化しません。"}
+  quantization_type: {label: "4 ビットの形式", help: "正規分布に従う重みには nf4 が最適です。"}
+  double_quantization: {label: "二重量子化", help: "スケールも量子化し、重み 1 つあたり約 0.4 ビット節約します。"}
+  freeze_trainable_layers: {label: "学習する層数", help: "最後の N 層を学習します。負の値なら最初の N 層です。"}
+  freeze_trainable_modules: {label: "層内の学習対象", help: "mlp や self_attn などをカンマ区切りで。または all。"}
+  freeze_extra_modules: {label: "その他の学習対象", help: "embed_tokens、norm、lm_head など層の外のモジュールをカンマ区切りで。"}
+  add_tokens: {label: "追加トークン", help: "語彙に追加するトークンをカンマ区切りで。埋め込みとヘッドも学習されます。"}
+  add_special_tokens: {label: "追加の特殊トークン", help: "追加トークンと同様ですが、特殊トークンとして扱われ、デコード時に除外できます。"}
+  resize_vocab: {label: "語彙サイズを調整", help: "トークナイザーの全トークン分の行をモデルに用意し、埋め込みとヘッドを学習します。トークンを追加すると自動で有効になります。"}
+  rope_scaling: {label: "RoPE スケーリング", help: "行の最大長がコンテキスト長を超える場合、収まるようにモデルの位置を引き伸ばします。"}
+  neftune_noise_alpha: {label: "NEFTune ノイズ", help: "学習中、この大きさのノイズを埋め込みに加えます。通常は 5。空欄なら加えません。"}
+  moe_aux_loss_coef: {label: "エキスパートの負荷分散", help: "MoE の負荷分散損失の重み。空欄なら無効です。"}
+  hub_name: {label: "モデルハブ", help: "フォルダー以外のモデルの取得元。auto は、USE_MODELSCOPE_HUB、USE_OPENMIND_HUB、LlamaBoard のユーザー設定で指定がなければ Hugging Face です。"}
+  model_revision: {label: "モデルのバージョン", help: "ハブ上のブランチ、タグ、またはコミット。フォルダーのバージョンは 1 つだけです。"}
+  cache_dir: {label: "ダウンロード先", help: "ダウンロードしたモデルの保存先。空欄ならハブの通常のキャッシュです。"}
+  report_to: {label: "トラッカー", help: "曲線とスコアを tensorboard、wandb、mlflow にも送ります (カンマ区切り)。all はインストール済みのものすべてです。"}
+  run_name: {label: "トラッカーでの名前", help: "Weights & Biases と MLflow でのラン名。空欄ならフォルダー名です。"}
+  zero_stage: {label: "ZeRO ステージ", help: "2 は勾配とオプティマイザーの状態を、3 は重みも分割します。選択すると DeepSpeed を使います。"}
+  deepspeed: {label: "DeepSpeed ファイル", help: "独自の JSON 設定。auto の値は自動で補われます。"}
+  offload: {label: "オフロード", help: "optimizer、weights、activations から選びます。デバイスのメモリを節約する代わりに遅くなります。"}
+  offload_to: {label: "オフロード先", help: "auto は、GPU があればホストメモリ、なければディスクです。"}
+  nnodes: {label: "マシン数", help: "すべてのマシンから同じパスでワークスペースが見える必要があります。"}
+  node_rank: {label: "このマシンの番号", help: "0 から数えます。マシン 0 がランを管理します。"}
+  master_addr: {label: "先頭マシンのアドレス", help: "他のマシンから到達できるアドレス。"}
+  master_port: {label: "先頭マシンのポート", help: "各マシンの接続先ポート。"}
+  rdzv_id: {label: "ランデブー名", help: "指定すると、torchrun の c10d ランデブーでマシン同士が接続します。"}
+  ddp_timeout: {label: "ハング判定時間", help: "秒単位。複数プロセスでこの時間進捗がないと、ランは失敗します。"}
+  tensor_model_parallel_size: {label: "テンソル並列", help: "各層の行列を分担するプロセス数。1 台のマシン内に収めるのが最適です。"}
+  pipeline_model_parallel_size: {label: "パイプライン並列", help: "連続する層を均等に分担するプロセス数。"}
+  context_parallel_size: {label: "コンテキスト並列", help: "各行のトークンを分担するプロセス数。長い行向けです。"}
+  sequence_parallel: {label: "シーケンス並列", help: "テンソル並列時に、行列間のアクティベーションも分割してメモリを節約します。"}
+  fp8: {label: "FP8", help: "行列積を 8 ビットで計算します。Transformer Engine と、Ada、Hopper 以降の GPU が必要です。"}
+  mtp_num_layers: {label: "マルチトークン予測", help: "1 つずつ先のトークンの予測を学ぶ追加の層。学習時にのみ役立ちます。"}
+  mtp_loss_scaling_factor: {label: "マルチトークン予測の重み", help: "主損失に対する、追加の層の平均損失の重み。"}
+  momentum: {label: "モメンタム", help: "0 は単純な SGD。通常は 0.9 です。"}
+  nesterov: {label: "Nesterov モメンタム", help: "0 より大きいモメンタムが必要です。"}
+  muon_momentum: {label: "Muon モメンタム", help: "隠れ層の行列用。それ以外は AdamW で学習します。"}
+  decoder_weight_decay: {label: "デコーダーの重み減衰", help: "タワーやエンコーダーがある場合の、言語モデルとそのヘッド用。空欄なら他と同じです。"}
+  no_weight_decay: {label: "重み減衰の対象外", help: "追加で除外する名前。例: embed_tokens"}
+  layer_decay: {label: "層別の学習率減衰", help: "各層の学習率を、1 つ上の層の学習率にこの係数を掛けた値にします。"}
+  no_layer_decay: {label: "層別減衰の対象外", help: "深さによらず学習率を下げない名前。"}
+  lr_multipliers: {label: "学習率の倍率", help: "名前ごとの倍率。例: connector: 10, score: 5"}
+  loraplus_lr_ratio: {label: "LoRA+ 比率", help: "LoRA の B 行列の学習率の倍率。通常は 16。空欄なら無効です。"}
+  loraplus_lr_embedding: {label: "LoRA+ 埋め込み学習率", help: "LoRA+ での、埋め込みに付けたアダプターの B 行列の学習率。"}
+  pref_loss: {label: "選好損失", help: "sigmoid は通常の DPO です。sigmoid、hinge、ipo は参照モデルと比較し、orpo と simpo は参照モデルが不要です。"}
+  pref_beta: {label: "Beta", help: "報酬のスケール。大きいほど参照モデルの近くに留まります。orpo ではオッズ比の重みです。simpo では 2 前後が適切です。"}
+  pref_ftx: {label: "SFT の重み", help: "採用回答や良い回答の教師あり損失をこの重みで加え、その尤度を保ちます。"}
+  dpo_label_smoothing: {label: "ラベル平滑化", help: "優劣が逆になっていると見込まれるペアの割合 (0.5 未満)。"}
+  simpo_gamma: {label: "目標マージン", help: "採用回答の報酬が不採用回答の報酬を上回るべき幅。"}
+  kto_chosen_weight: {label: "良い回答の重み", help: "良い回答のほうが少ない場合は上げます。"}
+  kto_rejected_weight: {label: "悪い回答の重み", help: "悪い回答のほうが少ない場合は上げます。"}
+  ref_model: {label: "参照モデル", help: "同じトークナイザーを持つモデルのフォルダーかハブ上の名前。空欄なら、学習するアダプターを無効にした学習前のモデルです。"}
+  ref_model_adapters: {label: "参照アダプター", help: "参照モデルに適用するアダプターをカンマ区切りで。"}
+  freeze_vision_tower: {label: "ビジョンタワーを凍結", help: "画像エンコーダーの重みを固定し、アダプターも付けません。"}
+  freeze_multi_modal_projector: {label: "プロジェクターを凍結", help: "画像エンコーダーと言語モデルの間の層の重みを固定し、アダプターも付けません。"}
+  freeze_language_model: {label: "言語モデルを凍結", help: "ビジョンタワー、プロジェクター、またはその両方だけを学習します。"}
+  media_dir: {label: "画像・動画フォルダー", help: "データセット内のパスの起点。空欄ならデータフォルダー、次にデータファイルのあるフォルダーを探します。"}
+  image_max_pixels: {label: "画像の最大画素数", help: "これより大きい画像は縮小します。数値か、768*768 のように幅と高さで指定します。"}
+  image_min_pixels: {label: "画像の最小画素数", help: "これより小さい画像は拡大します。"}
+  do_image_splitting: {label: "画像をタイルに分割", help: "SmolVLM は画像を最大 17 枚のタイルとして読みます。オフなら画素数の上限以下の 1 枚として読み、大幅に軽くなりますが細部は失われます。"}
+  video_max_pixels: {label: "動画フレームの最大画素数", help: "これより大きいフレームは縮小します。数値か、256*256 のように幅と高さで指定します。"}
+  video_min_pixels: {label: "動画フレームの最小画素数", help: "これより小さいフレームは拡大します。"}
+  video_fps: {label: "フレーム数/秒", help: "動画 1 秒あたりに取り出すフレーム数。"}
+  video_maxlen: {label: "動画の最大フレーム数", help: "長い動画は、全体から間隔を広げて取り出します。"}
+
+section:
+  basic: "モデル・データ・手法"
+  data: "データ"
+  chat: "チャット形式"
+  method: "手法の詳細"
+  training: "学習"
+  output: "スコアとチェックポイント"
+  execution: "速度とメモリ"
+  stage: "ステージ"
+  model: "モデル"
+  vision: "画像と動画"
+  optimizer: "オプティマイザー"
+  services: "ハブとトラッカー"
+  scaling: "複数デバイスとオフロード"
+  megatron: "Megatron"
+
+choice:
+  lora: "LoRA"
+  full: "フル"
+  oft: "OFT"
+  freeze: "Freeze"
+  nf4: "NF4"
+  fp4: "FP4"
+  dynamic: "Dynamic NTK"
+  yarn: "YaRN"
+  llama3: "Llama 3"
+  huggingface: "Hugging Face"
+  modelscope: "ModelScope"
+  openmind: "OpenMind"
+  single: "単一デバイス"
+  ddp: "DDP"
+  fsdp2: "FSDP2"
+  deepspeed: "DeepSpeed"
+  megatron: "Megatron"
+  sft: "教師あり"
+  pt: "事前学習"
+  dpo: "選好ペア"
+  kto: "良否ラベル (KTO)"
+  rm: "報酬モデル"
+  sigmoid: "DPO"
+  hinge: "ヒンジ"
+  ipo: "IPO"
+  orpo: "ORPO"
+  simpo: "SimPO"
+
+expected:
+  either: "{first}、または {second}"
+  greater_than: "{limit} より大きい値"
+  greater_than_equal: "{limit} 以上の値"
+  less_than: "{limit} 未満の値"
+  less_than_equal: "{limit} 以下の値"
+  whole_number: "整数"
+  number: "数値"
+  boolean: "true または false"
+  text: "文字列"
+  names: "カンマ区切りの 1 つ以上の値"
+
+setting:
+  invalid: "{key} に {value} は指定できません。指定できる値: {expected}。"
+  unknown: "{key} という設定はありません。{hint}"
+  no_value: "--{key} の後に値が必要です。"
+  stray_argument: "{word} は設定ではありません。--key value か key=value の形で、設定ファイルがあればその後に書いてください。"
+  either: "{first} と {second} は同時に設定できません。どちらかを空にしてください。"
+  needs: "{key} は {other} との併用でのみ有効です。どちらかを変更してください。"
+  needs_held_out: "{key} には検証データが必要です。val_size か eval_dataset を設定してください。"
+  without_effect: "{other} が {value} のとき、{key} は効果がありません。"
+  bad_columns: "columns に {value} は指定できません。{{prompt: col_a, response: col_b}} の形で書いてください。使えるキー: {roles}。"
+  bad_val_size: "val_size に {value} は指定できません。1 未満の割合か、整数の行数を指定してください。"
+  val_size_takes_all: "val_size が {value} だと、{rows} 行すべてが検証用になります。値を下げるか、行を増やしてください。"
+  one_weight_each: "データセット {datasets} 個に対し、interleave_probs の重みが {weights} 個あります。1 つずつ指定してください。"
+  schedule_refused: "lr_scheduler_type は、この learning_rate とウォームアップでは使えません: {reason}。"
+  no_such_module: "{key} の {name} はこのモデルにありません。存在するもの: {known}。"
+  no_such_device: "devices の {name} は利用できません。次から選んでください: {available}。"
+  torch_sees_no_gpu: "devices に GPU が指定されていますが、torch {version} からは使えません。ドライバーに合う CUDA 版の torch をインストールするか、cpu を選んでください。"
+  no_bf16: "{device} は bf16 に対応していません。compute_type を auto か fp16 にしてください。"
+  no_checkpointing: "このモデルは勾配チェックポインティングに対応していません。gradient_checkpointing を auto か false にしてください。"
+
+file:
+  missing: "{path} は存在しません。パスを確認してください。"
+  unreadable: "{path} を読み込めません: {reason}。ファイルを修正して再試行してください。"
+  bad_yaml: "{path} の {line} 行目が YAML として不正です: {reason}。修正して再試行してください。"
+  not_utf8: "{path} は UTF-8 のテキストではありません。UTF-8 で保存し直してください。"
+  not_settings: "{path} に設定がありません。設定ごとに learning_rate: 1e-4 のような行が必要です。"
+  repeated_key: "{path} で {key} が 2 回設定されています。どちらかの行を削除してください。"
+  newer_format: "{path} の形式バージョン {version} に、この Tuneboard は対応していません。Tuneboard を更新してください。"
+  set_aside: "{path} は空か壊れていました。{kept} として残し、デフォルト値を使います。"
+
+dataset:
+  none_chosen: "データセットが未選択です。dataset に名前かパスを設定してください。"
+  missing: "{name} というデータセットはありません。ファイルやフォルダーのパスか、{info} にある名前を指定してください。{hint}"
+  entry_without_file: "{info} のエントリー {name} に file_name も hf_hub_url もありません。どちらかを追加してください。"
+  entry_file_missing: "{info} のエントリー {name} が指す {path} は存在しません。file_name を修正してください。"
+  empty_folder: "フォルダー {path} にデータファイルがありません。対応する拡張子: {suffixes}。"
+  bad_info: "{info} は、各データセット名をエントリーに対応付ける JSON オブジェクトにしてください。"
+  bad_entry: "{info} のエントリー {name} はオブジェクトにし、file_name は文字列、columns と tags はオブジェクトにしてください。"
+  other_hub: "{info} のデータセット {name} には {key} しかなく、Tuneboard では読み込めません。ダウンロードして file_name を指定するか、hf_hub_url を追加してください。"
+
+model:
+  none_chosen: "モデルが未選択です。model_name_or_path に Hugging Face の名前かフォルダーを設定してください。"
+  no_such_folder: "モデル {name} は、存在するフォルダーでも Hugging Face の名前でもありません。model_name_or_path を確認してください。"
+  not_a_model_folder: "フォルダー {path} に {marker} がありません。そのファイルのあるフォルダーを選んでください。"
+  not_found: "モデル {name} はローカルのフォルダーではなく、{hub} からも取得できませんでした。綴り、hub_name、model_revision を確認してください。非公開モデルには {token} にトークンの設定が必要です。"
+  gated: "モデル {name} はアクセスが制限されています。{hub} のモデルページでライセンスに同意し、{token} にアクセストークンを設定してください。"
+  needs_remote_code: "モデル {name} には独自のコードが含まれます。信頼できる場合は trust_remote_code をオンにしてください。"
+  unloadable: "{name} を因果言語モデルとして読み込めません: {reason}"
+  unsafe_pickle: "{name} の重みにはテンソル以外も含まれ、読み込むとコードが実行されるおそれがあります。safetensors 形式のものを使ってください。"
+  missing_weights: "{name} には、因果言語モデルに必要なテンソルが {count} 個 ({first} など) 欠けています。完全なモデルを選んでください。"
+  adapter_mismatch: "アダプター {adapter} はモデル {name} に合いません。その学習に使ったモデルを選んでください。"
+  no_tokenizer: "{name} にトークナイザーのファイルがありません。モデルのフォルダーにコピーしてください。"
+  no_eos: "{name} のトークナイザーには終了トークンがなく、回答を終えられません。tokenizer_config.json に eos_token を設定してください。"
+  tokenizer_mismatch: "{name} のトークナイザーはトークン {id} を出力しますが、モデルの語彙は {rows} 個だけです。このモデル用のトークナイザーを使ってください。"
+  unreachable: "モデル {name} はローカルのフォルダーではなく、{hub} が応答しないため取得できませんでした。接続を確認するか、{mirror} にミラーを設定するか、別の hub_name を選んでください。"
+  offline: "モデル {name} はローカルのフォルダーではなく、HF_HUB_OFFLINE が設定されているため取得できませんでした。一度解除して実行するか、モデル全体のあるキャッシュを cache_dir に設定してください。"
+  no_revision: "{hub} のモデル {name} にそのバージョンはありません。model_revision を確認してください。"
+  cache_unwritable: "モデル {name} を {path} にダウンロードできません: {reason}。cache_dir を書き込み可能なフォルダーにしてください。"
+  no_room: "モデル {name} には {needed} MB 必要ですが、{path} の空きは {free} MB です。空きを増やすか、cache_dir を別のディスクのフォルダーにしてください。"
+
+template:
+  unknown: "template に {name} は指定できません。空欄 (モデル付属のもの)、plain、LLaMA-Factory の名前、Jinja ファイルのパスのいずれかにしてください。"
+  broken: "チャットテンプレートが単純な会話でエラーになります: {reason}。修正するか、template を plain にしてください。"
+  leaves_out_answers: "チャットテンプレートがアシスタントの回答を出力しません。修正するか、template を plain にしてください。"
+
+data:
+  no_rows: "{name} には行がありません。別のデータセットを選んでください。"
+  cutoff_is_context: "このモデルは最大 {cutoff} トークンまでしか読めないため、その値を cutoff_len にします。"
+  plain_template: "このモデルにはチャットテンプレートがないため、回答が {eos} で終わる簡易テンプレートを使います。"
+
+data_warning:
+  one_example_a_turn: "{name}: テンプレートが過去のターンを書き換えるため、{count} 行では各回答を個別のサンプルにします。"
+  lost_system: "{name}: チャットテンプレートにより {count} 行のシステムプロンプトが失われます。別のモデルかテンプレートを選んでください。"
+  lost_tools: "{name}: チャットテンプレートにより {count} 行のツールが失われます。ツール対応のモデルかテンプレートを選んでください。"
+  lost_tool_calls: "{name}: チャットテンプレートにより {count} 行のツール呼び出しが失われ、学習されません。ツール対応のモデルかテンプレートを選んでください。"
+  lost_tool_results: "{name}: チャットテンプレートにより {count} 行のツールの結果が失われます。ツール対応のモデルかテンプレートを選んでください。"
+  lost_reasoning: "{name}: チャットテンプレートにより {count} 行の思考過程が失われます。思考モードのあるモデルかテンプレートを選んでください。"
+  raw_text: "{name}: {count} 行は会話ではなく生テキストのため、全トークンを学習します。"
+  rejected_unused: "{name}: {count} 行は選好ペアです。採用回答のみ学習します。stage: dpo なら両方を使います。"
+  thinking_off: "{name}: enable_thinking がオフのため、{count} 行の思考過程は学習しません。"
+  split: "{name}: {count} 件の文書は cutoff_len より長いため、全文を学習できるよう分割します。"
+  loose_marks: "{name}: {count} 行には <image> か <video> のマークがありますがファイルがないため、マークをテキストとして学習します。ファイルの列がある場合は、columns で役割 images か videos を割り当ててください。"
+
+comparison:
+  differs: "対数確率がモデル本来の値と {difference} 異なる"
+  no_boundaries: "サンプルの境界が層に伝わらない"
+  leaks: "パッキングしたサンプル同士が互いを参照してしまう"
+  uses: "高速処理では再現できない形で {feature} を使っている"
+  own_head: "このモデルにはチャンク化したヘッドが使えないため ({reason})、ロジット全体を使います。メモリは増えますが、結果は変わりません。"
+  padded: "このモデルはパッキングできないため ({reason})、パディングしたバッチを使います。遅くなりますが、結果は変わりません。"
+  alone: "このモデルではバッチ内のサンプルが影響し合うため ({reason})、1 つずつ処理します。遅くなりますが、結果は変わりません。"
+  packed_refused: "このモデルで layout を packed にすると結果が不正になります ({reason})。layout を auto にしてください。"
+  padded_refused: "このモデルで layout を padded にすると結果が不正になります ({reason})。layout を auto にしてください。"
+  overflows: "このモデルは {compute_type} でオーバーフローするため、より高い精度を使います。"
+  not_finite: "このモデルの出力は {compute_type} で有限値になりません。より高精度の compute_type を選んでください。fp32 で起きる場合は重みが破損しています。"
+
+training:
+  adapter_continued: "{name} から学習を続けます。LoRA の設定の代わりに、そのアダプターの対象層、ドロップアウト、ランク ({rank})、alpha ({alpha}) を使います。"
+  step_skipped: "ステップ {step} は損失か勾配が有限値でないため、スキップしました。"
+  not_finite: "ステップ {step} で損失か勾配が有限値でないため、モデルは保存されませんでした。learning_rate を下げるか、compute_type を bf16 か fp32 にしてください。"
+  diverged: "検証損失が {loss} で、モデルが発散しています。learning_rate を下げて学習し直してください。"
+  smaller_passes: "ステップ {step} でメモリが不足したため、マイクロバッチのメモリ使用量を減らしました。結果は変わりません。"
+  out_of_memory: "デバイスのメモリが不足しました。cutoff_len を下げる、LoRA を使う、gradient_checkpointing を auto にする、小さいモデルを選ぶ、のいずれかを試してください。"
+  stopped_early: "ステップ {best} 以降は検証損失が下がらないため、ステップ {step} で早期終了しました。"
+
+checkpoint:
+  resumed: "{name} から再開しました。"
+  changed: "ステップ {step} 以降、{key} は {new} です (変更前: {old})。"
+  damaged: "{name} は破損しているため、{aside} として退避しました。その前のチェックポイントか、最初から続行します。"
+  result_damaged: "結果を含む {name} が見つからないか破損しています。load_best_model_at_end をオフにして再開するか、学習し直してください。"
+  data_changed: "データセット {names} のトークンが、このランの学習時と異なります。データ、トークナイザー、テンプレートのいずれかが変更されています。元に戻すか、この重みから新しいランを開始してください。"
+  past_the_end: "ランはステップ {step} にあり、現在の max_steps または num_train_epochs による {total} ステップを超えています。値を上げてください。"
+  best_kept: "検証損失が最小だったステップ {step} のモデルを結果にしました。"
+  reloads_otherwise: "{name} のモデルは学習したモデルと出力が異なるため (平均差 {difference})、結果として確定しませんでした。チェックポイントは残っています。ベースモデルが変わっていないか確認してください。"
+
+scoring:
+  labels_too_long: "{count} 件の正解が max_new_tokens ({limit}) より長く、全体を一致させられません。正しく評価するには値を上げてください。"
+
+run:
+  unknown: "{name} というランはありません。tuneboard runs で一覧を表示できます。"
+  ambiguous: "{name} というランが複数あります。次のフォルダーのいずれかを指定してください: {paths}。"
+  bad_name: "{name} は名前に使えません。スラッシュと < > : \" | ? * を含めず、先頭と末尾にドットを付けないでください。"
+  name_taken: "名前 {name} は使用済みです。別の名前にしてください。"
+  is_active: "ラン {name} は待機中か実行中です。先に停止または中止してください。"
+  already_finished: "ラン {name} は完了しています。さらに学習するには、max_steps か num_train_epochs を上げて再開してください。"
+  cannot_change: "{keys} は再開時に変更できません。記録された値のままにするか、この重みから新しいランを開始してください。"
+  cannot_create: "output_dir の {path} を作成できません: {reason}。別の場所を選んでください。"
+  folder_in_use: "{path} は空ではありません。別の output_dir を選ぶか、そこにあるランを再開するか、overwrite_output_dir をオンにしてください。"
+  would_overwrite_input: "output_dir に {key} の参照先が含まれており、ランによって失われます。別の output_dir を選んでください。"
+  outside_saves: "{path} は saves/ の外にあり、この画面からは書き込みも削除もできません。名前だけを指定するか、コマンドラインを使ってください。"
+  disk_full: "{path} のディスクがいっぱいです。最後のチェックポイントは無事です。空きを増やしてから再開してください。"
+  killed: "学習プロセスが {signal} で終了しました。誰も送っていなければ、システムのメモリ不足と考えられます。再開できます。"
+  crashed: "ランが失敗しました: {reason}。詳細は running_log.txt にあります。"
+
+sweep:
+  malformed: "スイープでは設定ごとに値のリストを指定します。例: {{learning_rate: [1e-4, 3e-4], lora_rank: [8, 16]}}"
+  output_dir: "output_dir はスイープできません。各ランには同じ名前に連番が付きます。"
+  too_large: "このスイープのランは {size} 件で、上限の {limit} 件を超えています。リストを短くしてください。"
+
+status:
+  queued: "待機中"
+  running: "実行中"
+  finished: "完了"
+  stopped: "停止"
+  aborted: "中止"
+  failed: "失敗"
+  interrupted: "中断"
+
+phase:
+  starting: "起動中"
+  reading: "データを読み込み中"
+  loading: "モデルを読み込み・確認中"
+  training: "学習中"
+  validating: "検証中"
+  saving: "保存中"
+  scoring: "ベースと学習後を評価中"
+  downloading: "モデルをダウンロード中 (MB)"
+  reference: "参照モデルを読み込み中"
+
+metric:
+  exact_match: "完全一致"
+  bleu: "BLEU"
+  rouge_l: "ROUGE-L"
+  loss: "損失"
+  perplexity: "パープレキシティ"
+  accuracy: "正解率"
+  macro_f1: "マクロ F1"
+  choice_accuracy: "多肢選択"
+  json_valid: "有効な JSON"
+  field_accuracy: "JSON フィールド"
+  token_f1: "トークン F1"
+  chrf: "chrF"
+  rouge_1: "ROUGE-1"
+  rouge_2: "ROUGE-2"
+  token_accuracy: "トークン正解率"
+  pair_accuracy: "ペア正解率"
+  likelihood_accuracy: "採用回答が高尤度"
+  feedback_accuracy: "フィードバック正解率"
+  reward_margin: "報酬マージン"
+  reward_chosen: "良い回答の報酬"
+  reward_rejected: "悪い回答の報酬"
+
+scores:
+  title: "検証データ {rows} 行のスコア"
+  metric: "スコア"
+  base: "ベース"
+  tuned: "学習後"
+  predictions: "回答 ({total} 件中 {shown} 件)"
+  prompt: "プロンプト"
+  label: "正解"
+  none: "検証データがないため、スコアはありません。「データ」で検証データの割合を設定してください。"
+
+command:
+  webui: "ダッシュボードを起動します。"
+  demo: "内蔵の例を学習して評価します。"
+  train: "モデルを学習します。"
+  check: "学習せずに、学習される内容を報告します。"
+  eval: "ランをベースや任意のモデルと比較して評価します。"
+  chat: "ターミナルでランとチャットします。"
+  serve: "ランを OpenAI 互換 API で提供します。"
+  export: "デプロイ用のモデルを書き出して検証します。"
+  config: "最終的な設定値を表示します。"
+  runs: "ランを一覧表示します。"
+  stop: "次のステップでチェックポイントを保存し、ランを停止します。"
+  abort: "ランの全プロセスを直ちに終了します。"
+  resume: "最新の完全なチェックポイントから再開します。"
+  doctor: "このマシンで実行できるものを報告します"
+  reshard: "チェックポイントの形式やモデル並列数を変更します。"
+
+option:
+  run: "ランの名前かフォルダー。"
+  json: "JSON のみを出力します。"
+  detach: "ランをキューに入れ、フォルダーを表示して戻ります。"
+  sweep: "組み合わせごとにランをキューに入れます。例: '{{learning_rate: [1e-4, 3e-4]}}'"
+  host: "待ち受けるアドレス。ループバック以外では TUNEBOARD_AUTH にログイン情報が必要です。"
+  port: "ポート。省略時は 7860 以降で最初の空きポート。"
+  no-browser: "ブラウザーを開きません。"
+  dump: "使用する各サンプルを、トークン ID とラベル付きでこの JSONL ファイルに書き出します。"
+  example: "表示するサンプルの番号。省略時は最初のサンプル。"
+  eval_run: "ランの名前かフォルダー、チェックポイント、またはモデル。"
+  against: "比較対象。別のラン、チェックポイント、モデル、または none。省略時はランのベース。"
+  forgetting_dataset: "忘却を調べるための、学習データとは性質の異なる 2 つ目のデータセット。"
+  eval_temperature: "0 より大きいと、この温度で回答をサンプリングします。省略時は貪欲法。"
+  verify: "各バックエンドで極小モデルも学習し、素朴な学習ループと比較します"
+  trained: "ランの名前かフォルダー。代わりに設定ファイルや model_name_or_path=... で任意のモデルも指定できます。"
+  eval_top_p: "--temperature と併用し、累積確率がこの値になるまでの上位トークンからのみサンプリングします。"
+
+cli:
+  help: "使い方: tuneboard [COMMAND] ...\n\n{commands}\n\nコマンドを省略するとダッシュボードを起動します。各コマンドのオプションは --help で確認できます。"
+  settings_help: "設定 ([CONFIG.yaml] [--key value | key=value]... の形式):\n{settings}"
+  unknown_command: "{name} というコマンドはありません。使えるコマンド: {commands}。"
+  usage: "{reason}。{command} --help を参照してください。"
+  figures: "損失 {loss:.4f}、{speed:,.0f} トークン/秒、残り {left}"
+  stopping: "次のステップでチェックポイントを保存して停止します。中止するにはもう一度 Ctrl-C を押してください。"
+  ended:
+    finished: "完了: {path}"
+    stopped: "停止: {path} (tuneboard resume で再開できます)"
+    aborted: "中止: {path}"
+    failed: "失敗: {path}"
+    interrupted: "中断: {path} (tuneboard resume で再開できます)"
+
+server:
+  needs_login: "{host} で公開すると、他者がこのマシンでコードを実行できてしまいます。先に TUNEBOARD_AUTH に user:password を設定するか、--host を外してください。"
+  bad_login: "TUNEBOARD_AUTH は user:password の形式にしてください。"
+  cannot_listen: "ダッシュボードは {host} のポート {port} で待ち受けできません。別の --port か --host を指定してください。"
+  ready: "Tuneboard を {url} で起動しました (Ctrl-C でダッシュボードを終了。ランは継続します)"
+
+page:
+  tagline: "言語モデルをファインチューニングし、良くなったかを確かめましょう。"
+  language: "言語"
+  train_tab: "学習"
+  data_tab: "データ"
+  runs_tab: "ラン"
+  evaluate_tab: "評価"
+  chat_tab: "チャット"
+  export_tab: "エクスポート"
+  start: "開始"
+  model_folder: "このモデルのローカルフォルダー"
+  model_folder_help: "ハブの代わりに使い、このモデル用に記憶します。"
+  free_memory: "{index}: {name}、空き {free}"
+  configs: "保存済みの設定"
+  config_name: "設定ファイル"
+  config_help: "llamaboard_config/ 内のファイル。新しい名前を入力すると、その名前で保存できます。"
+  save: "保存"
+  load: "読み込み"
+  reset: "リセット"
+  replace_config: "既存なら置き換える"
+  config_exists: "{path} は既に存在します。別の名前にするか、「既存なら置き換える」をオンにしてください。"
+  no_config_name: "先に設定ファイル名を選択または入力してください。"
+  saved: "{path} を保存しました。"
+  loaded: "{path} を読み込みました。"
+  remote_code_off: "この設定はモデル独自のコードの実行を求めています。「手法の詳細」でオンにするまでは実行しません。"
+  bad_config: "{path} を読み込めませんでした。{reason}"
+  file_error: "ファイルを読み書きできませんでした: {reason}"
+  command: "コマンド"
+  bash: "bash"
+  powershell: "PowerShell"
+  sweep: "スイープ"
+  sweep_lists: "試す値"
+  sweep_help: "learning_rate: [1e-4, 3e-4] のように、設定ごとに 1 行。すべての組み合わせをキューに入れます。"
+  start_sweep: "スイープをキューに追加"
+  deepspeed_config: "DeepSpeed 設定"
+  node_commands: "各マシンで実行"
+  sbatch: "Slurm スクリプト"
+  tools_tab: "ツール"
+
+view:
+  empty_title: "ランはまだありません"
+  empty: "「開始」をクリックすると内蔵の例を試せます。小さなモデルが、問い合わせを JSON のチケットに変換することを学習します (ノート PC で約 5 分)。進捗、曲線、スコアはここに表示されます。"
+  evaluate: "評価"
+  chat: "チャット"
+  export: "エクスポート"
+  run: "ラン"
+  gone: "このランはもう存在しません。"
+  stop: "保存して停止"
+  abort: "中止"
+  resume: "再開"
+  stopping: "次のステップで停止します"
+  device_borrowed: "デバイスの空き待ち: {who}"
+  place_in_line: "デバイスの空き待ち ({place} 番目)"
+  step: "ステップ"
+  loss: "損失"
+  time_left: "残り時間"
+  duration: "所要時間"
+  speed: "トークン/秒"
+  memory: "ピークメモリ"
+  training_loss: "学習損失"
+  validation_loss: "検証損失"
+  lr: "学習率"
+  grad_norm: "勾配ノルム"
+  log: "ログ"
+
+runs:
+  none: "ランはまだありません。"
+  hint: "ランを 1 つ選ぶと開き、複数選ぶと比較します。"
+  name: "ラン"
+  status: "状態"
+  model: "モデル"
+  data: "データ"
+  started: "投入日時"
+  duration: "所要時間"
+  best: "最良スコア"
+  copy: "フォームにコピー"
+  continue: "この重みから新規ラン"
+  download: "結果をダウンロード"
+  archive: "結果"
+  new_name: "新しい名前"
+  rename: "名前を変更"
+  delete: "削除…"
+  confirm_delete: "完全に削除"
+  cancel: "キャンセル"
+  delete_question: "{path} を、モデル、チェックポイント、ログごと削除しますか？この操作は取り消せません。"
+  no_weights: "ラン {name} はまだ重みを保存していません。"
+  no_result: "ラン {name} にはまだ結果がありません。完了までお待ちください。"
+  copied: "{name} の設定をフォームにコピーしました。"
+  scores: "学習後のスコア"
+  differences: "設定の差分"
+  same_settings: "これらのランの設定は同じです。"
+  too_many: "選択したランのうち、最初の {limit} 件のみ比較します。"
+
+reading:
+  empty: "{file} にデータ行がありません。サンプルを追加するか、別のファイルを選んでください。"
+  not_text: "{file} はテキストファイルでないか、破損しています。CSV、JSON、JSONL、xlsx、Parquet のいずれかで保存してください。"
+  other_format: "{file} はアーカイブ、文書、または旧形式やパスワード付きのブックです。CSV、JSON、JSONL、xlsx、Parquet のいずれかで保存してください。"
+  unknown_encoding: "{file} は UTF-8 ではなく、文字コードを確実に判別できません。UTF-8 (Excel では CSV UTF-8) で保存してください。"
+  needs_package: "{file} の読み込みにはパッケージ {package} が必要です。インストールするか、JSONL か CSV で保存してください。"
+  hub_failed: "データセット {name} をハブから読み込めません: {reason} 名前、subset、split、folder と、接続を確認してください。"
+  several_parts: "{file} には複数の表があります: {parts}。1 つだけ残すか、dataset_info.json のエントリーの split で 1 つ指定してください。"
+  unmapped: "{file} の読み方を判別できません。{cause}列の一覧: {columns}。ダッシュボードの「データ」タブか、設定 columns (例: {{prompt: NAME, response: NAME}}) で列の役割を指定してください。一覧が列名でない場合は、ヘッダー行を追加してください。"
+  mostly_bad: "{file} は {rows} 行中 {bad} 行が使えないため、読み込めません。例 ({row} 行目): {reason}ファイルを修正するか、設定 columns を確認してください。"
+  bad_num_samples: "データセット {name} の num_samples が {samples} です。正の整数にするか、削除してください。"
+  too_few_samples: "データセット {name} の num_samples は {samples} ですが、{rows} 行しかなく、行を繰り返して補うことはしません。num_samples を下げるか、削除してください。"
+  limit:
+    record: "{file} の {row} 行目が {limit} MB を超えています。閉じていない引用符がないか確認するか、行を分割するか、max_record_mb を上げてください。"
+    depth: "{file} の {row} 行目のネストが {limit} 階層を超えています。浅くするか、max_record_depth を上げてください。"
+    unpacked: "{file} は展開すると {limit} MB を超えます。分割するか、max_unpacked_mb を上げてください。"
+  columns:
+    unknown: "列名からは、プロンプトと回答、会話、生テキストのいずれも判別できません。"
+    no_pair: "エントリーに ranking が設定されていますが、chosen 列と rejected 列がありません。"
+    missing: "{column} という列はありません。"
+    several: "{role} の候補となる列が複数あります: {columns}。"
+  row:
+    broken_json: "JSON として不正か、途中で切れています ({detail})。"
+    not_an_object: "名前付きフィールドを持つ JSON オブジェクトではありません。"
+    repeated_key: "キー {column} が重複しています。"
+    other_columns: "この行のキー: {columns}。{cause}"
+    extra_cells: "セルが {found} 個ありますが、ヘッダーは {expected} 個です。区切り文字を含むセルは引用符で囲んでください。"
+    open_quote: "引用符が閉じていないか、セル内の引用符が二重になっていません。"
+    repeated_header: "ヘッダーの繰り返しです。"
+    undecodable: "ファイルの文字コードで解釈できないバイトがあります。"
+    formula_error: "{column} にスプレッドシートのエラー {code} があります。"
+    not_text: "{column} にはテキストが必要ですが、リスト、オブジェクト、またはバイナリデータが入っています。"
+    cell_not_json: "{column} が JSON のリストやオブジェクトになっていません。"
+    media: "{kind} を含みますが、ここではこのモデルに学習させられません。画像と動画には SmolVLM か Qwen-VL のモデルが必要で、プロンプト側に置く必要があります。"
+    not_turns: "{column} は、role と content を持つターンのリストではありません。"
+    unknown_role: "ロール {role} は不明です。system、user、assistant、tool のいずれかを使うか、dataset_info.json で tags を設定してください。"
+    zero_weight: "weight が 0 の回答がありますが、個々のターンは学習から除外できません。weight を削除してください。mask_history なら最後の回答のみ学習できます。"
+    bad_history: "{column} は [プロンプト, 回答] のペアのリストではありません。"
+    bad_tools: "名前を持つオブジェクトでないツールがあります。"
+    bad_tool_call: "ツール呼び出しに名前がないか、引数が JSON オブジェクトではありません。"
+    bad_label: "{column} が {value} ですが、true か false が必要です。"
+    uneven_pair: "採用側と不採用側で異なってよいのは、アシスタントの最後のターンだけです。"
+    same_answers: "採用回答と不採用回答が同じです。"
+    no_answer: "会話に回答がありません。"
+    empty_answer: "空の回答があります。"
+    empty_prompt: "プロンプトが空か、ありません。"
+    empty_text: "テキストが空です。"
+    media_missing: "{folders} に {name} というファイルはありません。パスを修正するか、media_dir を設定してください。"
+    media_remote: "{name} は URL ですが、Tuneboard は URL から取得しません。ダウンロードしてパスを指定してください。"
+    media_malformed: "{name} は、パス、base64 のデータ URL、ファイルのバイト列のいずれでもありません。"
+    media_count: "ファイル {files} 個に対し、プロンプトの {mark} マークが {marks} 個あります。ファイルごとに 1 つ書いてください。"
+  repair:
+    both: "{first}{second}"
+    quotes: "引用符が CSV の規則に従っていないため、そのまま残しました。"
+    surrogate: "不完全な文字 (孤立サロゲート) を U+FFFD に置き換えました。"
+    two_systems: "会話に system ターンがあるため、system 列は除外しました。"
+    unanswered: "最後の回答より後のターンは除外しました。"
+    media_unmarked: "{mark} マークがないため、ファイルを最初のプロンプトの先頭に置きました。"
+
+unusable:
+  template_refused: "チャットテンプレートに拒否されました ({reason})。"
+  no_answer_rendered: "チャットテンプレートが回答を 1 つも出力しません。"
+  thumbs_down: "悪い回答とラベル付けされています。学習に使うには stage: kto にしてください。"
+  too_long: "{length} トークンあり、cutoff_len ({cutoff}) を超えています。"
+  prompt_fills_cutoff: "プロンプトが長く、cutoff_len ({cutoff}) 内に回答が入りません (この行は {length} トークン)。"
+  truncated: "{length} トークンを cutoff_len ({cutoff}) に切り詰めました。"
+  not_a_pair: "不採用回答がありません。このステージには chosen 列と rejected 列が必要です。単独の回答なら stage: sft、良否ラベル付きなら kto にしてください。"
+  same_tokens: "チャットテンプレートで 2 つの回答が同じトークン列になるため、学習できる選好がありません。"
+  no_feedback: "良否ラベル付きの単独の回答ではありません。true と false の kto_tag 列を追加してください。ペアなら stage: dpo、通常の回答なら sft にしてください。"
+  not_raw_text: "会話データですが、ステージ pt には生テキストが必要です。stage: sft にするか、columns: {{prompt: NAME}} でテキストの列を指定してください。"
+
+account:
+  no_rows_left: "{name} の {rows} 行はいずれも使えません。{file} の {row} 行目: {reason}データかその設定を修正してください。"
+  rows_dropped: "{name}: {rows} 行中 {count} 行を除外しました。最初は {file} の {row} 行目です: {reason}"
+  rows_truncated: "{name}: {rows} 行中 {count} 行を切り詰めました。最初は {file} の {row} 行目です: {reason}"
+  rows_repaired: "{name}: {rows} 行中 {count} 行を修復しました。最初は {file} の {row} 行目です: {reason}"
+  mixing_leaves_out: "この重みで混合すると、学習データ {rows} 行中 {count} 行が使われません。mix_strategy を interleave_over にするとすべて使います。"
+  changed_while_read: "読み込み中に {name} が変更されました。書き込みが終わってから再試行してください。"
+  template_leaves_out_prompts: "チャットテンプレートがユーザーのプロンプトを出力しません。修正するか、template を plain にしてください。"
+
+preflight:
+  duplicates: "学習データの {count} 行は他の行と重複しており、複数回学習されます。たとえば {file} の {row} 行目は {first_file} の {first_row} 行目と同じです。意図したものでなければ削除してください。"
+  overlap: "検証データ {rows} 行中 {count} 行 ({file} の {row} 行目など) が学習データにもあるため、スコアが実際より良く見えます。どちらかから削除してください。"
+  much_truncation: "{rows} 行中 {count} 行が {cutoff} トークンを超えており、切り詰めまたは除外されます。{needed} トークンあれば 95% の行が収まります。モデルが対応していれば cutoff_len を上げるか、行を短くしてください。"
+  unlearned_end: "回答は {token} で終わりますが、これはこのモデル本来の終了トークンではありません。ベースモデルの場合このトークンは未学習で、LoRA でも学習できず、回答が止まらなくなります。template を plain にするか、instruct モデルを選ぶか、additional_target に lm_head を追加してください。"
+  few_steps: "このランは {steps} ステップしかなく、十分に学習できません。行を増やすか、num_train_epochs や max_steps を上げるか、1 ステップを小さくしてください。"
+  memory_remedy: "このランには約 {needed} のメモリが必要ですが、デバイスには {available} しかありません。{changes} にすれば収まります。"
+  memory_hopeless: "このランには約 {needed} のメモリが必要ですが、デバイスには {available} しかありません。小さいモデルか、メモリの多いデバイスを選んでください。"
+  memory_unknown: "このモデルに必要なメモリを見積もれません ({reason})。学習は可能です。"
+  dump_unwritable: "{path} に書き込めません: {reason}。--dump に別のパスを指定してください。"
+  dump_over_input: "{path} はチェック対象のファイルです。--dump に別のパスを指定してください。"
+  no_such_example: "サンプル {number} はありません。1〜{count} から選んでください。"
+  crashed: "チェックに失敗しました: {reason}。詳細は {log} にあります。"
+  ended: "チェックのプロセスが応答なしで終了しました。詳細は {log} にあります。"
+
+report:
+  reading: "読み込み・トークン化中"
+  rows_unit: " 行"
+  rows_read: "読み込んだ行"
+  rows_kept: "使用"
+  rows_dropped: "除外"
+  rows_truncated: "切り詰め"
+  held_out_rows: "検証用"
+  tokens: "トークン数/エポック"
+  trained_tokens: "うち学習対象"
+  total_steps: "ステップ数"
+  memory: "ピークメモリ"
+  memory_of: "約 {needed} / {available}"
+  lengths: "行の長さ (トークン数)"
+  cutoff: "最大長 {cutoff}"
+  example: "サンプル {number} / {count}: {file} の {row} 行目、{tokens} トークン (学習対象 {trained})"
+  example_held_out: "検証用"
+  marked_by_brackets: "学習対象のトークンは [[ ]] で囲んでいます。"
+  marked_by_colour: "学習対象のトークンは強調表示しています。"
+  omitted: "… ほか {count} トークン …"
+  problems: "問題のある行 ({total} 行中 {shown} 行)"
+  problem: "{file} の {row} 行目 ({action}): {reason}"
+  warning: "警告: {text}"
+  file: "ファイル"
+  row: "行"
+  action: "処理"
+  reason: "理由"
+  dropped: "除外"
+  truncated: "切り詰め"
+  repaired: "修復"
+  difference: "差"
+  interval: "95% 信頼区間"
+  verdict: "判定"
+  other: "比較対象"
+  field: "フィールド {name}"
+  bleu: "BLEU ({tokenizer})"
+  points: "{value} pt"
+  range: "{low}〜{high}"
+  title: "{dataset} の {rows} 行のスコア"
+  forgetting: "忘却の確認: {dataset} の {rows} 行"
+  sample: "このうち {count} 行で回答を生成しました。"
+  models: "{tuned} と {base} の比較"
+  confusion: "{side}: 行は正解ラベル、列は回答"
+  no_label: "(該当なし)"
+  shares: "検証時の回答の正解率"
+  overlaps: "検証時の回答の一致度"
+  better: "改善"
+  worse: "悪化"
+  unclear: "行数不足で判定不能"
+  same: "差なし"
+  rejected: "不採用回答の場合:"
+
+data_tab:
+  upload: "データをアップロード"
+  check: "データをチェック"
+  formats: "JSON、JSONL、CSV、TSV、xlsx、Parquet、Arrow、テキスト (gzip も可)。最大 {limit} MB。より大きいファイルは、データセット欄にパスを入力してください。"
+  saved: "{path} に保存し、データセットとして選択しました。"
+  not_data: "{name} はデータファイルではありません。対応する拡張子 (.gz 付きも可): {suffixes}。"
+  is_info: "{name} はデータセットの一覧で、データセットではありません。データフォルダーに手動でコピーしてください。"
+  columns: "{name} の列"
+  more_columns: "その他の列"
+  again: "再チェック"
+  start: "学習を開始"
+  starting: "トークナイザーを読み込み中…"
+  reading: "読み込み・トークン化中: {rows} 行…"
+  previous: "前へ"
+  next: "次へ"
+  number: "サンプル番号"
+  choose_columns: "{file} の列の役割を判別できません。{cause}左側でプロンプトと回答を選んでください。"
+  role:
+    prompt: "プロンプト"
+    response: "回答"
+    query: "プロンプトへの追記"
+    system: "システムプロンプト"
+    messages: "会話全体"
+    history: "過去のターン"
+    tools: "ツール"
+    chosen: "採用回答"
+    rejected: "不採用回答"
+    kto_tag: "良否ラベル"
+    images: "画像"
+    videos: "動画"
+
+evaluation:
+  nothing_chosen: "評価対象が未選択です。ラン、チェックポイント、またはモデルを指定してください。"
+  not_trained: "{name} は学習のランではないため、モデルがありません。モデルを学習したランを選んでください。"
+  no_rows: "{name} には検証データがありません。評価する行を eval_dataset で指定してください。"
+  weights_are_given: "{name} は自身の重みを持つため、{key} と同時に指定できません。どちらかを外してください。"
+  holds_a_model: "output_dir の {path} には学習のランかモデルがあり、評価では置き換えません。別の場所を選ぶか、指定を外してください。"
+  no_plan: "{path} が見つからないか破損しています。評価をやり直してください。"
+  without_effect: "次の設定は評価には効果がありません: {keys}。"
+  trained_on: "{dataset} の {rows} 行中 {count} 行は {name} の学習データにもあるため、スコアは実際より良くなります。"
+  training_data_changed: "{name} の学習データは学習後に変更されているため、学習済みの行が評価対象に含まれている可能性があります。"
+  training_data_unreadable: "{name} がこれらの行で学習されたかを確認できませんでした。{reason}"
+  other_tokens: "{base} と {tuned} では {dataset} の回答のトークン化が異なるため、損失、パープレキシティ、トークン正解率は比較できず、後者の値のみ示します。各モデルは自身のトークナイザーとテンプレートで回答します。"
+  row_unusable: "{name} は {file} の {row} 行目で比較できません: {reason}。その行を削除するか、別のモデルと比較してください。"
+  plug_in_failed: "指標 {name} はエラーのため除外しました: {reason}"
+  plug_in_name: "指標 {name} は名前が使用済みのため除外しました。エントリーポイントの名前を変更してください。"
+  out_of_memory: "デバイスのメモリが不足しました。cutoff_len か max_new_tokens を下げるか、メモリの多いデバイスを選んでください。"
+  no_predictions: "このランにはダウンロードできる回答がありません。"
+  top_p_range: "0 より大きく 1 以下の数値"
+
+evaluate:
+  model: "ラン・チェックポイント・モデル"
+  dataset: "評価データ"
+  dataset_help: "空欄ならランの検証データです。"
+  against: "比較対象"
+  against_help: "ベース、別のラン、または入力した任意のモデル。"
+  own_base: "ベース"
+  nothing: "なし"
+  more: "詳細"
+  forgetting: "忘却確認用データセット"
+  forgetting_help: "学習データとは性質の異なる行を、同じ方法で評価します。"
+  temperature: "温度"
+  temperature_help: "空欄なら貪欲法です。"
+  predictions_help: "抽出する行数。空欄なら、ラン自身のデータはランと同じ、それ以外は全行です。"
+  as_in_run: "空欄ならランと同じです。"
+  start: "評価"
+  empty_title: "評価結果はまだありません"
+  empty: "ランかモデルを選び、「評価」をクリックしてください。スコアと、ベースと並べた回答がここに表示されます。"
+  show: "表示"
+  all: "すべての回答"
+  improved: "改善"
+  regressed: "悪化"
+  second: "忘却確認用データセット"
+  previous: "前へ"
+  next: "次へ"
+  download: "CSV でダウンロード"
+  file: "回答"
+  page: "回答 {total} 件中 {first}〜{last} 件目"
+  no_match: "該当する回答はありません。"
+
+run_option:
+  listing: "オプション ([--key value | key=value]... の形式):\n{options}"
+  run_first: "RUN はオプションより前に指定します"
+  default_system: {label: "システムプロンプト", help: "空欄ならランと同じです。"}
+  temperature: {label: "温度", help: "0 なら評価時と同様、常に最も確率の高いトークンを選びます。"}
+  top_p: {label: "Top-p", help: "累積確率がこの値になるまでの上位トークンからのみサンプリングします。"}
+  max_new_tokens: {label: "回答の最大長", help: "トークン数。"}
+  seed: {label: "シード", help: "サンプリングした回答を再現可能にします。"}
+  compare: {label: "ベースと学習後を並べて表示", help: "ランの開始時のモデルの回答も表示します。"}
+  devices: {label: "デバイス", help: "GPU の番号、または cpu。空欄ならランと同じです。"}
+  host: {help: "待ち受けるアドレス。ループバック以外では TUNEBOARD_API_KEY にキーが必要です。"}
+  port: {help: "ポート。省略時は 8000、0 なら任意の空きポート。"}
+  export_dir: {label: "名前", help: "書き出し先。新規または空のフォルダーにしてください。"}
+  export_format: {label: "形式", help: "merged はモデル全体、adapter は LoRA の重みのみ、gguf は llama.cpp と Ollama 用の単一ファイルです。"}
+  infer_dtype: {label: "精度", help: "auto、bfloat16、float16、float32 のいずれか。auto はランと同じ精度です。"}
+  export_size: {label: "最大ファイルサイズ", help: "GB 単位。これより大きいモデルは分割します。"}
+  gguf_type: {label: "GGUF の型", help: "f16 または q8_0。q6_k、q5_k_m、q4_k_m、q4_0 には PATH 上に llama-quantize が必要です。"}
+  export_hub_model_id: {label: "リポジトリ", help: "アップロード先の Hugging Face の owner/name。HF_TOKEN のトークンを使います。新規作成時は非公開です。"}
+
+trained:
+  not_training: "{name} は学習のランではないため、モデルがありません。学習したランを選んでください。"
+  none_chosen: "ランが未選択です。先にモデルを学習するか、ランを選んでください。"
+
+borrowing:
+  busy: "デバイスが空いていません: {who}"
+  running: "ラン {name} が使用中です。終了を待つか、停止してください。"
+  queued: "ラン {name} が先に待機しています。終了を待つか、中止してください。"
+  chat: "tuneboard chat が {name} で使用中です (プロセス {pid})。先にそのチャットを終了してください。"
+  serve: "tuneboard serve が {name} で使用中です (プロセス {pid})。先にそのサーバーを終了してください。"
+  dashboard: "ダッシュボードの「チャット」タブが {name} で使用中です (プロセス {pid})。そこで「アンロード」をクリックしてください。"
+  unknown: "別の Tuneboard プロセスが使用中です。少し待って再試行してください。"
+  in_the_way: "ラン {name} がこのデバイスを待っています。このコマンドの終了後に開始されます。"
+
+child:
+  died: "モデルのプロセスが予期せず終了しました (ステータス {code})。誰も終了していなければ、メモリ不足と考えられます。出力は {log} にあります。"
+  crashed: "モデルのプロセスが失敗しました: {reason}。詳細は llamaboard_cache/ の chat.log、export.log、reshard.log のいずれかにあります。"
+  disk_full: "ディスクがいっぱいです。空きを増やして再試行してください。"
+
+chat:
+  message: "メッセージ"
+  placeholder: "メッセージを入力して Enter"
+  send: "送信"
+  stop: "停止"
+  clear: "新しいチャット"
+  unload: "アンロード"
+  sampling: "サンプリングとデバイス"
+  empty_title: "学習後のモデルに質問してみましょう"
+  empty: "プロンプトは学習時とまったく同じ形式で渡されます。最初のメッセージでモデルを読み込みます。"
+  you: "あなた"
+  not_loaded: "モデルは読み込まれていません。"
+  loading: "{name} を読み込み中…"
+  loaded: "{name} を {device} に読み込みました。"
+  own_system: "ランのシステムプロンプト: {text}"
+  ending:
+    length: "回答の最大長で打ち切り"
+    stopped: "停止"
+  busy: "モデルはまだ回答中です (別のウィンドウの可能性もあります)。待つか、「停止」をクリックしてください。"
+  gave_way: "ラン {name} にデバイスを譲るため、モデルをアンロードしました。"
+  was_idle: "{minutes} 分間使われなかったため、モデルをアンロードしました。次のメッセージで再び読み込みます。"
+  template_refused: "この会話はチャットテンプレートに拒否されました: {reason}。メッセージかシステムプロンプトを変更してください。"
+  too_long: "この会話は {length} トークンですが、モデルの上限は {context} です。短くするか、新しいチャットを始めてください。"
+  out_of_memory: "デバイスのメモリが不足しました。会話を短くするか、ベースとの比較をやめるか、別のデバイスを選んでください。"
+  terminal_ready: "{name} とチャットします。clear で新しいチャット、exit で終了、Ctrl-C で回答を停止します。"
+  terminal_prompt: "あなた: "
+  attach: "添付"
+  attached: "次のメッセージに添付: {names}"
+  terminal_media: "/image PATH か /video PATH と入力すると、次のメッセージにファイルを添付できます。"
+
+api:
+  ready: "{name} を {url} で提供中 (Ctrl-C で終了)"
+  needs_key: "{host} で公開すると、誰でもモデルを使えてしまいます。先に {variable} に秘密の値を設定するか、--host を外してください。"
+  cannot_listen: "サーバーは {host} のポート {port} で待ち受けできません。別の --port か --host を指定してください。"
+  bad_key: "API キーがないか、誤っています。Authorization: Bearer KEY の形で送ってください。"
+  foreign_host: "API キーがない場合、サーバーは localhost とループバックアドレス宛てにのみ応答します。"
+  not_json: "ボディは有効なテキストからなる JSON オブジェクトにし、application/json で送ってください。"
+  too_large: "ボディが {limit} MiB を超えています。小さくしてください。"
+  unsupported: "{key} には対応していません。外してください。対応しているもの: {known}。"
+  unknown_model: "{name} というモデルはここにありません。{served} を指定してください。"
+  no_messages: "{key} は 1 件以上のメッセージのリストにしてください。"
+  bad_message: "{key} には role ({roles}) とテキストの content が必要で、それ以外は含められません。user のメッセージには image_url と video_url のパートも使えます。"
+  bad_stream: "{key} はこの形では使えません。stream は true か false、stream_options は stream と併用で include_usage のみ指定できます。"
+  bad_limit: "{key} は 1 以上の整数にしてください。"
+  bad_stop: "{key} には 1〜{length} 文字の文字列を {count} 個まで指定できます。"
+  bad_media: "{key} に base64 のデータ URL でない画像か動画があります。パスや Web の URL は読み込まず、detail は auto のみ指定できます。"
+
+export:
+  start: "エクスポート"
+  abort: "中止"
+  hub: "Hugging Face にアップロード"
+  name_help: "exports/ 配下の新しいフォルダー。空欄ならラン名から生成します。"
+  format_help: "マージ済みはモデル全体です。アダプターにはベースモデルが必要です。GGUF は llama.cpp と Ollama 用です。"
+  dtype_help: "auto はランと同じ精度です。"
+  merged: "マージ済み"
+  adapter: "アダプター"
+  gguf: "GGUF"
+  empty_title: "エクスポートできます"
+  empty: "エクスポートしたモデルは新しいプロセスで読み込み直し、学習したモデルと比較してから完了とします。チャットテンプレート、終了トークン、モデルカード、Ollama の Modelfile が付属します。"
+  file: "ファイル"
+  size: "サイズ"
+  phase:
+    loading: "起動中"
+    writing: "モデルを読み込み、ファイルを書き出し中"
+    verifying: "新しいプロセスで読み込んで比較中"
+    quantizing: "llama.cpp で量子化して再比較中"
+    uploading: "アップロード中"
+  done: "{name} を {path} にエクスポートしました"
+  verified: "新しいプロセスで {type} として読み込み直しました。チャットテンプレートと終了トークンは学習時と同じで、最も確率の高い次トークンは {tokens} か所中 {agreeing} か所で学習したモデルと一致します (平均 KL ダイバージェンス {divergence})。"
+  rounding_matters: "同じ尺度で、学習によるモデルの変化は {effect} しかないため、ベースとの差の多くは {type} への丸めによるものです。より高精度の型かアダプターでエクスポートしてください。"
+  spaces_differ: "llama.cpp は一部の制御トークン前後の空白の扱いがこのモデルのトークナイザーと異なるため、プロンプトが学習時とわずかに異なります。マージ済み形式ではこの差は生じません。"
+  window: "llama.cpp はこのファミリーのスライディングウィンドウに対応していないため、ファイルのコンテキスト長は 1 ウィンドウ分 ({window} トークン) です。"
+  uploaded: "{url} にアップロードしました"
+  aborted: "エクスポートを中止しました。ファイルは残っていません。"
+  upload_aborted: "アップロードを中止しました。エクスポート自体は完了しています。"
+  busy: "別のエクスポートが実行中です。終了を待つか、中止してください。"
+  no_dir: "フォルダーが未指定です。--export_dir DIR を追加してください。"
+  exists: "{path} は既に存在し、エクスポートでは上書きしません。新しい名前にしてください。"
+  outside: "{path} はワークスペースの外にあり、この画面からは書き込めません。コマンドラインを使ってください。"
+  cannot_create: "export_dir の {path} を作成できません: {reason}。別の場所を選んでください。"
+  no_adapter: "{name} はすべての重みを学習したため、アダプターがありません。export_format を merged か gguf にしてください。"
+  no_quantizer: "gguf_type {type} には PATH 上に llama.cpp の {program} が必要です。llama.cpp をインストールするか、f16 か q8_0 を選んでください。"
+  quantizer_failed: "{program} が失敗したため、エクスポートしませんでした: {reason}"
+  llama_refused: "{program} がファイルを読めないため、エクスポートしませんでした。llama.cpp を更新してください。メッセージ: {reason}"
+  gguf_family: "{name} は {family} モデルですが、GGUF を書き出せるのは {known} のみです。export_format を merged にしてください。"
+  gguf_feature: "{name} が使う {feature} は GGUF ファイルで表現できません。export_format を merged にしてください。"
+  gguf_tokenizer: "{name} のトークナイザーの分割方法に相当するものが llama.cpp に見つかりません。export_format を merged にしてください。"
+  out_of_memory: "メモリ不足のため、エクスポートしませんでした。モデル全体がこのマシンの RAM に収まる必要があります。"
+  lacks_tensor: "書き出したモデルにテンソル {name} がないため、エクスポートしませんでした。ランは変更されていません。"
+  differs: "書き出したモデルが学習したモデルと異なるため (平均 KL ダイバージェンス {divergence}、{type} の許容値は {limit})、エクスポートしませんでした。より高精度の型かアダプターを試してください。"
+  other_prompts: "書き出したトークナイザーとテンプレートではプロンプトが学習時と異なるため、エクスポートしませんでした。default_system とテンプレートに制御トークンがないか確認するか、別の export_format を試してください。"
+  other_stops: "書き出したモデルは学習したモデルと同じ位置で止まらないため、エクスポートしませんでした。ランは変更されていません。"
+  bad_repository: "export_hub_model_id に {name} は指定できません。owner/name の形で書いてください。"
+  no_token: "アップロードには書き込み権限のある Hugging Face トークンが必要です。Tuneboard の起動前に HF_TOKEN を設定してください。"
+  hub_unreachable: "リポジトリ {name} を確認できません: {reason}。HF_TOKEN と接続を確認してください。"
+  repository_in_use: "リポジトリ {name} には既にモデルがあり、エクスポートでは上書きしません。別の export_hub_model_id を選んでください。"
+  upload_failed: "{name} へのアップロードに失敗しました: {reason}。エクスポートは {path} に完了しており、hf upload で送信できます。"
+  verified_rewards: "新しいプロセスで {type} として読み込み直しました。チャットテンプレートは学習時と同じで、{tokens} 件のテキストに学習したモデルと同じ報酬を与えます (選好の平均 KL ダイバージェンス {divergence})。"
+  needs_quantized_base: "このアダプターは {bits} ビットのベースモデルで学習されました。ベースを同じ方法で読み込まないと、回答がランと多少異なります。"
+  merged_into_quantized: "アダプターは、ベースモデルの元の重みではなく、学習に使った {bits} ビットの値にマージされました。"
+  needs_rope: "このアダプターにはランの RoPE スケーリングが必要ですが、peft は適用しません。モデルカードの手順で読み込むか、マージ済みモデルをエクスポートしてください。"
+  no_modelfile: "Ollama はこの種類のアダプターを適用できないため、Modelfile はありません。Ollama 用には merged か gguf でエクスポートしてください。"
+
+card:
+  origin: "Tuneboard で {base} をファインチューニングしたモデルです。ベースモデルとデータのライセンスが引き続き適用されます。"
+  use: "使い方"
+  use_merged: "```python\nfrom transformers import pipeline\nchat = pipeline(\"text-generation\", \"{location}\")\nprint(chat([{{\"role\": \"user\", \"content\": \"Hello\"}}], do_sample=False)[0][\"generated_text\"][-1][\"content\"])\n```\n"
+  use_adapter: "```python\nfrom peft import AutoPeftModelForCausalLM\nfrom transformers import AutoTokenizer, GenerationConfig\nmodel = AutoPeftModelForCausalLM.from_pretrained(\"{location}\")\nmodel.base_model.model.generation_config = GenerationConfig.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_gguf: "```sh\nllama-server --model {file} --jinja --temp 0\nollama create my-model --file Modelfile\n```\n"
+  scored_before: "ラン自体の重みを使い、貪欲法で回答したときのスコアです。"
+  verification: "動作検証"
+  settings: "学習設定"
+  setting: "設定"
+  value: "値"
+  adapter_base: "ベースモデルのフォルダーか、Ollama での名前に置き換えてください。"
+  no_go_template: "TEMPLATE なし: このチャットテンプレートは Ollama の記法で簡単には表現できません。Ollama が組み立てるプロンプトを確認してください。"
+  use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+
+method:
+  bits: "quantization_bit が {value} です。4 か 8、または空欄 (量子化なし) にしてください。"
+  excludes: "{key} は {other} と併用できません。どちらかをオフにしてください。"
+  stacks_plain_lora: "1 つのアダプターに合成できるのは通常の LoRA だけのため、create_new_adapter は {key} と併用できません。前のランをマージ済みモデルとしてエクスポートし、それを学習してください。"
+  cannot_stack: "{adapter} は通常の LoRA ではないため (DoRA、OFT、未変換の PiSSA など)、他のアダプターと重ねられません。ベースモデルにマージし、それを model_name_or_path に指定してください。"
+  oft_size: "oft_rank と oft_block_size は、一方だけを 0 より大きくし、もう一方を 0 にしてください。"
+  refused: "これらの層にはアダプターを追加できません。{key} か additional_target を変更してください。peft のメッセージ: {reason}"
+  not_on_experts: "{key} は MoE のエキスパートには使えません。オフにするか、lora_target に q_proj,k_proj,v_proj,o_proj など別の層を指定してください。"
+  frozen_target: "{key} の {name} は、モデルの凍結された部分にあります。凍結を解除するか、別のモジュールを指定してください。"
+  frozen_vocabulary: "トークンの追加には {name} の学習が必要ですが、凍結されています。freeze_language_model をオフにするか、トークンの追加をやめてください。"
+  quantized_target: "additional_target の {name} は量子化されており、フル学習できません。lora_target に指定するか、quantization_bit を空欄にしてください。"
+  quantized_already: "{name} は量子化済みです。quantization_bit を空欄にしてください。"
+  needs_bitsandbytes: "quantization_bit には bitsandbytes が必要です。インストール方法: pip install \"tuneboard[bitsandbytes]\""
+  whole_and_lora: "重ねるアダプターの 1 つが {name} をフル学習し、別の 1 つがそこに LoRA を付けています。lora_target か additional_target を変更するか、前のアダプターをベースモデルにマージしてください。"
+  pissa_rank: "pissa_init を使う場合、lora_rank の上限は、最も狭い対象層の幅である {most} です。"
+  no_reference: "adapter_name_or_path のアダプターは、未変換の PiSSA のように読み込み時にベースモデルを書き換えるため、無効にしても参照モデルになりません。変換済みのものを使うか、ベースモデルにマージしてください。"
+  earlier_changed: "adapter_name_or_path のアダプターが、チェックポイントの保存後に変更されています。元に戻すか、新しいランを開始してください。"
+  nothing_trained: "この設定では学習する重みがありません。freeze_trainable_layers と凍結している部分を確認してください。"
+  no_blocks: "{name} に繰り返しの層が見つからないため、Freeze で層を選べません。lora か full を使ってください。"
+  no_rope: "{name} にはスケーリングできる回転位置埋め込みがありません。rope_scaling を none にしてください。"
+  cannot_resize: "{name} のヘッドには追加トークン用の行を追加できません。add_tokens、add_special_tokens、resize_vocab を外してください。"
+  token_moved: "アダプター {adapter} は {token} をトークン {id} として学習しましたが、ここでは別のトークンです。学習に使ったモデルを使い、追加トークンの異なるアダプターとは併用しないでください。"
+  damaged_changes: "{path} を読み込めません ({reason})。このアダプターを作成したランからコピーし直してください。"
+  stacked: "{names} の上に新しいアダプターを学習します。保存されるアダプターはそれを含むため、単独で読み込んでください。"
+  rope_unneeded: "cutoff_len がモデルの位置数 {length} に収まるため、rope_scaling は適用しません。"
+  experts_not_quantized: "bitsandbytes は、このモデルの大部分を占める MoE のスタックされたエキスパートを量子化しません。quantization_bit による節約はわずかです。"
+  experts_without_pissa: "pissa_init は、スタックされたエキスパートとルーターには適用されません。それらのアダプターは LoRA と同様にゼロから始まります。"
+
+catalog:
+  text_only: "{name} · {family}、{size}"
+  sees_images: "{name} · {family}、{size}、画像対応"
+
+services:
+  needs_extra: "{key}: {name} に必要なパッケージが未インストールです。次を実行してください: pip install \"tuneboard[{name}]\""
+
+tracker:
+  unknown: "report_to に {name} は指定できません。{known} から選ぶか、none にしてください。"
+  none_installed: "report_to は all ですが、トラッカーがインストールされていません。pip install \"tuneboard[tensorboard]\" を実行するか、none にしてください。"
+  reporting: "{name} に記録中: {place}"
+  failed: "{name} でエラーが発生したため、このランの以降の記録は送りません: {reason}。学習には影響しません。"
+  died: "{name} が予期せず終了したため、このランの以降の記録は送りません。学習には影響しません。"
+  slow: "{name} が {seconds} 秒以内に完了せず、このランの記録が一部欠けている可能性があります。ラン自体のファイルは完全です。"
+
+combination:
+  refused: "{first} は {second} と併用できません。どちらかを変更してください。可能な組み合わせは docs/scaling.md にあります。"
+  missing_extra: "{setting} に必要なパッケージが未インストールです。次を実行してください: pip install \"tuneboard[{extra}]\""
+
+scaling:
+  too_few_gpus: "{processes} 個のプロセスには同数の GPU が必要ですが、このランで使えるのは {gpus} 基です。num_processes を下げるか、デバイスを増やすか、devices を cpu にしてください。"
+  no_such_node: "node_rank が {rank} ですが、nnodes が {nodes} の場合、マシン番号は 0 以上でその値未満です。"
+  precisions_differ: "このランのデバイス間で計算精度が異なってしまいます。compute_type を全デバイスが対応するものにしてください。"
+  host_is_device: "GPU がない場合、ホストメモリへのオフロードは節約になりません。効果があるのは、single と ddp のバックエンドでのディスクへのオフロードだけです。"
+
+deepspeed:
+  missing: "DeepSpeed ファイル {path} は存在しません。deepspeed を修正するか、外して zero_stage と offload を設定してください。"
+  malformed: "{path} は DeepSpeed の設定ではありません。zero_optimization の stage が 0〜3 の JSON オブジェクトにしてください。"
+  refused: "{path} は {key} を有効にしていますが、Tuneboard では結果の厳密さを保てません。ファイルから削除してください。"
+  disagrees: "{path} の {key} は {value} で、設定 {setting} と異なります。ファイルには \"auto\" と書き、値はその設定で指定してください。"
+  unknown_auto: "{path} の {key} は \"auto\" ですが、Tuneboard には対応する値がありません。値を書くか、キーを削除してください。"
+  own_schedule: "{path} のスケジューラーは使いません。学習率は lr_scheduler_type とウォームアップの設定に従います。"
+  as_stage_2: "{path} は ZeRO ステージ 2 未満を指定しています。同じ更新をより少ないメモリで行えるステージ 2 で実行します。"
+
+ranks:
+  failed: "ランク {rank} が失敗しました。{reason}"
+  killed: "ランク {rank} が {signal} で強制終了されたため、他のランクも終了しました。SIGKILL の場合は、システムのメモリ不足の可能性があります。最後のチェックポイントから再開できます。"
+  exited: "ランク {rank} が終了コード {code} で終了しました。原因はその出力を確認してください。"
+  vanished: "ランク {rank} が何も出力せずに終了したため、他のランクも終了しました。そのマシンを確認し、最後のチェックポイントから再開してください。"
+  hung: "他のランクが待つ間、ランク {rank} に {seconds} 秒間進捗がありませんでした。止まった箇所はログにあります。遅いだけなら、ddp_timeout を上げて再開してください。"
+  all_hung: "どのプロセスにも {seconds} 秒間進捗がありませんでした。止まった箇所はログにあります。遅いだけなら、ddp_timeout を上げて再開してください。"
+  not_started: "torchrun がプロセスを実行できませんでした ({reason})。複数マシンの場合は master_addr と master_port を確認してください。"
+  no_first_node: "このランを管理するマシンがありません。いずれか 1 台で node_rank を 0 にして開始してください。"
+  folder_not_shared: "ランク {rank} から {path} が見えません。ワークスペースは共有ディスクに置き、全マシンで同じパスにしてください。"
+
+doctor:
+  versions: "バージョン"
+  devices: "デバイス"
+  backends: "バックエンドと追加機能"
+  usable: "使用可能"
+  install: "未インストール: pip install \"tuneboard[{extra}]\""
+  broken: "インストール済みですが読み込めません: {reason}"
+  no_gloo: "この torch ビルドは分散処理に対応していません"
+  device: "{name}: メモリ {memory}、計算精度 {precision}"
+  unseen_gpus: "nvidia-smi に表示される GPU を torch {version} が認識していません。ドライバーに合う CUDA 版の torch をインストールしてください。"
+  verifying: "各方式で極小モデルを {precision} で学習し、素朴な学習ループと比較します"
+  agrees: "一致 (最大差 {difference})"
+  differs: "不一致 (最大差 {difference})"
+  failed: "失敗: {reason}"
+
+llamafactory:
+  translated: "{key} は {settings} として適用します。"
+  ignored:
+    execution: "{key} は無視します。速度やメモリにのみ影響し、それらは Tuneboard が管理します。"
+    records: "{key} は無視します。途中で記録や保存される内容にのみ影響します。"
+    secret: "{key} は機密情報のため、使用も保存もしません。ハブのトークンは HF_TOKEN、MODELSCOPE_API_TOKEN、OPENMIND_HUB_TOKEN のいずれかに設定してください。"
+    harmless: "{key} は無視します。この値では何も変わりません。"
+    only_with: "{key} は無視します。{other} がないと効果がありません。"
+  all_ignored: "結果に影響しないため無視します: {keys}。"
+  refused: "{key} には対応していません。最も近い代替は {instead} です。"
+  both: "{first}\n{second}"
+  no_such_format: "このモデルにはチャットテンプレートがなく、Tuneboard は形式 {name} を生成できません。template を default か plain にするか、Jinja ファイルのパスを指定してください。"
+  other_format: "このモデルのチャット形式は {name} ではないため、モデル付属のテンプレートを使います。"
+  read_only: "{path} は LLaMA-Factory が作成したもので、Tuneboard は変更しません。別の output_dir で新しいランを開始してください。その重みから始めることもできます。"
+  past_run: "LLaMA-Factory が作成したランです。Tuneboard では読み取り専用です。"
+  not_resumable: "resume_from_checkpoint には、true か、output_dir にある Tuneboard のランの最新チェックポイントを指定してください。別の重みから続けるには、adapter_name_or_path か model_name_or_path に指定します。"
+  unknown_model: "{name} はカタログにありません。フォルダーかハブ上の名前を入力してください。"
+  only_scores: "この設定はモデルの評価のみを行います。「評価」タブを使うか、tuneboard train で実行してください。"
+  left_out: "未対応の項目はフォームに反映されないため、ここから開始するランは元と異なります。"
+  details: "変換したキー: {translated}。無視したキー: {ignored}。"
+  no_model: "ラン、設定ファイル、model_name_or_path のいずれかを指定してください。"
+
+megatron:
+  only_full: "backend: megatron はすべての重みを学習するため、{key} に {value} は指定できません。{key}: full にするか、別のバックエンドを選んでください。"
+  refuses: "backend: megatron は {key}: {value} と併用できません。{key} を変更するか、別のバックエンドを選んでください。"
+  processes: "{processes} 個のプロセスを割り振れません。tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size は {size} です。合計が {size} の倍数になるよう num_processes を設定してください。"
+  family: "backend: megatron では {family} モデルを学習できません。対応する dense ファミリー: {families}。fsdp2 など別のバックエンドを選んでください。"
+  feature: "backend: megatron では、config に {key}: {value} を持つこのモデルを再現できません。fsdp2 など別のバックエンドを選んでください。"
+  does_not_divide: "このモデルの {name} ({size}) を割り切れないため、{key} に {value} は指定できません。割り切れる値を選んでください。"
+  fp8_needs: "fp8 には、Transformer Engine、Ada や Hopper 以降の GPU、パッキングした入力、compute_type: bf16 が必要です。pip install \"transformer-engine[pytorch]\" でインストールするか、fp8 をオフにしてください。"
+  fp8_width: "fp8 では行列の幅が {multiple} の倍数である必要がありますが、幅が {width} になる行列があります。tensor_model_parallel_size を下げるか、fp8 をオフにしてください。"
+
+optimizer:
+  bad_multiplier: "{key} に \"{entry}\" は使えません。各名前を 1 回ずつ、0 より大きい倍率とともに指定してください。例: connector: 10, score: 5"
+  nesterov_needs_momentum: "{key} には 0 より大きいモメンタムが必要です。momentum を 0.9 などにしてください。"
+  no_match: "{key} の {pattern} に一致する学習対象のパラメーターがありません。パラメーター名の構成要素: {known}。"
+  nothing_for_muon: "Muon は隠れ線形層の行列が対象ですが、このランではそれを学習しません。別の optim を選んでください。"
+  unused_embedding_rate: "loraplus_lr_ratio が空欄のとき、loraplus_lr_embedding は効果がありません。"
+  no_balancing_loss: "このモデルには負荷分散損失がないため、moe_aux_loss_coef は効果がありません。"
+  no_router_output: "moe_aux_loss_coef が設定されていますが、このモデルにはトークンをエキスパートに振り分ける層がありません。空欄にしてください。"
+
+groups:
+  title: "パラメーターグループ"
+  show: "パラメーターグループを表示"
+  planning: "モデルの構造を読み込み中です。重みは読み込みません。"
+  summary: "全 {total} パラメーター中 {trained} を学習します。学習率はスケジュール中の最大値です。"
+  members: "パラメーター"
+  count: "{count} パラメーター"
+  rate: "学習率"
+  weight_decay: "重み減衰"
+  by_adamw: "AdamW で学習"
+  plot: "層ごとの学習率"
+  axis: "0 は埋め込み、1 は最初のブロックで、最後の正規化層とヘッドまで順に続きます。"
+  unscaled: "層別減衰なし"
+
+reshard:
+  source: {label: "チェックポイント", help: "Meta 形式か transformers 形式のフォルダー。読み取るだけで変更しません。"}
+  destination_help: "新規または空のフォルダー。"
+  to: {label: "出力形式", help: "Meta は params.json とランクごとの .pth ファイルです。Transformers (hf) は Tuneboard が学習に使う形式です。"}
+  shards: {label: "シャード数", help: "Meta ではモデル並列のランク数 (デフォルトは変換元と同じ)。transformers ではファイル数 (デフォルトは 1 ファイル約 4 GB まで)。"}
+  experts: {label: "エキスパート", help: "transformers の MoE 用。メモリ上と同じくスタックするか、エキスパートごとの名前のテンソルに分けます。"}
+  name: {label: "フォルダー名", help: "exports/ 配下の新しいフォルダー。空欄ならチェックポイント名から生成します。"}
+  choice:
+    meta: "Meta"
+    hf: "Transformers"
+    keep: "そのまま"
+    stacked: "スタック"
+    separate: "個別"
+  start: "リシャード"
+  abort: "中止"
+  empty_title: "チェックポイントのリシャードと変換"
+  empty: "Meta のチェックポイントを別のランク数に分割し直したり、Meta の配布モデルをファインチューニング用に変換したり、学習後のモデルを元の形式に戻したりできます。新しいフォルダーは完成してから現れます。"
+  checking: "シャードを確認中"
+  written: "{percent}% 完了"
+  bytes: "バイト数"
+  done: "{path} に書き出しました"
+  aborted: "リシャードを中止しました。ファイルは残っていません。"
+  busy: "別のリシャードが実行中です。終了を待つか、中止してください。"
+  failed: "{path} に書き出せませんでした: {reason}"
+  no_source: "チェックポイントのフォルダーを入力してください。"
+  bad_choice: "{name} に {value} は指定できません。次から選んでください: {choices}。"
+  bad_shards: "shards に {value} は指定できません。1 以上の整数にしてください。"
+  bad_path: "使えないパスがあります: {reason}"
+  not_checkpoint: "{path} はチェックポイントのフォルダーではありません。params.json と consolidated.00.pth、または config.json と重みのあるフォルダーを指定してください。"
+  adapter: "{path} にはアダプターしかありません。先に tuneboard export でマージし、その出力をリシャードしてください。"
+  inside_source: "{path} は、変更されることのない変換元の中にあります。別の場所のフォルダーを選んでください。"
+  exists: "{path} は既に存在し、リシャードでは上書きしません。新しいフォルダーを選んでください。"
+  cannot_create: "{path} を作成できません: {reason}。別のフォルダーを選んでください。"
+  no_room: "出力には {needed} GB 必要ですが、{path} の空きは {free} GB です。空きを増やすか、別のディスクを選んでください。"
+  experts_need_hf: "experts は transformers から transformers への変換でのみ有効です。外すか、transformers のフォルダーと --to hf を指定してください。"
+  bad_rank: "rank {rank} と world_size {size} の組み合わせは不正です。0 <= rank < world_size となるよう両方を指定するか、両方とも省略してください。"
+  no_fairscale: "呼び出し元のランクの特定には fairscale が必要です。次を実行してください: pip install \"tuneboard[fairscale]\""
+  no_groups: "fairscale のモデル並列グループが未初期化です。先に initialize_model_parallel を呼び出すか、rank と world_size を指定してください。"
+  not_object: "{path} に JSON オブジェクトがありません。モデル付属のファイルに戻してください。"
+  bad_value: "{path} の {key} は使えません: {reason}。修正して再試行してください。"
+  uneven_heads: "{path} の n_heads が n_kv_heads で割り切れません。修正して再試行してください。"
+  no_expert_count: "{name} にはエキスパートがありますが、params.json に moe_args.num_experts がありません。追加してください。"
+  bad_index: "{path} に、テンソルとファイルを対応付ける weight_map がありません。モデル付属のファイルに戻してください。"
+  quantized: "{path} は量子化されており、スケールを引き継げません。量子化前のモデルを使ってください。"
+  missing_shard: "{path} がありません。復元するか、チェックポイントをダウンロードし直してください。"
+  too_few_shards: "{path} がありません。形状と params.json によるとシャードは {expected} 個のはずですが、{found} 個です。残りを復元するか、params.json を修正してください。"
+  too_many_shards: "{path} は余分です。形状と params.json によるとシャードは {expected} 個のはずですが、{found} 個です。余分なものを削除するか、params.json を修正してください。"
+  repeated_shard: "{path} と {other} の番号が同じです。どちらかを削除してください。"
+  broken_shard: "{path} は途中で切れているか、チェックポイントではありません: {reason}。ダウンロードかコピーをやり直してください。"
+  unsafe_shard: "{path} にはテンソルと単純な値以外のもの ({name}) が含まれます。コードが実行されるおそれがあるため、読み込みませんでした。重みだけのものを入手してください。"
+  not_state_dict: "{path} は state dict ではありません。各テンソル名がテンソルに直接対応している必要があります。"
+  unmappable: "{path} の {name} が通常のテンソルとして保存されていないか、ファイルが再パックされています。torch.save で保存し直してください。"
+  lacks_tensor: "{other} にある {name} が {path} にありません。すべてのファイルが同じチェックポイントのものか確認してください。"
+  other_shape: "{name} は {path} では {found} ですが、{other} では {expected} です。すべてのシャードが同じチェックポイントのものか確認してください。"
+  copies_differ: "同じ値のはずの {name} が {other} と {path} で異なります。すべてのシャードが同じチェックポイントのもので、順序も正しいか確認してください。"
+  unknown_tensor: "{name} は {other} と {path} で異なり、分割方法が不明です。削除するか、既知のテンソル名に変更してください。"
+  against_params: "{path} の {name} は {found} で、params.json のヘッド数とエキスパート数を {shards} シャードに分けた形と合いません。シャードに欠けがないか、params.json がこのモデルのものか確認してください。"
+  impossible_size: "モデルを {shards} シャードに分割できません。{name} は{what}。別のシャード数を選んでください。"
+  unit:
+    width: "サイズが {count} で、シャード数で割り切れません"
+    query_heads: "アテンションヘッド (n_heads) が {count} 個で、シャード数で割り切れません"
+    kv_heads: "KV ヘッド (n_kv_heads) が {count} 個ですが、ヘッド数とシャード数は一方が他方で割り切れる必要があります"
+    vision_heads: "ビジョンヘッドが {count} 個で、シャード数で割り切れません"
+  too_many_files: "{count} 個のテンソルでは {shards} シャードを埋められません。シャード数を減らしてください。"
+  other_family: "{path} は {family} モデルのものですが、Meta 形式で書き出せるのは {known} のみです。"
+  not_in_meta: "{path} の {feature} は Meta 形式で表現できません。このモデルは transformers 形式のまま使ってください。"
+  not_dense: "{path} には {feature} が設定されていますが、transformers に変換できるのは dense な Llama モデルのみです。--to meta でのリシャードは可能です。"
+  model_lacks: "{path} にテンソル {name} がありません。チェックポイントが完全か、設定ファイルがそのモデルのものか確認してください。"
+  model_shape: "{path} の {name} は {found} ですが、モデルには {expected} が必要です。チェックポイントが完全か、設定ファイルがそのモデルのものか確認してください。"
+  no_place: "{path} のテンソル {name} は、変換先に対応する場所がありません。モデルに不要なら削除してください。"
+  expert_family: "{path} は {family} モデルですが、エキスパートを並べ替えられるのは {known} のみです。"
+  bad_stack: "{path} の {name} は {found} で、{count} 個のエキスパートのスタックではありません。config.json を確認してください。"
+  no_protobuf: "{path} の読み込みには protobuf が必要です。次を実行してください: pip install protobuf"
+  taken_as_replicated: "配置が不明な {count} 個のテンソル ({name} など) は、各シャードに全体をコピーしました。モデルのコードがそれを想定しているか確認してください。"
+  repeated_heads: "{heads} 個の KV ヘッドは、それぞれ隣接するランクに複製されています。llama-models など、自身でヘッドを複製しないコードでは n_kv_heads={shards} で構築してください。"
+  beyond_metas_code: "Meta の Llama 3 のコードはこのモデルの {features} に対応していないため、ロジットが transformers と異なります。逆変換しても情報は失われません。"
+  no_meta_tokenizer: "変換元に tokenizer.model がありません。結果を読み込むコードに必要なら、元の配布物からコピーしてください。"
+  no_tokenizer: "{path} に tokenizer.model がないため、結果にトークナイザーは含まれません。学習前に、Hugging Face 版のモデルから tokenizer.json と tokenizer_config.json をコピーしてください。"
+  bad_tokenizer: "{path} を変換できませんでした ({reason})。学習前に、Hugging Face 版のモデルから tokenizer.json と tokenizer_config.json をコピーしてください。"
+  other_tokenizer: "{path} のトークン数は {found}、モデルは {expected} のため、変換しませんでした。学習前に、Hugging Face 版のモデルから tokenizer.json と tokenizer_config.json をコピーしてください。"
+  base_tokenizer: "名前 {name} からベースモデルと判断し、{path} をチャットテンプレートなしで変換しました。チャットモデルの場合は、フォルダー名に Instruct を含めて変換し直してください。"
+  chat_tokenizer: "フォルダー名からチャットモデルと判断し、{path} を Meta のチャット形式で変換しました。このテンプレートはツールの定義や呼び出しを出力しません。"
+  stacked_only: "transformers は、エキスパートがスタックされた GPT-OSS しか読み込めません。この結果を読み込むには、--experts stacked で変換し直してください。"
+
+stage:
+  no_classifier: "transformers に {family} ファミリー用の score ヘッド付きテキスト分類器がないため、{name} は報酬モデルにできません。別のモデルを選んでください。"
+  adapter_has_no_head: "アダプター {name} は言語モデル用のため、報酬モデルとして学習を続けられません。その上に新しく学習するには create_new_adapter: true にしてください。"
+  reward_adapter: "アダプター {name} は、回答を生成せず採点する報酬モデル用です。stage: rm で使ってください。"
+  reward_model_cannot: "{name} は回答を生成せず採点する報酬モデルのため、{action} は使えません。transformers の AutoModelForSequenceClassification で読み込んでください。"
+  reward_model_compared: "{name} は回答を生成せず採点する報酬モデルです。stage: rm で、選好ペアでのみ評価できます。"
+  no_rewards: "{name} は言語モデルのため、ステージ rm で評価する報酬がありません。報酬モデルか別のステージを選んでください。"
+  reference_unused: "pref_loss: {loss} は参照モデルを使いません。ref_model を外すか、sigmoid、hinge、ipo のいずれかを選んでください。"
+  no_weight: "kto_chosen_weight と kto_rejected_weight がどちらも 0 のため、フィードバックを学習できません。どちらかを上げてください。"
+  one_kind_of_feedback: "学習データの全行が同じ良否ラベルです。KTO は良い回答と悪い回答の両方があると最も効果的です。kto_tag 列を確認してください。"
+  reference_tokenizer: "参照モデル {reference} は {name} と語彙が異なり、確率を比較できません。同じトークナイザーの ref_model を選んでください。"
+  reference_not_finite: "参照モデルによる {file} の {row} 行目の確率が NaN です。compute_type を fp32 にするか、別の ref_model を試してください。"
+  reference_again: "保存済みの参照対数確率がないか、このランに合わないため、再計算します。"
+  no_reference: "{name} はここで学習されたものではないため、参照モデルが不明です。ref_model を指定するか、参照モデルが不要な pref_loss: simpo で評価してください。"
+  dropout_off: "ステージ {stage} ではモデルと参照モデルを比較できるようドロップアウトを無効にするため、lora_dropout は効果がありません。"
+  scored_as_sft: "{dataset} にステージ {stage} に合う行がないため、教師ありファインチューニングと同じ方法で評価します。"
+  other_vocabulary: "{base} と {tuned} は語彙が異なり、生テキストの損失を比較できません。--against none で個別に評価してください。"
+
+curve:
+  pair_accuracy: "ペア正解率"
+  likelihood_accuracy: "採用回答が高尤度"
+  feedback_accuracy: "フィードバック正解率"
+  reward_margin: "報酬マージン"
+  reward_chosen: "良い回答の報酬"
+  reward_rejected: "悪い回答の報酬"
+  sft_loss: "採用回答の損失"
+  kl: "参照モデルとの KL"
+  perplexity: "パープレキシティ"
+  training: "学習"
+  validation: "検証"
+
+vision:
+  limits_crossed: "{key} が {low} ({least}) を下回っています。前者を上げるか、後者を下げてください。"
+  all_frozen: "{key} を使うと学習対象がなくなります。freeze_vision_tower か freeze_multi_modal_projector をオフにしてください。"
+  only_language_model: "{name} はテキストのみで学習するため、freeze_language_model を使うと学習対象がなくなります。オフにしてください。"
+  no_processor: "{name} には preprocessor_config.json がないため、画像を扱えません。元のモデルからそのファイルをコピーしてください。"
+  bad_processor: "{name} の画像設定は使えません: {reason}。元のモデルから preprocessor_config.json をコピーしてください。"
+  no_placeholder: "{name} の config は画像をトークン {id} で表しますが、トークナイザーにそのトークンがありません。このモデル用のトークナイザーを使ってください。"
+  needs_av: "動画ファイルの読み込みには PyAV が必要です: pip install \"tuneboard[video]\""
+  changed: "{file} の {row} 行目: データの読み込み後に {name} が変更または削除されました。元に戻してから再開してください。"
+  changed_in_chat: "{name} が変更または削除されました。添付し直してください。"
+  differs: "画像を入力すると Tuneboard の順伝播がモデル本来のものと一致せず、結果を信頼できません。{reason}"
+  text_only: "このモデルは、ここではテキストのみ扱えます。画像と動画には SmolVLM か Qwen-VL のモデルが必要です。"
+  no_video: "このモデルは画像を扱えますが、動画は扱えません。"
+  unreadable: "{name} を画像や動画として読み込めません: {reason}"
+  left_out: "チャットテンプレートで画像や動画が欠落するか、重複します。"
+  caption:
+    image: "{name} · {tokens} トークン"
+    video: "{name} · {frames} フレーム · {tokens} トークン"

@@ -1,0 +1,1205 @@
+# This translation is model-written.
+language_name: "한국어"
+verbatim: "{text}"
+did_you_mean: " 혹시 {name}인가요?"
+
+field:
+  model_name_or_path: {label: "모델", help: "목록에서 고르거나 Hugging Face 이름 또는 폴더를 입력하세요."}
+  dataset: {label: "데이터셋", help: "하나 이상 고르거나 파일 또는 폴더 경로를 입력하세요."}
+  finetuning_type: {label: "방식", help: "LoRA와 OFT는 작은 어댑터를, Freeze는 일부 레이어를 학습합니다. Full은 모든 가중치를 바꾸며 메모리가 훨씬 많이 필요합니다."}
+  eval_dataset: {label: "홀드아웃 데이터셋", help: "학습에는 쓰지 않고 검증 곡선과 점수에만 씁니다."}
+  val_size: {label: "홀드아웃 비율", help: "홀드아웃 데이터셋 대신 씁니다. 1 미만의 비율 또는 행 수입니다."}
+  dataset_dir: {label: "데이터 폴더", help: "데이터 파일과 dataset_info.json이 있는 폴더입니다."}
+  columns: {label: "열", help: "각 열의 역할입니다. 예: {{prompt: col_a, response: col_b}}"}
+  cutoff_len: {label: "최대 행 길이", help: "토큰 단위입니다. 모델의 컨텍스트 길이를 넘지 않습니다."}
+  overlong: {label: "길이 초과 행", help: "뒷부분을 자르거나 행을 제외합니다."}
+  max_samples: {label: "행 수 제한", help: "각 데이터셋의 앞쪽 행만 읽습니다."}
+  mix_strategy: {label: "혼합", help: "데이터셋을 이어 붙이거나, 하나(under) 또는 전부(over)가 소진될 때까지 가중치대로 섞습니다."}
+  interleave_probs: {label: "혼합 가중치", help: "데이터셋마다 하나씩 쉼표로 구분합니다. 비우면 균등합니다."}
+  max_record_mb: {label: "최대 레코드 크기", help: "MiB 단위입니다. 더 큰 레코드가 있는 파일은 거부됩니다."}
+  max_record_depth: {label: "최대 중첩 깊이", help: "한 레코드 안의 리스트와 객체 중첩 깊이입니다."}
+  max_unpacked_mb: {label: "최대 압축 해제 크기", help: "MiB 단위이며 압축 파일과 통합 문서에 적용됩니다."}
+  disable_shuffling: {label: "파일 순서 유지", help: "끄면 에포크마다 시드에 따라 섞습니다."}
+  template: {label: "채팅 템플릿", help: "비우면 모델 자체 템플릿, plain은 단순 템플릿입니다. LLaMA-Factory의 템플릿 이름이나 Jinja 파일 경로도 됩니다."}
+  default_system: {label: "시스템 프롬프트", help: "시스템 프롬프트가 없는 행에 씁니다."}
+  enable_thinking: {label: "사고 모드", help: "사고 모드가 있는 템플릿에 전달됩니다."}
+  train_on_prompt: {label: "프롬프트도 학습", help: "끄면 답변만 학습합니다."}
+  mask_history: {label: "마지막 답변만 학습", help: "대화의 이전 답변은 읽기만 합니다."}
+  stage: {label: "학습 단계", help: "행에서 무엇을 배울지 정합니다. sft는 답변을, pt는 원시 텍스트를 모방합니다. dpo는 선호·비선호 답변 쌍으로, kto는 좋음·나쁨이 표시된 답변으로 학습합니다. rm은 답변에 점수를 매기는 모델을 학습합니다."}
+  lora_rank: {label: "LoRA 랭크", help: "높을수록 더 많이 배울 수 있고 메모리도 더 씁니다."}
+  lora_alpha: {label: "LoRA 알파", help: "업데이트에 알파/랭크를 곱합니다. 비우면 랭크의 2배입니다."}
+  lora_dropout: {label: "LoRA 드롭아웃", help: "학습 중 버리는 어댑터 입력의 비율입니다."}
+  lora_target: {label: "LoRA 레이어", help: "모듈 이름입니다. all은 헤드를 뺀 모든 선형 레이어입니다."}
+  additional_target: {label: "전체 학습 모듈", help: "어댑터와 함께 통째로 학습합니다. 예: lm_head"}
+  adapter_name_or_path: {label: "시작 어댑터", help: "이어서 학습할 어댑터의 폴더 또는 허브 이름입니다. 쉼표로 여러 개를 주면 마지막 것만 학습하고 나머지는 동결합니다."}
+  trust_remote_code: {label: "모델 자체 코드 실행", help: "꼭 필요하고 신뢰할 수 있는 모델에만 켜세요."}
+  learning_rate: {label: "학습률", help: "스케줄의 최고 학습률입니다."}
+  num_train_epochs: {label: "에포크", help: "데이터 전체를 반복하는 횟수입니다."}
+  max_steps: {label: "스텝", help: "0보다 크면 에포크 대신 적용됩니다."}
+  global_batch_size: {label: "스텝당 예제 수", help: "비우면 배치 크기 × 누적 스텝입니다."}
+  tokens_per_step: {label: "스텝당 토큰 수", help: "예제 수 대신, 각 스텝을 이 토큰 수까지 채웁니다."}
+  per_device_train_batch_size: {label: "배치 크기", help: "스텝당 예제 수만 정합니다. 메모리는 패스당 토큰 수에 따라 달라집니다."}
+  gradient_accumulation_steps: {label: "누적 스텝", help: "배치 크기에 곱해집니다."}
+  lr_scheduler_type: {label: "스케줄", help: "실행 중 학습률이 변하는 방식입니다."}
+  warmup_steps: {label: "워밍업 스텝", help: "0보다 크면 워밍업 비율 대신 적용됩니다."}
+  warmup_ratio: {label: "워밍업 비율", help: "학습률이 0에서부터 올라가는 스텝의 비율입니다."}
+  optim: {label: "옵티마이저", help: "두 AdamW 이름은 같은 fused AdamW입니다. adamw_8bit, adafactor, muon은 상태를 더 적게 유지합니다."}
+  adam_beta1: {label: "Adam 베타 1", help: "그래디언트 평균의 감쇠율입니다."}
+  adam_beta2: {label: "Adam 베타 2", help: "그래디언트 제곱 평균의 감쇠율입니다."}
+  adam_epsilon: {label: "Adam 엡실론", help: "나눗셈을 안정적으로 유지합니다."}
+  weight_decay: {label: "가중치 감쇠", help: "정규화 레이어, 바이어스, 게인에는 적용되지 않습니다."}
+  max_grad_norm: {label: "그래디언트 클리핑", help: "그래디언트 노름의 상한입니다. 0이면 클리핑을 끕니다."}
+  seed: {label: "시드", help: "분할, 순서, 어댑터 초기화, 드롭아웃을 고정합니다."}
+  packing: {label: "토큰 수로 스텝 채우기", help: "스텝당 토큰 수를 배치 크기 × 누적 스텝 × 최대 행 길이로 정합니다."}
+  output_dir: {label: "실행 이름", help: "대시보드에서는 이름 또는 saves/ 아래의 폴더입니다. 비우면 현재 시각으로 만듭니다."}
+  logging_steps: {label: "로그 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 첫 스텝과 마지막 스텝은 항상 기록합니다."}
+  eval_steps: {label: "검증 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 비우면 실행당 5회이며, 끝날 때는 항상 검증합니다."}
+  max_new_tokens: {label: "최대 답변 길이", help: "채점용 답변을 생성할 때의 토큰 수입니다."}
+  max_predictions: {label: "생성할 답변 수", help: "홀드아웃 행에서 뽑을 표본 수이며, 비우면 전부입니다. 손실은 항상 전부로 계산합니다."}
+  save_steps: {label: "체크포인트 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 끝날 때와 중지할 때도 저장합니다."}
+  save_minutes: {label: "체크포인트 시간 간격", help: "직전 체크포인트 이후의 시간(분)입니다. 이 중 최신 2개를 보관합니다."}
+  save_total_limit: {label: "보관할 체크포인트 수", help: "최신 체크포인트와, 필요하면 최적 체크포인트를 보관합니다. 비우면 전부입니다."}
+  early_stopping_steps: {label: "조기 종료", help: "이 횟수만큼 연속으로 검증 손실이 줄지 않으면 종료합니다."}
+  load_best_model_at_end: {label: "최적 체크포인트 사용", help: "검증 손실이 가장 낮은 스텝을 결과로 삼습니다."}
+  overwrite_output_dir: {label: "덮어쓰기", help: "이름이 같은 이전 실행의 결과를 삭제합니다."}
+  devices: {label: "디바이스", help: "사용할 GPU 번호 또는 cpu입니다. 비우면 먼저 비는 것을 씁니다."}
+  compute_type: {label: "정밀도", help: "auto는 디바이스에서 잘 동작하고 빠른 것을 고릅니다."}
+  layout: {label: "레이아웃", help: "패킹된 패스에는 패딩이 없습니다. auto는 모델이 지원하면 패킹합니다."}
+  micro_batch_tokens: {label: "패스당 토큰 수", help: "숫자 또는 auto입니다. 메모리와 속도만 바뀌고 결과는 같습니다."}
+  gradient_checkpointing: {label: "그래디언트 체크포인팅", help: "메모리를 아끼는 대신 느려집니다. auto는 필요할 때만 켭니다."}
+  backend: {label: "백엔드", help: "프로세스가 여럿일 때 auto는 모델이 디바이스 하나에 들어가면 DDP, 아니면 FSDP2입니다."}
+  num_processes: {label: "프로세스 수", help: "머신당 개수입니다. 비우면 선택한 GPU마다 하나, 선택하지 않았으면 1입니다."}
+  share_prefixes: {label: "프리픽스 공유", help: "결과가 정확히 같을 때, 예제들의 공통 앞부분을 한 번만 계산합니다."}
+  predict_with_generate: {label: "학습 중 답변 채점", help: "검증마다 답변도 생성해 점수를 그래프로 그립니다. 느려지지만 학습 결과는 같습니다."}
+  per_device_eval_batch_size: {label: "동시 생성 답변 수", help: "한 번에 생성하는 최대 개수이며, 비우면 64입니다. 적을수록 메모리를 덜 씁니다."}
+  use_rslora: {label: "랭크 안정화 LoRA", help: "업데이트에 알파/√랭크를 곱합니다. 랭크가 높을 때 도움이 됩니다."}
+  use_dora: {label: "DoRA", help: "각 가중치 행의 크기도 학습합니다. 느리지만 낮은 랭크에서 더 나을 때가 많습니다."}
+  pissa_init: {label: "PiSSA 초기화", help: "각 가중치의 가장 큰 특잇값들로 어댑터를 초기화합니다. 랭크가 2배인 일반 LoRA로 저장됩니다."}
+  pissa_iter: {label: "PiSSA 반복 횟수", help: "고속 특잇값 분해의 반복 횟수입니다. -1은 정확한 분해를 쓰며 느립니다."}
+  oft_rank: {label: "OFT 블록 수", help: "레이어당 회전 블록 수입니다. 이 값과 블록 크기 중 하나는 0으로 두세요."}
+  oft_block_size: {label: "OFT 블록 크기", help: "각 회전 블록의 너비입니다. 이 값과 블록 수 중 하나는 0으로 두세요."}
+  oft_target: {label: "OFT 레이어", help: "적용할 레이어 이름을 쉼표로 구분합니다. all은 헤드를 뺀 모든 선형 레이어입니다."}
+  module_dropout: {label: "OFT 드롭아웃", help: "학습 패스마다 제외하는 회전 블록의 비율입니다."}
+  create_new_adapter: {label: "새 어댑터 쌓기", help: "지정한 어댑터를 동결하고 그 위에 새 어댑터를 학습합니다. 저장되는 어댑터에는 기존 어댑터도 포함됩니다."}
+  quantization_bit: {label: "양자화 비트", help: "4 또는 8이면 베이스 모델을 해당 비트로 로드합니다(QLoRA). 메모리를 아끼는 대신 느려집니다. 비우면 양자화하지 않습니다."}
+  quantization_type: {label: "4비트 타입", help: "정규 분포를 따르는 가중치에는 nf4가 가장 적합합니다."}
+  double_quantization: {label: "이중 양자화", help: "스케일도 양자화해 가중치당 약 0.4비트를 아낍니다."}
+  freeze_trainable_layers: {label: "학습할 레이어 수", help: "마지막 N개 레이어를, 음수이면 처음 N개를 학습합니다."}
+  freeze_trainable_modules: {label: "레이어 내 학습 모듈", help: "mlp, self_attn 등을 쉼표로 구분하거나 all을 입력하세요."}
+  freeze_extra_modules: {label: "기타 학습 모듈", help: "embed_tokens, norm, lm_head 등 레이어 밖의 모듈을 쉼표로 구분합니다."}
+  add_tokens: {label: "새 토큰", help: "어휘에 추가할 토큰을 쉼표로 구분합니다. 임베딩과 헤드도 함께 학습됩니다."}
+  add_special_tokens: {label: "새 특수 토큰", help: "새 토큰과 같지만 특수 토큰으로 표시되어 디코딩할 때 생략할 수 있습니다."}
+  resize_vocab: {label: "어휘 크기 조정", help: "토크나이저의 모든 토큰에 대응하는 행을 모델에 만들고 임베딩과 헤드를 학습합니다. 새 토큰이 있으면 자동 적용됩니다."}
+  rope_scaling: {label: "RoPE 스케일링", help: "최대 행 길이가 컨텍스트보다 길면 그에 맞게 모델의 위치 범위를 늘립니다."}
+  neftune_noise_alpha: {label: "NEFTune 노이즈", help: "학습 중 임베딩에 이 크기의 노이즈를 더합니다. 보통 5이며, 비우면 끕니다."}
+  moe_aux_loss_coef: {label: "전문가 밸런싱", help: "MoE 밸런싱 손실의 가중치입니다. 비우면 끕니다."}
+  hub_name: {label: "모델 허브", help: "폴더가 아닌 모델을 가져올 곳입니다. auto는 USE_MODELSCOPE_HUB, USE_OPENMIND_HUB 또는 LlamaBoard 사용자 설정에서 달리 정하지 않으면 Hugging Face입니다."}
+  model_revision: {label: "모델 버전", help: "허브에 있는 모델의 브랜치, 태그 또는 커밋입니다. 폴더에는 버전이 하나뿐입니다."}
+  cache_dir: {label: "다운로드 폴더", help: "다운로드한 모델을 보관할 곳입니다. 비우면 허브의 기본 캐시입니다."}
+  report_to: {label: "트래커", help: "곡선과 점수를 tensorboard, wandb, mlflow에도 보냅니다. 쉼표로 구분하며, all은 설치된 것 전부입니다."}
+  run_name: {label: "트래커 표시 이름", help: "Weights & Biases와 MLflow에서 쓸 실행 이름입니다. 비우면 폴더 이름입니다."}
+  zero_stage: {label: "ZeRO 단계", help: "2는 그래디언트와 옵티마이저 상태를, 3은 가중치까지 샤딩합니다. 선택하면 DeepSpeed를 씁니다."}
+  deepspeed: {label: "DeepSpeed 파일", help: "직접 작성한 JSON 설정입니다. auto 값은 자동으로 채워집니다."}
+  offload: {label: "오프로드", help: "optimizer, weights, activations 중에서 고릅니다. 디바이스 메모리를 아끼는 대신 느려집니다."}
+  offload_to: {label: "오프로드 위치", help: "auto는 GPU가 있으면 호스트 메모리, 없으면 디스크입니다."}
+  nnodes: {label: "머신 수", help: "모든 머신이 같은 경로로 작업 공간에 접근할 수 있어야 합니다."}
+  node_rank: {label: "이 머신의 번호", help: "0부터 시작합니다. 0번 머신이 실행을 관리합니다."}
+  master_addr: {label: "첫 머신의 주소", help: "다른 머신에서 접속할 때 쓰는 주소입니다."}
+  master_port: {label: "첫 머신의 포트", help: "머신들이 서로 연결되는 포트입니다."}
+  rdzv_id: {label: "랑데부 이름", help: "이름을 지정하면 torchrun의 c10d 랑데부로 머신들을 연결합니다."}
+  ddp_timeout: {label: "무응답 제한 시간", help: "초 단위입니다. 다중 프로세스가 이 시간 동안 진행되지 않으면 실행이 실패합니다."}
+  tensor_model_parallel_size: {label: "텐서 병렬화", help: "각 레이어의 행렬을 나눠 맡는 프로세스 수입니다. 한 머신 안에 두는 것이 좋습니다."}
+  pipeline_model_parallel_size: {label: "파이프라인 병렬화", help: "연속된 레이어를 균등하게 나눠 맡는 프로세스 수입니다."}
+  context_parallel_size: {label: "컨텍스트 병렬화", help: "각 행의 토큰을 나눠 맡는 프로세스 수입니다. 긴 행에 씁니다."}
+  sequence_parallel: {label: "시퀀스 병렬화", help: "텐서 병렬화와 함께 행렬 사이의 활성값도 나눠 메모리를 아낍니다."}
+  fp8: {label: "FP8", help: "행렬 곱을 8비트로 계산합니다. Transformer Engine과 Ada, Hopper 이상의 GPU가 필요합니다."}
+  mtp_num_layers: {label: "멀티 토큰 예측", help: "각각 한 토큰씩 더 앞을 예측하도록 학습하는 추가 레이어입니다. 학습에만 쓰입니다."}
+  mtp_loss_scaling_factor: {label: "멀티 토큰 가중치", help: "주 손실에 더해지는 추가 레이어 평균 손실의 비중입니다."}
+  momentum: {label: "모멘텀", help: "0은 일반 SGD이며, 보통 0.9를 씁니다."}
+  nesterov: {label: "Nesterov 모멘텀", help: "모멘텀이 0보다 커야 합니다."}
+  muon_momentum: {label: "Muon 모멘텀", help: "은닉 행렬에 적용됩니다. 나머지는 AdamW로 학습합니다."}
+  decoder_weight_decay: {label: "디코더 가중치 감쇠", help: "타워나 인코더가 있을 때 언어 모델과 헤드에 적용됩니다. 비우면 나머지와 같습니다."}
+  no_weight_decay: {label: "가중치 감쇠 제외", help: "추가로 제외할 이름입니다. 예: embed_tokens"}
+  layer_decay: {label: "레이어별 감쇠", help: "각 레이어는 바로 위 레이어의 학습률에 이 계수를 곱한 값으로 학습합니다."}
+  no_layer_decay: {label: "레이어별 감쇠 제외", help: "깊이와 관계없이 원래 학습률을 유지할 이름입니다."}
+  lr_multipliers: {label: "학습률 배수", help: "이름별 배수입니다. 예: connector: 10, score: 5"}
+  loraplus_lr_ratio: {label: "LoRA+ 비율", help: "LoRA의 B 행렬을 이 배수만큼 빠르게 학습합니다. 보통 16이며, 비우면 끕니다."}
+  loraplus_lr_embedding: {label: "LoRA+ 임베딩 학습률", help: "LoRA+에서 임베딩에 붙은 어댑터의 B 행렬 학습률입니다."}
+  pref_loss: {label: "선호도 손실", help: "sigmoid는 일반 DPO입니다. sigmoid, hinge, ipo는 참조 모델과 비교하고, orpo와 simpo는 참조 모델이 필요 없습니다."}
+  pref_beta: {label: "베타", help: "보상의 스케일입니다. 높을수록 참조 모델에 가깝게 유지됩니다. orpo에서는 오즈비의 가중치이며, simpo에는 2 정도가 적당합니다."}
+  pref_ftx: {label: "SFT 가중치", help: "선호 답변이나 좋은 답변의 지도 학습 손실을 이만큼 더해 그 확률을 높게 유지합니다."}
+  dpo_label_smoothing: {label: "레이블 스무딩", help: "선호가 뒤바뀌었을 것으로 예상되는 쌍의 비율입니다(0.5 미만)."}
+  simpo_gamma: {label: "목표 마진", help: "선호 답변의 보상이 비선호 답변보다 얼마나 높아야 하는지 정합니다."}
+  kto_chosen_weight: {label: "좋은 답변 가중치", help: "좋은 답변이 더 적으면 높이세요."}
+  kto_rejected_weight: {label: "나쁜 답변 가중치", help: "나쁜 답변이 더 적으면 높이세요."}
+  ref_model: {label: "참조 모델", help: "토크나이저가 같은 모델의 폴더 또는 허브 이름입니다. 비우면 학습할 어댑터를 끈 학습 전 모델입니다."}
+  ref_model_adapters: {label: "참조 어댑터", help: "참조 모델에 적용할 어댑터를 쉼표로 구분합니다."}
+  freeze_vision_tower: {label: "비전 타워 동결", help: "이미지 인코더의 가중치를 유지하고 어댑터를 붙이지 않습니다."}
+  freeze_multi_modal_projector: {label: "프로젝터 동결", help: "이미지 인코더와 언어 모델 사이 레이어의 가중치를 유지하고 어댑터를 붙이지 않습니다."}
+  freeze_language_model: {label: "언어 모델 동결", help: "비전 타워, 프로젝터 또는 그 둘만 학습합니다."}
+  media_dir: {label: "이미지·동영상 폴더", help: "데이터셋 안 경로의 기준 폴더입니다. 비우면 데이터 폴더, 데이터 파일이 있는 폴더 순으로 찾습니다."}
+  image_max_pixels: {label: "이미지 최대 픽셀 수", help: "더 큰 이미지는 축소합니다. 숫자 또는 768*768처럼 너비와 높이를 입력하세요."}
+  image_min_pixels: {label: "이미지 최소 픽셀 수", help: "더 작은 이미지는 확대합니다."}
+  do_image_splitting: {label: "이미지 타일 분할", help: "SmolVLM은 이미지를 최대 17개 타일로 읽습니다. 끄면 픽셀 제한 이내의 타일 하나만 읽어 훨씬 가볍지만 세부 정보를 잃습니다."}
+  video_max_pixels: {label: "프레임 최대 픽셀 수", help: "더 큰 동영상 프레임은 축소합니다. 숫자 또는 256*256처럼 너비와 높이를 입력하세요."}
+  video_min_pixels: {label: "프레임 최소 픽셀 수", help: "더 작은 동영상 프레임은 확대합니다."}
+  video_fps: {label: "초당 프레임 수", help: "동영상 1초마다 추출하는 프레임 수입니다."}
+  video_maxlen: {label: "동영상 최대 프레임 수", help: "더 긴 동영상은 처음부터 끝까지 더 넓은 간격으로 샘플링합니다."}
+
+section:
+  basic: "모델, 데이터, 방식"
+  data: "데이터"
+  chat: "채팅 형식"
+  method: "방식 세부 설정"
+  training: "학습"
+  output: "점수와 체크포인트"
+  execution: "속도와 메모리"
+  stage: "학습 단계"
+  model: "모델"
+  vision: "이미지와 동영상"
+  optimizer: "옵티마이저"
+  services: "허브와 트래커"
+  scaling: "다중 디바이스와 오프로드"
+  megatron: "Megatron"
+
+choice:
+  lora: "LoRA"
+  full: "Full"
+  oft: "OFT"
+  freeze: "Freeze"
+  nf4: "NF4"
+  fp4: "FP4"
+  dynamic: "동적 NTK"
+  yarn: "YaRN"
+  llama3: "Llama 3"
+  huggingface: "Hugging Face"
+  modelscope: "ModelScope"
+  openmind: "OpenMind"
+  single: "단일 디바이스"
+  ddp: "DDP"
+  fsdp2: "FSDP2"
+  deepspeed: "DeepSpeed"
+  megatron: "Megatron"
+  sft: "지도 학습"
+  pt: "사전 학습"
+  dpo: "선호도 쌍"
+  kto: "좋음·나쁨(KTO)"
+  rm: "보상 모델"
+  sigmoid: "DPO"
+  hinge: "Hinge"
+  ipo: "IPO"
+  orpo: "ORPO"
+  simpo: "SimPO"
+
+expected:
+  either: "{first} 또는 {second}"
+  greater_than: "{limit} 초과"
+  greater_than_equal: "{limit} 이상"
+  less_than: "{limit} 미만"
+  less_than_equal: "{limit} 이하"
+  whole_number: "정수"
+  number: "숫자"
+  boolean: "true 또는 false"
+  text: "텍스트"
+  names: "쉼표로 구분한 하나 이상의 값"
+
+setting:
+  invalid: "{key}에 {value} 값은 쓸 수 없습니다. 허용되는 값: {expected}."
+  unknown: "{key} 설정은 없습니다.{hint}"
+  no_value: "--{key} 뒤에 값이 필요합니다."
+  stray_argument: "{word}은(는) 설정이 아닙니다. --key value 또는 key=value 형식으로 쓰고, 설정 파일이 있으면 그 뒤에 두세요."
+  either: "{first}, {second} 설정은 함께 지정할 수 없습니다. 하나를 비우세요."
+  needs: "{key} 설정에는 {other} 설정이 필요합니다. 둘 중 하나를 바꾸세요."
+  needs_held_out: "{key}에는 홀드아웃 행이 필요합니다. val_size 또는 eval_dataset을 설정하세요."
+  without_effect: "{other} 값이 {value}일 때는 {key} 설정이 효과가 없습니다."
+  bad_columns: "columns에 {value} 값은 쓸 수 없습니다. {{prompt: col_a, response: col_b}} 형식으로 쓰세요. 사용 가능한 키: {roles}."
+  bad_val_size: "val_size에 {value} 값은 쓸 수 없습니다. 1 미만의 비율이나 정수 행 수를 지정하세요."
+  val_size_takes_all: "val_size가 {value}이면 {rows}개 행이 모두 홀드아웃됩니다. 값을 낮추거나 행을 추가하세요."
+  one_weight_each: "데이터셋은 {datasets}개인데 interleave_probs의 가중치는 {weights}개입니다. 데이터셋마다 하나씩 지정하세요."
+  schedule_refused: "lr_scheduler_type을 이 learning_rate 및 워밍업과 함께 쓸 수 없습니다: {reason}."
+  no_such_module: "{key}에 지정한 {name} 모듈이 이 모델에 없습니다. 있는 모듈: {known}."
+  no_such_device: "devices에 지정한 {name} 디바이스를 쓸 수 없습니다. 다음 중에서 고르세요: {available}."
+  torch_sees_no_gpu: "devices에 GPU가 지정되었지만 torch {version}에서 쓸 수 없습니다. 드라이버에 맞는 torch CUDA 빌드를 설치하거나 cpu를 선택하세요."
+  no_bf16: "{device}에서는 bf16을 쓸 수 없습니다. compute_type을 auto 또는 fp16으로 설정하세요."
+  no_checkpointing: "이 모델은 그래디언트 체크포인팅을 지원하지 않습니다. gradient_checkpointing을 auto 또는 false로 설정하세요."
+
+file:
+  missing: "{path} 경로가 없습니다. 경로를 확인하세요."
+  unreadable: "{path} 파일을 읽을 수 없습니다: {reason}. 파일을 고친 뒤 다시 시도하세요."
+  bad_yaml: "{path}의 {line}번째 줄이 올바른 YAML이 아닙니다: {reason}. 고친 뒤 다시 시도하세요."
+  not_utf8: "{path} 파일은 UTF-8 텍스트가 아닙니다. UTF-8로 다시 저장하세요."
+  not_settings: "{path}에 설정이 없습니다. 설정마다 learning_rate: 1e-4 같은 줄이 필요합니다."
+  repeated_key: "{path}에 {key} 설정이 두 번 있습니다. 한 줄을 지우세요."
+  newer_format: "{path}의 형식 버전({version})은 이 Tuneboard가 지원하지 않습니다. Tuneboard를 업그레이드하세요."
+  set_aside: "{path} 파일이 비었거나 손상되었습니다. {kept}에 보관했으며 기본값을 사용합니다."
+
+dataset:
+  none_chosen: "선택한 데이터셋이 없습니다. dataset에 이름이나 경로를 지정하세요."
+  missing: "{name} 데이터셋은 없습니다. 파일이나 폴더 경로, 또는 {info}에 있는 이름을 지정하세요.{hint}"
+  entry_without_file: "{info}의 {name} 항목에 file_name이나 hf_hub_url이 없습니다. 하나를 추가하세요."
+  entry_file_missing: "{info}의 {name} 항목이 가리키는 {path} 경로가 없습니다. file_name을 고치세요."
+  empty_folder: "{path} 폴더에 데이터 파일이 없습니다. 읽을 수 있는 확장자: {suffixes}."
+  bad_info: "{info} 파일은 각 데이터셋 이름을 해당 항목에 매핑하는 JSON 객체여야 합니다."
+  bad_entry: "{info}의 {name} 항목은 객체여야 하며, file_name은 텍스트, columns와 tags는 객체여야 합니다."
+  other_hub: "{info}의 {name} 데이터셋에는 Tuneboard가 읽을 수 없는 {key}만 있습니다. 다운로드해 file_name을 지정하거나 hf_hub_url을 추가하세요."
+
+model:
+  none_chosen: "선택한 모델이 없습니다. model_name_or_path에 Hugging Face 이름이나 폴더를 지정하세요."
+  no_such_folder: "{name} 모델은 존재하는 폴더도, Hugging Face 이름도 아닙니다. model_name_or_path를 확인하세요."
+  not_a_model_folder: "{path} 폴더에 {marker} 파일이 없습니다. 그 파일이 있는 폴더를 선택하세요."
+  not_found: "{name} 모델은 로컬 폴더가 아니며 {hub}에서도 가져오지 못했습니다. 철자, hub_name, model_revision을 확인하세요. 비공개 모델은 {token}에 토큰이 필요합니다."
+  gated: "{name} 모델은 접근 승인이 필요합니다. {hub}의 모델 페이지에서 라이선스에 동의한 뒤 {token}에 액세스 토큰을 넣으세요."
+  needs_remote_code: "{name} 모델에는 자체 코드가 있습니다. 신뢰할 수 있다면 trust_remote_code를 켜세요."
+  unloadable: "{name} 모델을 인과적 언어 모델로 로드할 수 없습니다: {reason}"
+  unsafe_pickle: "{name}의 가중치에 텐서 외의 내용이 있어 로드하면 코드가 실행될 수 있습니다. safetensors 형식의 사본을 쓰세요."
+  missing_weights: "{name}에 인과적 언어 모델에 필요한 텐서 {count}개가 없습니다(예: {first}). 완전한 모델을 선택하세요."
+  adapter_mismatch: "{adapter} 어댑터가 {name} 모델에 맞지 않습니다. 어댑터 학습에 쓴 모델을 선택하세요."
+  no_tokenizer: "{name}에 토크나이저 파일이 없습니다. 모델 폴더에 복사하세요."
+  no_eos: "{name}의 토크나이저에 종료 토큰이 없어 답변을 끝낼 수 없습니다. tokenizer_config.json에 eos_token을 설정하세요."
+  tokenizer_mismatch: "{name}의 토크나이저가 {id}번 토큰을 내지만 모델의 토큰은 {rows}개뿐입니다. 이 모델의 토크나이저를 쓰세요."
+  unreachable: "{name} 모델은 로컬 폴더가 아니며 {hub}에서 응답이 없어 가져오지 못했습니다. 연결을 확인하거나, {mirror}에 미러를 지정하거나, 다른 hub_name을 선택하세요."
+  offline: "{name} 모델은 로컬 폴더가 아니며 HF_HUB_OFFLINE이 설정되어 있어 가져오지 못했습니다. 한 번만 해제하고 실행하거나, cache_dir에 모델 전체가 있는 캐시를 지정하세요."
+  no_revision: "{hub}에 {name} 모델의 해당 버전이 없습니다. model_revision을 확인하세요."
+  cache_unwritable: "{name} 모델을 {path}에 다운로드할 수 없습니다: {reason}. cache_dir에 쓰기 가능한 폴더를 지정하세요."
+  no_room: "{name} 모델에는 {needed} MB가 필요하지만 {path}의 여유 공간은 {free} MB입니다. 공간을 확보하거나 cache_dir에 다른 디스크의 폴더를 지정하세요."
+
+template:
+  unknown: "template에 {name} 값은 쓸 수 없습니다. 모델 자체 템플릿을 쓰려면 비워 두고, 아니면 plain, LLaMA-Factory의 템플릿 이름 또는 Jinja 파일 경로를 지정하세요."
+  broken: "채팅 템플릿이 간단한 대화에서도 실패합니다: {reason}. 템플릿을 고치거나 template을 plain으로 설정하세요."
+  leaves_out_answers: "채팅 템플릿이 어시스턴트의 답변을 누락합니다. 템플릿을 고치거나 template을 plain으로 설정하세요."
+
+data:
+  no_rows: "{name}에 행이 없습니다. 다른 데이터셋을 선택하세요."
+  cutoff_is_context: "이 모델은 최대 {cutoff}토큰을 읽으므로 이 값을 cutoff_len으로 씁니다."
+  plain_template: "이 모델에는 채팅 템플릿이 없어, 답변이 {eos} 토큰으로 끝나는 단순 템플릿을 씁니다."
+
+data_warning:
+  one_example_a_turn: "{name}: 템플릿이 이전 턴을 고쳐 쓰므로 {count}개 행에서는 각 답변이 별도의 예제가 됩니다."
+  lost_system: "{name}: 채팅 템플릿이 {count}개 행의 시스템 프롬프트를 누락합니다. 다른 모델이나 템플릿을 선택하세요."
+  lost_tools: "{name}: 채팅 템플릿이 {count}개 행의 도구를 누락합니다. 도구를 지원하는 모델이나 템플릿을 선택하세요."
+  lost_tool_calls: "{name}: 채팅 템플릿이 {count}개 행의 도구 호출을 누락해 학습되지 않습니다. 도구를 지원하는 모델이나 템플릿을 선택하세요."
+  lost_tool_results: "{name}: 채팅 템플릿이 {count}개 행의 도구 결과를 누락합니다. 도구를 지원하는 모델이나 템플릿을 선택하세요."
+  lost_reasoning: "{name}: 채팅 템플릿이 {count}개 행의 사고 과정을 누락합니다. 사고 모드가 있는 모델이나 템플릿을 선택하세요."
+  raw_text: "{name}: {count}개 행은 대화가 아닌 원시 텍스트이므로 모든 토큰을 학습합니다."
+  rejected_unused: "{name}: {count}개 행은 선호도 쌍입니다. 선호 답변만 학습하며, 둘 다 쓰려면 stage: dpo로 설정하세요."
+  thinking_off: "{name}: enable_thinking이 꺼져 있어 {count}개 행의 사고 과정은 학습하지 않습니다."
+  split: "{name}: 문서 {count}개가 cutoff_len보다 길어, 전체 텍스트를 학습하도록 여러 조각으로 나눕니다."
+  loose_marks: "{name}: {count}개 행에 <image> 또는 <video> 표시만 있고 파일이 없어 표시를 텍스트로 학습합니다. 파일이 담긴 열이 있다면 columns에서 images 또는 videos 역할을 지정하세요."
+
+comparison:
+  differs: "로그 확률이 모델 자체의 값과 {difference}만큼 다름"
+  no_boundaries: "레이어가 예제의 경계를 전달하지 않음"
+  leaks: "패킹된 예제가 서로를 참조하게 됨"
+  uses: "고속 경로가 재현할 수 없는 방식으로 {feature} 사용"
+  own_head: "청크 헤드가 이 모델에 맞지 않아({reason}) 전체 로짓을 씁니다. 메모리를 더 쓰지만 결과는 같습니다."
+  padded: "이 모델은 패킹할 수 없어({reason}) 패딩 배치를 씁니다. 더 느리지만 결과는 같습니다."
+  alone: "이 모델은 배치 안의 예제가 서로 영향을 주므로({reason}) 하나씩 처리합니다. 더 느리지만 결과는 같습니다."
+  packed_refused: "이 모델에 layout packed를 쓰면 잘못된 결과가 나옵니다: {reason}. layout을 auto로 설정하세요."
+  padded_refused: "이 모델에 layout padded를 쓰면 잘못된 결과가 나옵니다: {reason}. layout을 auto로 설정하세요."
+  overflows: "이 모델은 {compute_type}에서 오버플로가 발생해 범위가 더 넓은 정밀도를 씁니다."
+  not_finite: "{compute_type}에서 이 모델의 출력이 유한한 값이 아닙니다. 범위가 더 넓은 compute_type을 선택하세요. fp32에서도 그렇다면 가중치가 손상된 것입니다."
+
+training:
+  adapter_continued: "{name}에서 이어서 학습하며, LoRA 설정 대신 이 어댑터의 레이어, 드롭아웃, 랭크({rank}), 알파({alpha})를 씁니다."
+  step_skipped: "{step} 스텝의 손실 또는 그래디언트가 유한한 값이 아니어서 건너뛰었습니다."
+  not_finite: "{step} 스텝에서 손실 또는 그래디언트가 유한한 값이 아니어서 모델을 저장하지 않았습니다. learning_rate를 낮추거나 compute_type을 bf16 또는 fp32로 설정하세요."
+  diverged: "홀드아웃 손실이 {loss}입니다. 모델이 발산했습니다. learning_rate를 낮춰 다시 학습하세요."
+  smaller_passes: "{step} 스텝에서 메모리가 부족해 패스의 메모리 사용량을 줄였습니다. 결과는 같습니다."
+  out_of_memory: "디바이스 메모리가 부족합니다. cutoff_len을 낮추거나, LoRA를 쓰거나, gradient_checkpointing을 auto로 두거나, 더 작은 모델을 선택하세요."
+  stopped_early: "{best} 스텝 이후 검증 손실이 줄지 않아 {step} 스텝에서 학습을 조기 종료했습니다."
+
+checkpoint:
+  resumed: "{name}에서 재개했습니다."
+  changed: "{step} 스텝부터 {key} 값은 {new}입니다(이전: {old})."
+  damaged: "{name} 체크포인트가 손상되어 {aside}에 따로 보관했습니다. 그 이전 체크포인트 또는 처음부터 이어서 실행합니다."
+  result_damaged: "결과가 담긴 {name} 체크포인트가 없거나 손상되었습니다. load_best_model_at_end를 끄고 재개하거나 다시 학습하세요."
+  data_changed: "{names} 데이터셋의 토큰이 이 실행에서 학습한 것과 다릅니다. 데이터, 토크나이저 또는 템플릿이 바뀌었습니다. 원래대로 되돌리거나 이 가중치로 새 실행을 시작하세요."
+  past_the_end: "실행이 {step} 스텝에 있어 현재 max_steps 또는 num_train_epochs로 정해진 {total} 스텝을 넘었습니다. 값을 높이세요."
+  best_kept: "검증 손실이 가장 낮았던 {step} 스텝의 모델이 결과입니다."
+  reloads_otherwise: "{name}의 모델이 학습된 모델과 다르게 답해(평균 차이 {difference}) 결과로 확정하지 않았습니다. 체크포인트는 보관됩니다. 베이스 모델이 바뀌지 않았는지 확인하세요."
+
+scoring:
+  labels_too_long: "정답 {count}개가 max_new_tokens({limit})보다 길어 완전히 일치할 수 없습니다. 공정한 점수를 얻으려면 값을 높이세요."
+
+run:
+  unknown: "{name} 실행은 없습니다. tuneboard runs로 목록을 확인하세요."
+  ambiguous: "이름이 {name}인 실행이 여러 개입니다. 다음 폴더 중 하나를 지정하세요: {paths}."
+  bad_name: "{name}은(는) 이름으로 쓸 수 없습니다. 슬래시와 < > : \" | ? * 문자를 빼고, 점으로 시작하거나 끝나지 않게 하세요."
+  name_taken: "{name} 이름은 이미 사용 중입니다. 다른 이름을 선택하세요."
+  is_active: "{name} 실행이 아직 대기 중이거나 진행 중입니다. 먼저 중지하거나 강제 종료하세요."
+  already_finished: "{name} 실행은 완료되었습니다. 더 학습하려면 max_steps 또는 num_train_epochs를 높여 재개하세요."
+  cannot_change: "재개할 때는 {keys} 설정을 바꿀 수 없습니다. 기록된 값을 유지하거나 이 가중치로 새 실행을 시작하세요."
+  cannot_create: "output_dir {path} 폴더를 만들 수 없습니다: {reason}. 다른 폴더를 선택하세요."
+  folder_in_use: "{path} 폴더가 비어 있지 않습니다. 다른 output_dir을 선택하거나, 그 안의 실행을 재개하거나, overwrite_output_dir을 켜세요."
+  would_overwrite_input: "{key}에 지정한 대상이 output_dir 안에 있어 실행하면 삭제됩니다. 다른 output_dir을 선택하세요."
+  outside_saves: "{path} 경로는 saves/ 밖이라 대시보드에서 쓰거나 삭제하지 않습니다. 경로 없는 이름이나 명령줄을 사용하세요."
+  disk_full: "{path}의 디스크가 가득 찼습니다. 마지막 체크포인트는 온전하니 공간을 확보한 뒤 재개하세요."
+  killed: "학습 프로세스가 {signal} 시그널로 종료되었습니다. 누군가 보낸 것이 아니라면 시스템 메모리 부족일 가능성이 큽니다. 재개할 수 있습니다."
+  crashed: "실행에 실패했습니다: {reason}. 자세한 내용은 running_log.txt에 있습니다."
+
+sweep:
+  malformed: "스윕에는 설정마다 값의 리스트를 지정합니다. 예: {{learning_rate: [1e-4, 3e-4], lora_rank: [8, 16]}}"
+  output_dir: "output_dir은 스윕할 수 없습니다. 각 실행에는 같은 이름 뒤에 번호가 붙습니다."
+  too_large: "이 스윕의 실행은 {size}개로 한도인 {limit}개를 넘습니다. 리스트를 줄이세요."
+
+status:
+  queued: "대기 중"
+  running: "실행 중"
+  finished: "완료"
+  stopped: "중지됨"
+  aborted: "강제 종료됨"
+  failed: "실패"
+  interrupted: "비정상 중단"
+
+phase:
+  starting: "시작 중"
+  reading: "데이터 읽는 중"
+  loading: "모델 로드 및 검사 중"
+  training: "학습 중"
+  validating: "검증 중"
+  saving: "저장 중"
+  scoring: "베이스·튜닝 모델 채점 중"
+  downloading: "모델 다운로드 중(MB)"
+  reference: "참조 모델 읽는 중"
+
+metric:
+  exact_match: "완전 일치"
+  bleu: "BLEU"
+  rouge_l: "ROUGE-L"
+  loss: "손실"
+  perplexity: "퍼플렉시티"
+  accuracy: "정확도"
+  macro_f1: "Macro-F1"
+  choice_accuracy: "객관식"
+  json_valid: "유효한 JSON"
+  field_accuracy: "JSON 필드"
+  token_f1: "토큰 F1"
+  chrf: "chrF"
+  rouge_1: "ROUGE-1"
+  rouge_2: "ROUGE-2"
+  token_accuracy: "토큰 정확도"
+  pair_accuracy: "쌍 정확도"
+  likelihood_accuracy: "선호 답변 확률 우위"
+  feedback_accuracy: "피드백 정확도"
+  reward_margin: "보상 마진"
+  reward_chosen: "좋은 답변 보상"
+  reward_rejected: "나쁜 답변 보상"
+
+scores:
+  title: "홀드아웃 {rows}개 행의 점수"
+  metric: "점수"
+  base: "베이스"
+  tuned: "튜닝"
+  predictions: "답변 {total}개 중 {shown}개"
+  prompt: "프롬프트"
+  label: "정답"
+  none: "홀드아웃 행이 없어 점수가 없습니다. '데이터'에서 홀드아웃 비율을 설정하세요."
+
+command:
+  webui: "대시보드를 띄웁니다."
+  demo: "내장 예제를 학습하고 채점합니다."
+  train: "모델을 학습합니다."
+  check: "학습하지 않고 무엇이 학습될지 보여 줍니다."
+  eval: "실행을 베이스와 비교해 채점하거나, 임의의 모델을 채점합니다."
+  chat: "터미널에서 실행의 모델과 채팅합니다."
+  serve: "실행의 모델을 OpenAI 방식 API로 서빙합니다."
+  export: "배포용 모델을 저장하고 검증합니다."
+  config: "최종 적용되는 설정을 출력합니다."
+  runs: "실행 목록을 보여 줍니다."
+  stop: "다음 스텝에서 체크포인트를 저장한 뒤 실행을 끝냅니다."
+  abort: "실행의 모든 프로세스를 즉시 종료합니다."
+  resume: "온전한 최신 체크포인트에서 재개합니다."
+  doctor: "이 머신에서 무엇을 실행할 수 있는지 보여 줍니다."
+  reshard: "체크포인트의 형식이나 모델 병렬 크기를 바꿉니다."
+
+option:
+  run: "실행의 이름 또는 폴더입니다."
+  json: "JSON만 출력합니다."
+  detach: "실행을 대기열에 넣고 폴더를 출력한 뒤 바로 돌아옵니다."
+  sweep: "조합마다 실행을 대기열에 넣습니다. 예: '{{learning_rate: [1e-4, 3e-4]}}'"
+  host: "수신할 주소입니다. 루프백이 아니면 TUNEBOARD_AUTH에 로그인 정보가 있어야 합니다."
+  port: "포트입니다. 생략하면 7860부터 비어 있는 첫 포트입니다."
+  no-browser: "브라우저를 열지 않습니다."
+  dump: "유지된 각 예제를 토큰 ID 및 레이블과 함께 이 JSONL 파일에 씁니다."
+  example: "표시할 예제 번호입니다. 생략하면 첫 번째입니다."
+  eval_run: "실행의 이름이나 폴더, 체크포인트 또는 모델입니다."
+  against: "비교 대상으로, 다른 실행, 체크포인트, 모델 또는 none입니다. 생략하면 실행의 베이스입니다."
+  forgetting_dataset: "망각을 확인할, 학습 데이터와 성격이 다른 두 번째 데이터셋입니다."
+  eval_temperature: "0보다 크면 이 온도로 답변을 샘플링합니다. 생략하면 그리디 디코딩입니다."
+  verify: "각 백엔드에서 초소형 모델도 학습해 단순 루프와 비교합니다."
+  trained: "실행의 이름 또는 폴더입니다. 대신 설정 파일이나 model_name_or_path=... 형식으로 임의의 모델을 지정할 수 있습니다."
+  eval_top_p: "--temperature와 함께 쓰며, 누적 확률이 이 값에 이르는 상위 토큰에서만 샘플링합니다."
+
+cli:
+  help: "사용법: tuneboard [COMMAND] ...\n\n{commands}\n\n명령을 생략하면 대시보드를 띄웁니다. 명령의 옵션을 보려면 --help를 붙이세요."
+  settings_help: "설정([CONFIG.yaml] [--key value | key=value]... 형식):\n{settings}"
+  unknown_command: "{name} 명령은 없습니다. 사용 가능한 명령: {commands}."
+  usage: "{reason}. {command} --help를 참고하세요."
+  figures: "손실 {loss:.4f}, {speed:,.0f} 토큰/초, {left} 남음"
+  stopping: "다음 스텝에서 체크포인트를 저장하고 중지합니다. 강제 종료하려면 Ctrl-C를 다시 누르세요."
+  ended:
+    finished: "완료: {path}"
+    stopped: "중지됨: {path}. tuneboard resume으로 재개하세요."
+    aborted: "강제 종료됨: {path}"
+    failed: "실패: {path}"
+    interrupted: "비정상 중단: {path}. tuneboard resume으로 재개하세요."
+
+server:
+  needs_login: "{host}에서 서빙하면 다른 사람이 이 머신에서 코드를 실행할 수 있습니다. 먼저 TUNEBOARD_AUTH를 user:password로 설정하거나 --host를 빼세요."
+  bad_login: "TUNEBOARD_AUTH는 user:password 형식이어야 합니다."
+  cannot_listen: "대시보드가 {host}의 {port} 포트에서 수신할 수 없습니다. 다른 --port 또는 --host를 선택하세요."
+  ready: "Tuneboard 주소: {url} (Ctrl-C로 대시보드를 종료해도 실행은 계속됩니다)"
+
+page:
+  tagline: "언어 모델을 파인튜닝하고, 나아졌는지 확인하세요."
+  language: "언어"
+  train_tab: "학습"
+  data_tab: "데이터"
+  runs_tab: "실행"
+  evaluate_tab: "평가"
+  chat_tab: "채팅"
+  export_tab: "내보내기"
+  start: "시작"
+  model_folder: "이 모델의 로컬 폴더"
+  model_folder_help: "허브 대신 사용하며, 이 모델의 경로로 기억합니다."
+  free_memory: "{index}: {name}, 여유 {free}"
+  configs: "저장된 설정"
+  config_name: "설정 파일"
+  config_help: "llamaboard_config/ 안의 파일입니다. 새 이름을 입력하면 그 이름으로 저장합니다."
+  save: "저장"
+  load: "불러오기"
+  reset: "초기화"
+  replace_config: "이미 있으면 교체"
+  config_exists: "{path} 파일이 이미 있습니다. 다른 이름을 쓰거나 '이미 있으면 교체'를 선택하세요."
+  no_config_name: "먼저 설정 파일 이름을 고르거나 입력하세요."
+  saved: "{path} 파일을 저장했습니다."
+  loaded: "{path} 파일을 불러왔습니다."
+  remote_code_off: "이 설정은 모델 자체 코드의 실행을 요청합니다. '방식 세부 설정'에서 직접 켜기 전까지는 꺼져 있습니다."
+  bad_config: "{path} 파일을 불러오지 못했습니다. {reason}"
+  file_error: "파일을 읽거나 쓸 수 없습니다: {reason}"
+  command: "명령"
+  bash: "bash"
+  powershell: "PowerShell"
+  sweep: "스윕"
+  sweep_lists: "시도할 값"
+  sweep_help: "learning_rate: [1e-4, 3e-4]처럼 설정마다 한 줄씩 씁니다. 모든 조합이 대기열에 들어갑니다."
+  start_sweep: "스윕 대기열에 추가"
+  deepspeed_config: "DeepSpeed 설정"
+  node_commands: "머신별 명령"
+  sbatch: "Slurm 스크립트"
+  tools_tab: "도구"
+
+view:
+  empty_title: "아직 실행이 없습니다"
+  empty: "'시작'을 눌러 내장 예제를 체험해 보세요. 작은 모델이 고객 문의를 JSON 티켓으로 바꾸는 법을 배우며, 노트북에서 약 5분 걸립니다. 진행 상황, 곡선, 점수가 여기에 표시됩니다."
+  evaluate: "평가"
+  chat: "채팅"
+  export: "내보내기"
+  run: "실행"
+  gone: "이 실행은 더 이상 존재하지 않습니다."
+  stop: "저장 후 중지"
+  abort: "강제 종료"
+  resume: "재개"
+  stopping: "다음 스텝에서 중지합니다"
+  device_borrowed: "디바이스 대기 중: {who}"
+  place_in_line: "디바이스 대기 순서 {place}번째"
+  step: "스텝"
+  loss: "손실"
+  time_left: "남은 시간"
+  duration: "소요 시간"
+  speed: "초당 토큰 수"
+  memory: "최대 메모리"
+  training_loss: "학습 손실"
+  validation_loss: "검증 손실"
+  lr: "학습률"
+  grad_norm: "그래디언트 노름"
+  log: "로그"
+
+runs:
+  none: "아직 실행이 없습니다."
+  hint: "실행을 하나 선택하면 열리고, 여러 개 선택하면 비교합니다."
+  name: "실행"
+  status: "상태"
+  model: "모델"
+  data: "데이터"
+  started: "제출 시각"
+  duration: "소요 시간"
+  best: "최고 점수"
+  copy: "폼에 복사"
+  continue: "이 가중치로 새 실행"
+  download: "결과 다운로드"
+  archive: "결과"
+  new_name: "새 이름"
+  rename: "이름 변경"
+  delete: "삭제…"
+  confirm_delete: "영구 삭제"
+  cancel: "취소"
+  delete_question: "{path} 폴더를 모델, 체크포인트, 로그와 함께 삭제할까요? 되돌릴 수 없습니다."
+  no_weights: "{name} 실행에는 아직 저장된 가중치가 없습니다."
+  no_result: "{name} 실행에는 아직 결과가 없습니다. 완료될 때까지 기다리세요."
+  copied: "{name}의 설정을 폼에 복사했습니다."
+  scores: "튜닝 모델 점수"
+  differences: "서로 다른 설정"
+  same_settings: "이 실행들은 설정이 같습니다."
+  too_many: "선택한 실행 중 처음 {limit}개만 비교합니다."
+
+reading:
+  empty: "{file}에 데이터 행이 없습니다. 예제를 추가하거나 다른 파일을 선택하세요."
+  not_text: "{file} 파일은 텍스트 파일이 아니거나 손상되었습니다. 데이터를 CSV, JSON, JSONL, xlsx 또는 Parquet 형식으로 저장하세요."
+  other_format: "{file} 파일은 아카이브나 문서이거나, 구형 또는 암호가 걸린 통합 문서입니다. 데이터를 CSV, JSON, JSONL, xlsx 또는 Parquet 형식으로 저장하세요."
+  unknown_encoding: "{file} 파일은 UTF-8이 아니며 인코딩을 확실히 알 수 없습니다. UTF-8로 저장하세요(Excel에서는 CSV UTF-8)."
+  needs_package: "{file} 파일을 읽으려면 {package} 패키지가 필요합니다. 설치하거나 데이터를 JSONL 또는 CSV로 저장하세요."
+  hub_failed: "허브에서 {name} 데이터셋을 로드할 수 없습니다: {reason} 이름, subset, split, folder와 연결 상태를 확인하세요."
+  several_parts: "{file}에 테이블이 여러 개 있습니다: {parts}. 하나만 남기거나 dataset_info.json 항목의 split으로 하나를 지정하세요."
+  unmapped: "{file} 파일을 어떻게 읽어야 할지 알 수 없습니다. {cause} 열 목록: {columns}. 대시보드의 '데이터' 탭이나 columns 설정에서 각 열의 역할을 지정하세요(예: {{prompt: NAME, response: NAME}}). 위 목록이 열 이름이 아니라면 헤더 행을 추가하세요."
+  mostly_bad: "{rows}개 행 중 {bad}개를 쓸 수 없어 {file} 파일이 거부되었습니다. 예를 들어 {row}행: {reason} 파일을 고치거나 columns 설정을 확인하세요."
+  bad_num_samples: "{name} 데이터셋의 num_samples가 {samples}입니다. 0보다 큰 정수로 바꾸거나 제거하세요."
+  too_few_samples: "{name} 데이터셋의 num_samples는 {samples}인데 행은 {rows}개뿐이며, 행을 반복해 채우지는 않습니다. num_samples를 낮추거나 제거하세요."
+  limit:
+    record: "{file}의 {row}행이 {limit} MB보다 큽니다. 닫히지 않은 따옴표가 있는지 확인하거나, 행을 나누거나, max_record_mb를 높이세요."
+    depth: "{file}의 {row}행은 중첩 깊이가 {limit}단을 넘습니다. 평탄화하거나 max_record_depth를 높이세요."
+    unpacked: "{file} 파일은 압축을 풀면 {limit} MB를 넘습니다. 파일을 나누거나 max_unpacked_mb를 높이세요."
+  columns:
+    unknown: "열 이름만으로는 프롬프트와 답변, 대화, 원시 텍스트를 찾을 수 없습니다."
+    no_pair: "항목에 ranking이 설정되어 있지만 chosen과 rejected 열이 없습니다."
+    missing: "{column} 열은 없습니다."
+    several: "{role} 역할에 해당할 수 있는 열이 여러 개입니다: {columns}."
+  row:
+    broken_json: "올바른 JSON이 아니거나 중간에 잘렸습니다({detail})."
+    not_an_object: "이름 있는 필드로 된 JSON 객체가 아닙니다."
+    repeated_key: "{column} 키가 두 번 이상 나옵니다."
+    other_columns: "이 행의 키: {columns}. {cause}"
+    extra_cells: "셀이 {found}개인데 헤더는 {expected}개입니다. 구분자가 들어 있는 셀은 따옴표로 감싸세요."
+    open_quote: "따옴표가 닫히지 않았거나 셀 안의 따옴표를 두 번 겹쳐 쓰지 않았습니다."
+    repeated_header: "헤더가 반복된 행입니다."
+    undecodable: "파일의 인코딩으로 읽을 수 없는 바이트가 있습니다."
+    formula_error: "{column}에 스프레드시트 오류({code})가 있습니다."
+    not_text: "{column}에 텍스트 대신 리스트, 객체 또는 바이너리 데이터가 있습니다."
+    cell_not_json: "{column} 값은 JSON 리스트나 객체여야 하는데 그렇지 않습니다."
+    media: "여기서 이 모델로 학습할 수 없는 {kind} 데이터가 있습니다. 이미지와 동영상은 SmolVLM 또는 Qwen-VL 모델이 필요하며 프롬프트에 있어야 합니다."
+    not_turns: "{column} 값이 역할과 내용을 갖춘 턴의 리스트가 아닙니다."
+    unknown_role: "{role} 역할을 알 수 없습니다. system, user, assistant, tool 중 하나를 쓰거나 dataset_info.json에 tags를 설정하세요."
+    zero_weight: "weight가 0인 답변이 있지만 개별 턴은 학습에서 뺄 수 없습니다. weight를 제거하세요. mask_history를 쓰면 마지막 답변만 학습합니다."
+    bad_history: "{column} 값이 [프롬프트, 답변] 쌍의 리스트가 아닙니다."
+    bad_tools: "이름이 있는 객체 형식이 아닌 도구가 있습니다."
+    bad_tool_call: "도구 호출에 이름이 없거나 인수가 JSON 객체가 아닙니다."
+    bad_label: "{column} 값은 true 또는 false여야 하는데 {value}입니다."
+    uneven_pair: "선호 쪽과 비선호 쪽은 어시스턴트의 마지막 턴만 달라야 합니다."
+    same_answers: "선호 답변과 비선호 답변이 같습니다."
+    no_answer: "대화에 답변이 없습니다."
+    empty_answer: "빈 답변이 있습니다."
+    empty_prompt: "프롬프트가 비었거나 없습니다."
+    empty_text: "텍스트가 비어 있습니다."
+    media_missing: "{folders}에 {name} 파일이 없습니다. 경로를 고치거나 media_dir을 설정하세요."
+    media_remote: "{name}은(는) 웹 주소이며 Tuneboard는 웹에서 파일을 가져오지 않습니다. 다운로드한 뒤 경로를 지정하세요."
+    media_malformed: "{name}은(는) 경로, base64 데이터 URL, 파일의 바이트 중 어느 것도 아닙니다."
+    media_count: "파일은 {files}개인데 프롬프트의 {mark} 표시는 {marks}개입니다. 파일마다 표시를 하나씩 쓰세요."
+  repair:
+    both: "{first} {second}"
+    quotes: "따옴표가 CSV 규칙에 맞지 않아 입력된 그대로 두었습니다."
+    surrogate: "불완전한 문자(짝 없는 서로게이트)를 U+FFFD로 바꿨습니다."
+    two_systems: "대화에 시스템 턴이 이미 있어 시스템 열을 제외했습니다."
+    unanswered: "마지막 답변 뒤의 턴을 제외했습니다."
+    media_unmarked: "{mark} 표시가 없어 파일을 첫 프롬프트의 맨 앞에 넣었습니다."
+
+unusable:
+  template_refused: "채팅 템플릿이 이 행을 거부합니다({reason})."
+  no_answer_rendered: "채팅 템플릿이 이 행의 답변을 하나도 출력하지 않습니다."
+  thumbs_down: "나쁨으로 표시된 답변입니다. 학습에 쓰려면 stage: kto로 설정하세요."
+  too_long: "{length}토큰이라 cutoff_len({cutoff})을 넘습니다."
+  prompt_fills_cutoff: "프롬프트가 길어 cutoff_len({cutoff}) 안에 답변이 들어갈 자리가 없습니다(이 행은 {length}토큰)."
+  truncated: "{length}토큰을 cutoff_len({cutoff})에 맞게 잘랐습니다."
+  not_a_pair: "비선호 답변이 없습니다. 이 학습 단계에는 chosen과 rejected 열이 필요합니다. 단일 답변이면 stage: sft로, 좋음·나쁨이 표시되어 있으면 kto로 설정하세요."
+  same_tokens: "채팅 템플릿이 두 답변을 같은 토큰으로 바꾸므로 학습할 선호도가 없습니다."
+  no_feedback: "좋음·나쁨이 표시된 단일 답변이 아닙니다. true와 false로 된 kto_tag 열을 추가하세요. 쌍이면 stage: dpo로, 일반 답변이면 sft로 설정하세요."
+  not_raw_text: "이 행은 대화인데 pt 단계는 원시 텍스트를 받습니다. stage: sft로 설정하거나 columns: {{prompt: NAME}} 형식으로 텍스트 열을 지정하세요."
+
+account:
+  no_rows_left: "{name}의 {rows}개 행을 하나도 쓸 수 없습니다. {file}의 {row}행: {reason} 데이터나 해당 설정을 고치세요."
+  rows_dropped: "{name}: {rows}개 행 중 {count}개를 제외했습니다. 첫 번째는 {file}의 {row}행입니다: {reason}"
+  rows_truncated: "{name}: {rows}개 행 중 {count}개를 잘랐습니다. 첫 번째는 {file}의 {row}행입니다: {reason}"
+  rows_repaired: "{name}: {rows}개 행 중 {count}개를 보정했습니다. 첫 번째는 {file}의 {row}행입니다: {reason}"
+  mixing_leaves_out: "이 가중치로 혼합하면 학습 행 {rows}개 중 {count}개가 제외됩니다. mix_strategy를 interleave_over로 하면 모두 사용합니다."
+  changed_while_read: "읽는 도중에 {name} 파일이 바뀌었습니다. 쓰기 작업이 끝난 뒤 다시 시도하세요."
+  template_leaves_out_prompts: "채팅 템플릿이 사용자의 프롬프트를 누락합니다. 템플릿을 고치거나 template을 plain으로 설정하세요."
+
+preflight:
+  duplicates: "학습 행 {count}개가 다른 행과 중복되어 여러 번 반영됩니다. 예를 들어 {file}의 {row}행은 {first_file}의 {first_row}행과 같습니다. 의도한 것이 아니면 제거하세요."
+  overlap: "홀드아웃 행 {rows}개 중 {count}개가 학습 데이터에도 있어(예: {file}의 {row}행) 점수가 실제보다 좋게 나옵니다. 한쪽에서 제거하세요."
+  much_truncation: "{rows}개 행 중 {count}개가 {cutoff}토큰보다 길어 잘리거나 제외됩니다. {needed}토큰이면 행의 95%가 들어갑니다. 모델이 지원하면 cutoff_len을 높이고, 아니면 행을 짧게 줄이세요."
+  unlearned_end: "답변이 {token} 토큰으로 끝나는데, 이 모델 자체의 종료 토큰이 아닙니다. 베이스 모델이라면 이 토큰을 배운 적이 없고 LoRA로도 가르칠 수 없어 답변이 멈추지 않습니다. template을 plain으로 설정하거나, instruct 모델을 선택하거나, additional_target에 lm_head를 추가하세요."
+  few_steps: "이 실행은 {steps} 스텝뿐이라 충분히 학습하기 어렵습니다. 행을 추가하거나, num_train_epochs 또는 max_steps를 높이거나, 스텝 크기를 줄이세요."
+  memory_remedy: "이 실행에 필요한 메모리는 약 {needed}인데 디바이스에는 {available}뿐입니다. 다음과 같이 바꾸면 실행할 수 있습니다: {changes}."
+  memory_hopeless: "이 실행에 필요한 메모리는 약 {needed}인데 디바이스에는 {available}뿐입니다. 더 작은 모델이나 더 큰 디바이스를 선택하세요."
+  memory_unknown: "이 모델에 필요한 메모리를 추정할 수 없습니다({reason}). 학습은 그대로 할 수 있습니다."
+  dump_unwritable: "{path}에 쓸 수 없습니다: {reason}. --dump에 다른 경로를 지정하세요."
+  dump_over_input: "{path} 파일은 검사 대상입니다. --dump에 다른 경로를 지정하세요."
+  no_such_example: "{number}번 예제는 없습니다. 1부터 {count}까지에서 고르세요."
+  crashed: "검사에 실패했습니다: {reason}. 자세한 내용은 {log}에 있습니다."
+  ended: "검사 프로세스가 응답 없이 종료되었습니다. 자세한 내용은 {log}에 있습니다."
+
+report:
+  reading: "읽기 및 토큰화 중"
+  rows_unit: " 행"
+  rows_read: "읽은 행"
+  rows_kept: "유지"
+  rows_dropped: "제외"
+  rows_truncated: "잘림"
+  held_out_rows: "홀드아웃"
+  tokens: "에포크당 토큰"
+  trained_tokens: "그중 학습 대상"
+  total_steps: "스텝"
+  memory: "최대 메모리"
+  memory_of: "{available} 중 약 {needed}"
+  lengths: "행 길이(토큰)"
+  cutoff: "최대 길이 {cutoff}"
+  example: "예제 {number}/{count}: {file}의 {row}행, {tokens}토큰, 학습 대상 {trained}개"
+  example_held_out: "홀드아웃"
+  marked_by_brackets: "학습 대상 토큰은 [[ ]] 안에 있습니다."
+  marked_by_colour: "학습 대상 토큰은 강조 표시됩니다."
+  omitted: "… {count}토큰 생략 …"
+  problems: "문제가 있는 행 {total}개 중 {shown}개"
+  problem: "{file}, {row}행, {action}: {reason}"
+  warning: "경고: {text}"
+  file: "파일"
+  row: "행"
+  action: "처리"
+  reason: "이유"
+  dropped: "제외됨"
+  truncated: "잘림"
+  repaired: "보정됨"
+  difference: "차이"
+  interval: "95% 신뢰구간"
+  verdict: "판정"
+  other: "기타"
+  field: "{name} 필드"
+  bleu: "BLEU ({tokenizer})"
+  points: "{value} pt"
+  range: "{low} ~ {high}"
+  title: "{dataset} {rows}개 행의 점수"
+  forgetting: "망각 확인: {dataset} {rows}개 행"
+  sample: "이 중 {count}개 행의 답변을 생성했습니다."
+  models: "{tuned} 대 {base}"
+  confusion: "{side}: 행은 정답 레이블, 열은 답변"
+  no_label: "(해당 없음)"
+  shares: "검증 답변 정답률"
+  overlaps: "검증 답변 중첩도"
+  better: "개선"
+  worse: "악화"
+  unclear: "행이 적어 판단 불가"
+  same: "차이 없음"
+  rejected: "비선호 답변의 경우:"
+
+data_tab:
+  upload: "데이터 업로드"
+  check: "데이터 검사"
+  formats: "JSON, JSONL, CSV, TSV, xlsx, Parquet, Arrow, 텍스트(gzip 압축 포함), 최대 {limit} MB. 더 큰 파일은 데이터셋에 경로를 입력하세요."
+  saved: "{path}에 저장하고 데이터셋으로 선택했습니다."
+  not_data: "{name} 파일은 데이터 파일이 아닙니다. 읽을 수 있는 확장자(뒤에 .gz가 붙어도 됨): {suffixes}."
+  is_info: "{name} 파일은 데이터셋이 아니라 데이터셋 목록입니다. 데이터 폴더에 직접 복사하세요."
+  columns: "{name}의 열"
+  more_columns: "열 더 보기"
+  again: "다시 검사"
+  start: "학습 시작"
+  starting: "토크나이저 로드 중…"
+  reading: "읽기 및 토큰화 중: {rows}행…"
+  previous: "이전"
+  next: "다음"
+  number: "예제 번호"
+  choose_columns: "{file}에서 각 열의 역할을 알 수 없습니다. {cause} 왼쪽에서 프롬프트와 답변을 선택하세요."
+  role:
+    prompt: "프롬프트"
+    response: "답변"
+    query: "프롬프트 추가 입력"
+    system: "시스템 프롬프트"
+    messages: "전체 대화"
+    history: "이전 턴"
+    tools: "도구"
+    chosen: "선호 답변"
+    rejected: "비선호 답변"
+    kto_tag: "좋음·나쁨"
+    images: "이미지"
+    videos: "동영상"
+
+evaluation:
+  nothing_chosen: "평가할 대상이 없습니다. 실행, 체크포인트 또는 모델을 지정하세요."
+  not_trained: "{name}은(는) 학습 실행이 아니어서 모델이 없습니다. 모델을 학습한 실행을 선택하세요."
+  no_rows: "{name}에 홀드아웃 행이 없습니다. eval_dataset으로 채점할 행을 선택하세요."
+  weights_are_given: "{name}에는 자체 가중치가 있어 {key} 설정과 함께 지정할 수 없습니다. 둘 중 하나를 빼세요."
+  holds_a_model: "output_dir {path}에 학습 실행이나 모델이 있으며, 평가는 이를 덮어쓰지 않습니다. 다른 폴더를 선택하거나 생략하세요."
+  no_plan: "{path} 파일이 없거나 손상되었습니다. 평가를 다시 시작하세요."
+  without_effect: "다음 설정은 평가에 효과가 없습니다: {keys}."
+  trained_on: "{dataset}의 {rows}개 행 중 {count}개가 {name}의 학습 데이터에도 있어 점수가 실제보다 좋게 나옵니다."
+  training_data_changed: "{name}의 학습 데이터가 학습 후에 바뀌어, 이미 학습한 행이 채점 대상에 있을 수 있습니다."
+  training_data_unreadable: "{name}의 학습에 이 행들이 쓰였는지 확인할 수 없습니다. {reason}"
+  other_tokens: "두 모델({base}, {tuned})이 {dataset}의 답변을 서로 다르게 토큰화하므로 손실, 퍼플렉시티, 토큰 정확도는 비교할 수 없어 두 번째 모델만 표시합니다. 각 모델은 자체 토크나이저와 템플릿으로 답변합니다."
+  row_unusable: "{file}의 {row}행에서는 {name} 모델을 비교할 수 없습니다: {reason}. 그 행을 제거하거나 다른 모델과 비교하세요."
+  plug_in_failed: "{name} 지표는 계산에 실패해 제외했습니다: {reason}"
+  plug_in_name: "{name} 지표는 이름이 이미 사용 중이라 제외했습니다. 엔트리 포인트 이름을 바꾸세요."
+  out_of_memory: "디바이스 메모리가 부족합니다. cutoff_len 또는 max_new_tokens를 낮추거나 더 큰 디바이스를 선택하세요."
+  no_predictions: "이 실행에는 다운로드할 답변이 없습니다."
+  top_p_range: "0 초과 1 이하의 숫자"
+
+evaluate:
+  model: "실행, 체크포인트 또는 모델"
+  dataset: "채점할 행"
+  dataset_help: "비우면 실행의 홀드아웃 행입니다."
+  against: "비교 대상"
+  against_help: "베이스, 다른 실행 또는 직접 입력한 모델입니다."
+  own_base: "베이스 모델"
+  nothing: "없음"
+  more: "더 보기"
+  forgetting: "망각 확인용 데이터셋"
+  forgetting_help: "학습 데이터와 성격이 다른 행을 같은 방식으로 채점합니다."
+  temperature: "온도"
+  temperature_help: "비우면 그리디 디코딩입니다."
+  predictions_help: "행에서 뽑을 표본 수입니다. 비우면 실행 자체의 행은 실행 설정을 따르고, 그 밖의 행은 전부 씁니다."
+  as_in_run: "비우면 실행 설정을 따릅니다."
+  start: "평가"
+  empty_title: "아직 채점 결과가 없습니다"
+  empty: "실행이나 모델을 선택하고 '평가'를 누르세요. 점수와 답변이 베이스 모델의 답변과 나란히 여기에 표시됩니다."
+  show: "표시"
+  all: "모든 답변"
+  improved: "개선됨"
+  regressed: "악화됨"
+  second: "망각 확인용 데이터셋"
+  previous: "이전"
+  next: "다음"
+  download: "CSV 다운로드"
+  file: "답변"
+  page: "답변 {total}개 중 {first}~{last}"
+  no_match: "해당하는 답변이 없습니다."
+
+run_option:
+  listing: "옵션([--key value | key=value]... 형식):\n{options}"
+  run_first: "RUN은 옵션보다 앞에 와야 합니다"
+  default_system: {label: "시스템 프롬프트", help: "비우면 실행의 시스템 프롬프트를 씁니다."}
+  temperature: {label: "온도", help: "0이면 채점할 때처럼 항상 확률이 가장 높은 토큰을 고릅니다."}
+  top_p: {label: "Top-p", help: "누적 확률이 이 값에 이르는 상위 토큰에서만 샘플링합니다."}
+  max_new_tokens: {label: "최대 답변 길이", help: "토큰 단위입니다."}
+  seed: {label: "시드", help: "샘플링한 답변을 재현할 수 있게 합니다."}
+  compare: {label: "베이스·튜닝 나란히 보기", help: "실행의 시작 모델이 낸 답변도 표시합니다."}
+  devices: {label: "디바이스", help: "GPU 번호 또는 cpu입니다. 비우면 실행 설정을 따릅니다."}
+  host: {help: "수신할 주소입니다. 루프백이 아니면 TUNEBOARD_API_KEY에 키가 있어야 합니다."}
+  port: {help: "포트입니다. 생략하면 8000, 0이면 비어 있는 임의의 포트입니다."}
+  export_dir: {label: "이름", help: "저장할 폴더입니다. 새 폴더이거나 비어 있어야 합니다."}
+  export_format: {label: "형식", help: "merged는 모델 전체, adapter는 LoRA 가중치만, gguf는 llama.cpp와 Ollama용 단일 파일입니다."}
+  infer_dtype: {label: "정밀도", help: "auto, bfloat16, float16 또는 float32입니다. auto는 실행에서 쓴 정밀도를 유지합니다."}
+  export_size: {label: "최대 파일 크기", help: "GB 단위입니다. 더 큰 모델은 나눠 저장합니다."}
+  gguf_type: {label: "GGUF 타입", help: "f16 또는 q8_0입니다. q6_k, q5_k_m, q4_k_m, q4_0은 PATH에 llama-quantize가 있어야 합니다."}
+  export_hub_model_id: {label: "저장소", help: "업로드할 Hugging Face의 owner/name이며, HF_TOKEN의 토큰을 씁니다. 새 저장소는 비공개로 만듭니다."}
+
+trained:
+  not_training: "{name}은(는) 학습 실행이 아니어서 모델이 없습니다. 모델을 학습한 실행을 선택하세요."
+  none_chosen: "선택한 실행이 없습니다. 먼저 모델을 학습하거나 실행을 선택하세요."
+
+borrowing:
+  busy: "디바이스를 쓸 수 없습니다: {who}"
+  running: "{name} 실행이 사용 중입니다. 기다리거나 중지하세요."
+  queued: "{name} 실행이 먼저 대기 중입니다. 기다리거나 강제 종료하세요."
+  chat: "tuneboard chat이 {name}에 사용 중입니다(프로세스 {pid}). 먼저 그 채팅을 종료하세요."
+  serve: "tuneboard serve가 {name}에 사용 중입니다(프로세스 {pid}). 먼저 그 서버를 종료하세요."
+  dashboard: "대시보드의 '채팅' 탭이 {name}에 사용 중입니다(프로세스 {pid}). 그 탭에서 '언로드'를 누르세요."
+  unknown: "다른 Tuneboard 프로세스가 사용 중입니다. 잠시 후 다시 시도하세요."
+  in_the_way: "{name} 실행이 이 디바이스를 기다리고 있으며, 이 명령이 끝나면 시작됩니다."
+
+child:
+  died: "모델 프로세스가 예기치 않게 종료되었습니다(상태 {code}). 누군가 종료한 것이 아니라면 메모리 부족일 가능성이 큽니다. 출력은 {log}에 있습니다."
+  crashed: "모델 프로세스가 실패했습니다: {reason}. 자세한 내용은 llamaboard_cache/의 chat.log, export.log 또는 reshard.log에 있습니다."
+  disk_full: "디스크가 가득 찼습니다. 공간을 확보한 뒤 다시 시도하세요."
+
+chat:
+  message: "메시지"
+  placeholder: "메시지를 입력하고 Enter를 누르세요"
+  send: "보내기"
+  stop: "중지"
+  clear: "새 채팅"
+  unload: "언로드"
+  sampling: "샘플링과 디바이스"
+  empty_title: "튜닝 모델에 질문해 보세요"
+  empty: "프롬프트는 학습 때와 똑같이 구성됩니다. 첫 메시지를 보내면 모델을 로드합니다."
+  you: "나"
+  not_loaded: "로드된 모델이 없습니다."
+  loading: "{name} 로드 중…"
+  loaded: "{name} 모델이 {device}에 로드되었습니다."
+  own_system: "실행의 시스템 프롬프트: {text}"
+  ending:
+    length: "최대 답변 길이에서 잘림"
+    stopped: "중지됨"
+  busy: "모델이 아직 답변 중입니다(다른 창일 수도 있습니다). 기다리거나 '중지'를 누르세요."
+  gave_way: "{name} 실행이 디바이스를 쓸 수 있도록 모델을 언로드했습니다."
+  was_idle: "{minutes}분 동안 사용하지 않아 모델을 언로드했습니다. 다음 메시지를 보내면 다시 로드합니다."
+  template_refused: "채팅 템플릿이 이 대화를 거부합니다: {reason}. 메시지나 시스템 프롬프트를 바꾸세요."
+  too_long: "이 대화는 {length}토큰인데 모델은 최대 {context}토큰을 읽습니다. 대화를 줄이거나 새로 시작하세요."
+  out_of_memory: "디바이스 메모리가 부족합니다. 대화를 줄이거나, 베이스와의 비교를 끄거나, 다른 디바이스를 선택하세요."
+  terminal_ready: "{name} 모델과 채팅합니다. 새 채팅은 clear, 종료는 exit를 입력하세요. Ctrl-C는 답변을 중지합니다."
+  terminal_prompt: "나: "
+  attach: "첨부"
+  attached: "다음 메시지에 첨부: {names}"
+  terminal_media: "다음 메시지에 파일을 첨부하려면 /image PATH 또는 /video PATH를 입력하세요."
+
+api:
+  ready: "{url}에서 {name} 서빙 중 (Ctrl-C로 종료)"
+  needs_key: "{host}에서 서빙하면 누구나 모델을 쓸 수 있습니다. 먼저 {variable}에 비밀 키를 설정하거나 --host를 빼세요."
+  cannot_listen: "서버가 {host}의 {port} 포트에서 수신할 수 없습니다. 다른 --port 또는 --host를 선택하세요."
+  bad_key: "API 키가 없거나 틀렸습니다. Authorization: Bearer KEY 형식으로 보내세요."
+  foreign_host: "API 키가 없으면 서버는 localhost와 루프백 주소로만 응답합니다."
+  not_json: "본문은 유효한 텍스트로 된 JSON 객체여야 하며 application/json으로 보내야 합니다."
+  too_large: "본문이 {limit} MiB를 넘습니다. 크기를 줄여 보내세요."
+  unsupported: "{key} 항목은 지원되지 않으니 빼세요. 지원되는 항목: {known}."
+  unknown_model: "여기에 {name} 모델은 없습니다. {served} 모델을 요청하세요."
+  no_messages: "{key} 값은 메시지가 하나 이상인 리스트여야 합니다."
+  bad_message: "{key}에는 role({roles})과 텍스트 content만 있어야 합니다. 사용자 메시지에는 image_url과 video_url 파트도 넣을 수 있습니다."
+  bad_stream: "{key} 항목은 이렇게 쓸 수 없습니다. stream은 true 또는 false를 받고, stream_options는 stream과 함께 쓸 때 include_usage만 받습니다."
+  bad_limit: "{key} 값은 1 이상의 정수여야 합니다."
+  bad_stop: "{key}에는 1~{length}자의 텍스트를 최대 {count}개 지정할 수 있습니다."
+  bad_media: "{key}에 base64 데이터 URL이 아닌 이미지나 동영상이 있습니다. 경로와 웹 주소는 읽지 않으며, detail은 auto만 가능합니다."
+
+export:
+  start: "내보내기"
+  abort: "강제 종료"
+  hub: "Hugging Face에 업로드"
+  name_help: "exports/ 아래의 새 폴더입니다. 비우면 실행 이름으로 만듭니다."
+  format_help: "병합은 모델 전체입니다. 어댑터는 베이스 모델이 필요합니다. GGUF는 llama.cpp와 Ollama용입니다."
+  dtype_help: "auto는 실행에서 쓴 정밀도를 유지합니다."
+  merged: "병합"
+  adapter: "어댑터"
+  gguf: "GGUF"
+  empty_title: "내보낼 준비가 되었습니다"
+  empty: "내보낸 모델을 새 프로세스에서 다시 로드해 학습된 모델과 비교한 뒤에야 완료됩니다. 채팅 템플릿, 종료 토큰, 모델 카드, Ollama Modelfile이 포함됩니다."
+  file: "파일"
+  size: "크기"
+  phase:
+    loading: "시작 중"
+    writing: "모델 로드 및 파일 저장 중"
+    verifying: "내보낸 모델을 새 프로세스에서 로드해 비교 중"
+    quantizing: "llama.cpp로 양자화 후 다시 비교 중"
+    uploading: "업로드 중"
+  done: "{name} 모델을 {path}에 내보냈습니다"
+  verified: "새 프로세스에서 {type} 타입으로 다시 로드했습니다. 채팅 템플릿과 종료 토큰이 학습 때와 같고, 확률이 가장 높은 다음 토큰이 {tokens}개 위치 중 {agreeing}개에서 학습된 모델과 일치합니다(평균 KL 발산 {divergence})."
+  rounding_matters: "같은 척도에서 학습으로 인한 변화가 {effect}에 불과해, {type} 반올림이 베이스와의 차이에서 큰 비중을 차지합니다. 더 정밀한 타입이나 어댑터로 내보내세요."
+  spaces_differ: "llama.cpp는 일부 제어 토큰 옆의 공백을 이 모델의 토크나이저와 다르게 처리하므로 프롬프트가 학습 때와 약간 다릅니다. 병합 형식에는 이런 차이가 없습니다."
+  window: "llama.cpp는 이 계열의 슬라이딩 윈도를 지원하지 않아 파일의 컨텍스트는 윈도 하나 크기인 {window}토큰입니다."
+  uploaded: "{url}에 업로드했습니다"
+  aborted: "내보내기를 강제 종료했으며 남은 파일은 없습니다."
+  upload_aborted: "업로드를 강제 종료했습니다. 내보낸 모델은 온전합니다."
+  busy: "다른 내보내기가 진행 중입니다. 기다리거나 강제 종료하세요."
+  no_dir: "폴더가 지정되지 않았습니다. --export_dir DIR을 추가하세요."
+  exists: "{path} 경로가 이미 있으며 내보내기는 덮어쓰지 않습니다. 새 이름을 선택하세요."
+  outside: "{path} 경로는 작업 공간 밖이라 대시보드에서 쓰지 않습니다. 명령줄을 사용하세요."
+  cannot_create: "export_dir {path} 폴더를 만들 수 없습니다: {reason}. 다른 폴더를 선택하세요."
+  no_adapter: "{name} 실행은 모든 가중치를 학습해 어댑터가 없습니다. export_format을 merged 또는 gguf로 설정하세요."
+  no_quantizer: "gguf_type {type}에는 PATH에 llama.cpp의 {program} 프로그램이 있어야 합니다. llama.cpp를 설치하거나 f16 또는 q8_0을 선택하세요."
+  quantizer_failed: "{program} 프로그램이 실패해 내보내지 않았습니다: {reason}"
+  llama_refused: "{program}에서 파일을 읽을 수 없어 내보내지 않았습니다. llama.cpp를 업그레이드하세요. 메시지: {reason}"
+  gguf_family: "{name} 모델은 {family} 계열인데 GGUF는 다음 계열만 지원합니다: {known}. export_format을 merged로 설정하세요."
+  gguf_feature: "{name} 모델은 GGUF 파일로 표현할 수 없는 {feature} 기능을 씁니다. export_format을 merged로 설정하세요."
+  gguf_tokenizer: "{name}의 토크나이저와 같은 텍스트 분할 방식을 llama.cpp에서 찾을 수 없습니다. export_format을 merged로 설정하세요."
+  out_of_memory: "메모리가 부족해 내보내지 않았습니다. 모델 전체가 이 머신의 RAM에 들어가야 합니다."
+  lacks_tensor: "저장된 모델에 {name} 텐서가 없어 내보내지 않았습니다. 실행은 그대로입니다."
+  differs: "저장된 모델이 학습된 모델과 달라(평균 KL 발산 {divergence}, {type} 허용치 {limit}) 내보내지 않았습니다. 더 정밀한 타입이나 어댑터로 시도하세요."
+  other_prompts: "저장된 토크나이저와 템플릿이 학습 때와 다른 프롬프트를 만들어 내보내지 않았습니다. default_system과 템플릿에 제어 토큰이 있는지 확인하거나 다른 export_format으로 시도하세요."
+  other_stops: "저장된 모델이 학습된 모델과 같은 곳에서 멈추지 않아 내보내지 않았습니다. 실행은 그대로입니다."
+  bad_repository: "export_hub_model_id에 {name} 값은 쓸 수 없습니다. owner/name 형식으로 쓰세요."
+  no_token: "업로드하려면 쓰기 권한이 있는 Hugging Face 토큰이 필요합니다. Tuneboard를 시작하기 전에 HF_TOKEN을 설정하세요."
+  hub_unreachable: "{name} 저장소를 확인할 수 없습니다: {reason}. HF_TOKEN과 연결 상태를 확인하세요."
+  repository_in_use: "{name} 저장소에 이미 모델이 있으며 내보내기는 덮어쓰지 않습니다. 다른 export_hub_model_id를 선택하세요."
+  upload_failed: "{name}에 업로드하지 못했습니다: {reason}. 내보낸 모델은 {path}에 온전히 있으며 hf upload로 올릴 수 있습니다."
+  verified_rewards: "새 프로세스에서 {type} 타입으로 다시 로드했습니다. 채팅 템플릿이 학습 때와 같고, 텍스트 {tokens}개에 학습된 모델과 같은 보상을 줍니다(선호도의 평균 KL 발산 {divergence})."
+  needs_quantized_base: "이 어댑터는 {bits}비트 베이스 모델에서 학습되었습니다. 베이스를 같은 방식으로 로드하지 않으면 답변이 실행 때와 다소 달라집니다."
+  merged_into_quantized: "어댑터를 베이스 모델의 원래 가중치가 아니라 학습에 쓴 {bits}비트 값에 병합했습니다."
+  needs_rope: "이 어댑터에는 실행의 RoPE 스케일링이 필요하지만 peft는 이를 적용하지 않습니다. 모델 카드의 안내대로 로드하거나 병합 모델로 내보내세요."
+  no_modelfile: "Ollama가 이런 종류의 어댑터를 적용할 수 없어 Modelfile이 없습니다. Ollama용으로는 merged 또는 gguf로 내보내세요."
+
+card:
+  origin: "Tuneboard로 {base} 모델을 파인튜닝했습니다. 베이스 모델과 데이터의 라이선스가 그대로 적용됩니다."
+  use: "사용법"
+  use_merged: "```python\nfrom transformers import pipeline\nchat = pipeline(\"text-generation\", \"{location}\")\nprint(chat([{{\"role\": \"user\", \"content\": \"Hello\"}}], do_sample=False)[0][\"generated_text\"][-1][\"content\"])\n```\n"
+  use_adapter: "```python\nfrom peft import AutoPeftModelForCausalLM\nfrom transformers import AutoTokenizer, GenerationConfig\nmodel = AutoPeftModelForCausalLM.from_pretrained(\"{location}\")\nmodel.base_model.model.generation_config = GenerationConfig.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_gguf: "```sh\nllama-server --model {file} --jinja --temp 0\nollama create my-model --file Modelfile\n```\n"
+  scored_before: "실행 자체의 가중치로 그리디 디코딩해 얻은 점수입니다."
+  verification: "검증"
+  settings: "학습 설정"
+  setting: "설정"
+  value: "값"
+  adapter_base: "베이스 모델의 폴더 또는 Ollama에서의 이름으로 바꾸세요."
+  no_go_template: "TEMPLATE 없음: 이 채팅 템플릿은 Ollama의 템플릿 언어로 간단히 옮길 수 없습니다. Ollama가 만드는 프롬프트를 확인하세요."
+  use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
+  use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+
+method:
+  bits: "quantization_bit 값이 {value}입니다. 4 또는 8이어야 하며, 양자화하지 않으려면 비워 두세요."
+  excludes: "{key}, {other} 설정은 함께 쓸 수 없습니다. 하나를 끄세요."
+  stacks_plain_lora: "일반 LoRA 어댑터만 하나로 합칠 수 있으므로 create_new_adapter는 {key} 설정과 함께 쓸 수 없습니다. 이전 실행을 병합 모델로 내보낸 뒤 그 모델로 학습하세요."
+  cannot_stack: "{adapter} 어댑터는 일반 LoRA가 아니어서(DoRA, OFT 또는 변환되지 않은 PiSSA일 수 있음) 다른 어댑터와 쌓을 수 없습니다. 베이스 모델에 병합한 뒤 model_name_or_path로 쓰세요."
+  oft_size: "oft_rank와 oft_block_size 중 정확히 하나만 0보다 커야 합니다. 다른 하나는 0으로 설정하세요."
+  refused: "이 레이어에는 어댑터를 추가할 수 없습니다. {key} 또는 additional_target을 바꾸세요. peft 메시지: {reason}"
+  not_on_experts: "{key} 설정은 MoE의 전문가에 쓸 수 없습니다. 끄거나 lora_target에 q_proj,k_proj,v_proj,o_proj 같은 다른 레이어를 지정하세요."
+  frozen_target: "{key}에 지정한 {name} 모듈은 모델의 동결된 부분에 있습니다. 동결을 풀거나 다른 모듈을 지정하세요."
+  frozen_vocabulary: "새 토큰을 쓰려면 {name} 모듈을 학습해야 하는데 동결되어 있습니다. freeze_language_model을 끄거나 토큰을 추가하지 마세요."
+  quantized_target: "additional_target에 지정한 {name} 모듈은 양자화되어 통째로 학습할 수 없습니다. lora_target에 지정하거나 quantization_bit를 비워 두세요."
+  quantized_already: "{name} 모델은 이미 양자화되어 있습니다. quantization_bit를 비워 두세요."
+  needs_bitsandbytes: "quantization_bit에는 bitsandbytes가 필요합니다. 설치 명령: pip install \"tuneboard[bitsandbytes]\""
+  whole_and_lora: "쌓은 어댑터 중 하나는 {name} 모듈을 통째로 학습하고 다른 하나는 거기에 LoRA를 적용합니다. lora_target 또는 additional_target을 바꾸거나 이전 어댑터를 베이스 모델에 병합하세요."
+  pissa_rank: "pissa_init을 쓸 때 lora_rank는 적용 레이어 중 가장 좁은 너비인 {most} 이하여야 합니다."
+  no_reference: "adapter_name_or_path의 어댑터는 변환되지 않은 PiSSA처럼 로드할 때 베이스 모델을 바꾸므로, 꺼도 참조 모델을 얻을 수 없습니다. 변환된 사본을 쓰거나 베이스 모델에 병합하세요."
+  earlier_changed: "체크포인트를 저장한 뒤 adapter_name_or_path의 어댑터가 바뀌었습니다. 원래대로 되돌리거나 새 실행을 시작하세요."
+  nothing_trained: "이 설정으로는 학습할 가중치가 없습니다. freeze_trainable_layers와 동결된 부분을 확인하세요."
+  no_blocks: "{name}에서 반복되는 레이어를 찾지 못해 Freeze 방식으로 학습할 레이어를 고를 수 없습니다. lora 또는 full을 쓰세요."
+  no_rope: "{name}에는 스케일링할 회전 위치 임베딩이 없습니다. rope_scaling을 none으로 설정하세요."
+  cannot_resize: "{name}의 헤드에는 새 토큰용 행을 추가할 수 없습니다. add_tokens, add_special_tokens, resize_vocab을 제거하세요."
+  token_moved: "{adapter} 어댑터는 {token} 토큰을 {id}번으로 학습했지만 여기서는 그 번호가 다른 토큰입니다. 학습에 쓴 모델을 사용하고, 새 토큰이 다른 어댑터는 함께 쓰지 마세요."
+  damaged_changes: "{path} 파일을 읽을 수 없습니다({reason}). 이 어댑터를 만든 실행에서 다시 복사하세요."
+  stacked: "{names} 위에 새 어댑터를 학습합니다. 저장되는 어댑터에 기존 어댑터가 포함되므로 단독으로 로드하세요."
+  rope_unneeded: "cutoff_len이 모델의 위치 {length}개 이내이므로 rope_scaling을 적용하지 않습니다."
+  experts_not_quantized: "bitsandbytes는 이 모델의 대부분을 차지하는 MoE의 스택된 전문가를 양자화하지 않습니다. quantization_bit로 아끼는 메모리가 적습니다."
+  experts_without_pissa: "pissa_init은 스택된 전문가와 라우터에 적용되지 않습니다. 해당 어댑터는 LoRA처럼 0에서 시작합니다."
+
+catalog:
+  text_only: "{name} · {family}, {size}"
+  sees_images: "{name} · {family}, {size}, 이미지 지원"
+
+services:
+  needs_extra: "{key}: {name}에 필요한 패키지가 설치되어 있지 않습니다. 설치 명령: pip install \"tuneboard[{name}]\""
+
+tracker:
+  unknown: "report_to에 {name} 값은 쓸 수 없습니다. {known} 중에서 고르거나 none을 쓰세요."
+  none_installed: "report_to가 all이지만 설치된 트래커가 없습니다. pip install \"tuneboard[tensorboard]\" 명령을 실행하거나 none을 쓰세요."
+  reporting: "{name}에 기록 중: {place}"
+  failed: "{name} 오류로 이 실행을 더 이상 기록하지 않습니다: {reason}. 학습에는 영향이 없습니다."
+  died: "{name} 트래커가 예기치 않게 종료되어 이 실행을 더 이상 기록하지 않습니다. 학습에는 영향이 없습니다."
+  slow: "{name} 트래커가 {seconds}초 안에 끝나지 않아 이 실행의 일부가 빠졌을 수 있습니다. 실행 자체의 파일은 온전합니다."
+
+combination:
+  refused: "{first} 설정은 {second} 설정과 함께 쓸 수 없습니다. 하나를 바꾸세요. 가능한 조합은 docs/scaling.md에 있습니다."
+  missing_extra: "{setting}에 필요한 패키지가 설치되어 있지 않습니다. 설치 명령: pip install \"tuneboard[{extra}]\""
+
+scaling:
+  too_few_gpus: "프로세스 {processes}개에는 같은 수의 GPU가 필요하지만 이 실행은 {gpus}개만 쓸 수 있습니다. num_processes를 낮추거나, 디바이스를 더 선택하거나, devices를 cpu로 설정하세요."
+  no_such_node: "node_rank가 {rank}입니다. nnodes가 {nodes}이면 머신 번호는 0부터 시작하며 그보다 작아야 합니다."
+  precisions_differ: "이 실행의 디바이스들이 서로 다른 정밀도로 계산하게 됩니다. compute_type을 모두가 지원하는 값으로 설정하세요."
+  host_is_device: "GPU가 없으면 호스트 메모리로 오프로드해도 절약되지 않습니다. single과 ddp 백엔드에서 디스크로 오프로드할 때만 효과가 있습니다."
+
+deepspeed:
+  missing: "DeepSpeed 파일({path})이 없습니다. deepspeed를 고치거나, 빼고 zero_stage와 offload를 설정하세요."
+  malformed: "{path} 파일은 DeepSpeed 설정이 아닙니다. zero_optimization의 stage가 0~3인 JSON 객체여야 합니다."
+  refused: "{path}에 켜져 있는 {key} 기능은 Tuneboard가 정확성을 보장할 수 없습니다. 파일에서 제거하세요."
+  disagrees: "{path}의 {key} 값({value})이 {setting} 설정과 다릅니다. 파일에는 \"auto\"를 쓰고 값은 그 설정으로 지정하세요."
+  unknown_auto: "{path}의 {key} 값이 \"auto\"이지만 Tuneboard가 채울 값이 없습니다. 값을 쓰거나 키를 제거하세요."
+  own_schedule: "{path}의 스케줄러는 쓰지 않습니다. 학습률은 lr_scheduler_type과 워밍업 설정을 따릅니다."
+  as_stage_2: "{path}의 ZeRO 단계가 2보다 낮습니다. 더 적은 메모리로 같은 업데이트를 하는 2단계로 실행합니다."
+
+ranks:
+  failed: "{rank}번 랭크가 실패했습니다. {reason}"
+  killed: "{rank}번 랭크가 {signal} 시그널로 종료되어 나머지도 종료했습니다. SIGKILL이었다면 시스템 메모리가 부족했을 수 있습니다. 재개하면 마지막 체크포인트부터 이어집니다."
+  exited: "{rank}번 랭크가 종료되었습니다(종료 코드 {code}). 원인은 해당 출력에서 확인하세요."
+  vanished: "{rank}번 랭크가 아무 메시지 없이 종료되어 나머지도 종료했습니다. 해당 머신을 확인한 뒤 마지막 체크포인트에서 재개하세요."
+  hung: "다른 랭크가 기다리는 동안 {rank}번 랭크가 {seconds}초간 진행되지 않았습니다. 멈춘 위치는 로그에 있습니다. 단지 느렸던 것이라면 ddp_timeout을 높여 재개하세요."
+  all_hung: "{seconds}초간 어떤 프로세스도 진행되지 않았습니다. 각각 멈춘 위치는 로그에 있습니다. 단지 느렸던 것이라면 ddp_timeout을 높여 재개하세요."
+  not_started: "torchrun이 프로세스를 실행하지 못했습니다({reason}). 머신이 여러 대라면 master_addr과 master_port를 확인하세요."
+  no_first_node: "이 실행을 관리하는 머신이 없습니다. 한 머신에서 node_rank 0으로 시작하세요."
+  folder_not_shared: "{rank}번 랭크가 {path}에 접근할 수 없습니다. 모든 머신에서 작업 공간이 공유 디스크의 같은 경로에 있어야 합니다."
+
+doctor:
+  versions: "버전"
+  devices: "디바이스"
+  backends: "백엔드와 추가 패키지"
+  usable: "사용 가능"
+  install: "설치되지 않음: pip install \"tuneboard[{extra}]\""
+  broken: "설치되었지만 로드되지 않음: {reason}"
+  no_gloo: "이 torch 빌드는 분산 학습을 지원하지 않음"
+  device: "{name}: 메모리 {memory}, 연산 정밀도 {precision}"
+  unseen_gpus: "nvidia-smi에 표시되는 GPU가 torch {version}에서 인식되지 않습니다. 드라이버에 맞는 torch CUDA 빌드를 설치하세요."
+  verifying: "각 경로에서 {precision} 정밀도로 초소형 모델을 학습해 단순 루프와 비교합니다"
+  agrees: "일치(최대 차이 {difference})"
+  differs: "불일치(최대 차이 {difference})"
+  failed: "실패: {reason}"
+
+llamafactory:
+  translated: "{key} 설정은 다음과 같이 적용됩니다: {settings}."
+  ignored:
+    execution: "{key} 설정은 무시됩니다. Tuneboard가 직접 관리하는 속도나 메모리에만 영향을 줍니다."
+    records: "{key} 설정은 무시됩니다. 도중에 기록하거나 저장하는 내용에만 영향을 줍니다."
+    secret: "{key} 값은 비밀 정보라 사용하지도 저장하지도 않습니다. 허브 토큰은 HF_TOKEN, MODELSCOPE_API_TOKEN 또는 OPENMIND_HUB_TOKEN에 넣으세요."
+    harmless: "{key} 설정은 무시됩니다. 이 값으로 바뀌는 것이 없습니다."
+    only_with: "{key} 설정은 무시됩니다. {other} 없이는 효과가 없습니다."
+  all_ignored: "결과에 영향이 없어 무시한 설정: {keys}."
+  refused: "{key} 설정은 지원되지 않습니다. 가장 가까운 대안: {instead}."
+  both: "{first}\n{second}"
+  no_such_format: "이 모델에는 채팅 템플릿이 없고 Tuneboard가 {name} 형식을 만들어 줄 수도 없습니다. template을 default 또는 plain으로 설정하거나 Jinja 파일 경로를 지정하세요."
+  other_format: "이 모델은 {name} 채팅 형식을 쓰지 않으므로 자체 템플릿을 씁니다."
+  read_only: "{path} 폴더는 LLaMA-Factory가 만든 것이라 Tuneboard가 변경하지 않습니다. 다른 output_dir로 새 실행을 시작하세요. 이 가중치에서 시작할 수도 있습니다."
+  past_run: "LLaMA-Factory가 만든 실행입니다. Tuneboard는 읽기만 합니다."
+  not_resumable: "resume_from_checkpoint는 true이거나 output_dir에 있는 Tuneboard 실행의 최신 체크포인트여야 합니다. 다른 가중치에서 이어 가려면 adapter_name_or_path 또는 model_name_or_path로 지정하세요."
+  unknown_model: "{name} 모델은 카탈로그에 없습니다. 폴더나 허브 이름을 입력하세요."
+  only_scores: "이 설정 파일은 모델을 채점하기만 합니다. '평가' 탭을 쓰거나 tuneboard train으로 실행하세요."
+  left_out: "지원되지 않는 설정은 폼에서 빠지므로, 이 폼으로 실행하면 결과가 달라집니다."
+  details: "변환된 키: {translated}. 무시된 키: {ignored}."
+  no_model: "실행, 설정 파일 또는 model_name_or_path를 지정하세요."
+
+megatron:
+  only_full: "backend: megatron은 모든 가중치를 학습하므로 {key}에 {value} 값은 쓸 수 없습니다. {key}: full로 설정하거나 다른 백엔드를 선택하세요."
+  refuses: "backend: megatron은 {key}: {value} 설정과 함께 쓸 수 없습니다. {key} 값을 바꾸거나 다른 백엔드를 선택하세요."
+  processes: "프로세스 {processes}개를 배분할 수 없습니다. tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size가 {size}입니다. 총수가 {size}의 배수가 되도록 num_processes를 설정하세요."
+  family: "backend: megatron은 {family} 모델을 학습할 수 없습니다. 지원하는 dense 계열: {families}. fsdp2 같은 다른 백엔드를 선택하세요."
+  feature: "backend: megatron은 config에 {key}: {value} 설정이 있는 이 모델을 재현할 수 없습니다. fsdp2 같은 다른 백엔드를 선택하세요."
+  does_not_divide: "{key} 값({value})은 이 모델의 {name}({size})의 약수가 아닙니다. 나누어떨어지는 크기를 선택하세요."
+  fp8_needs: "fp8에는 Transformer Engine, Ada·Hopper 이상의 GPU, 패킹된 입력, compute_type: bf16이 필요합니다. pip install \"transformer-engine[pytorch]\" 명령으로 설치하거나 fp8을 끄세요."
+  fp8_width: "fp8은 행렬 너비가 {multiple}의 배수여야 하는데 너비가 {width}인 행렬이 생깁니다. tensor_model_parallel_size를 낮추거나 fp8을 끄세요."
+
+optimizer:
+  bad_multiplier: "{key}에 \"{entry}\" 항목은 쓸 수 없습니다. 각 이름을 0보다 큰 배수와 함께 한 번씩만 쓰세요. 예: connector: 10, score: 5"
+  nesterov_needs_momentum: "{key}에는 0보다 큰 모멘텀이 필요합니다. momentum을 설정하세요(예: 0.9)."
+  no_match: "{key}에 지정한 {pattern}에 해당하는 학습 파라미터가 없습니다. 파라미터 이름의 구성 요소: {known}."
+  nothing_for_muon: "Muon은 은닉 선형 레이어의 행렬에 적용되는데 이 실행은 그런 행렬을 학습하지 않습니다. 다른 optim을 선택하세요."
+  unused_embedding_rate: "loraplus_lr_ratio가 비어 있으면 loraplus_lr_embedding은 효과가 없습니다."
+  no_balancing_loss: "이 모델에는 자체 밸런싱 손실이 없어 moe_aux_loss_coef는 효과가 없습니다."
+  no_router_output: "moe_aux_loss_coef가 설정되었지만 이 모델에는 토큰을 전문가로 라우팅하는 레이어가 없습니다. 비워 두세요."
+
+groups:
+  title: "파라미터 그룹"
+  show: "파라미터 그룹 보기"
+  planning: "모델 구조를 읽는 중입니다. 가중치는 로드하지 않습니다."
+  summary: "파라미터 {total}개 중 {trained}개를 학습합니다. 학습률은 스케줄의 최고점 기준입니다."
+  members: "파라미터"
+  count: "파라미터 {count}개"
+  rate: "학습률"
+  weight_decay: "감쇠"
+  by_adamw: "AdamW 적용"
+  plot: "레이어별 학습률"
+  axis: "0은 임베딩, 1은 첫 블록이며 마지막 정규화 레이어와 헤드까지 이어집니다."
+  unscaled: "레이어별 감쇠 없음"
+
+reshard:
+  source: {label: "체크포인트", help: "Meta 또는 transformers 형식의 폴더입니다. 읽기만 합니다."}
+  destination_help: "새 폴더 또는 빈 폴더입니다."
+  to: {label: "출력 형식", help: "Meta는 params.json과 랭크별 .pth 파일로 구성됩니다. Transformers(hf)는 Tuneboard가 학습하는 형식입니다."}
+  shards: {label: "샤드 수", help: "Meta에서는 모델 병렬 랭크 수이며 기본값은 원본과 같습니다. transformers에서는 파일 수이며 기본값은 파일당 최대 약 4 GB입니다."}
+  experts: {label: "전문가", help: "transformers MoE용입니다. 메모리에서처럼 스택하거나, 전문가별 이름의 텐서로 분리합니다."}
+  name: {label: "폴더 이름", help: "exports/ 아래의 새 폴더입니다. 비우면 체크포인트 이름으로 만듭니다."}
+  choice:
+    meta: "Meta"
+    hf: "Transformers"
+    keep: "그대로"
+    stacked: "스택"
+    separate: "분리"
+  start: "리샤딩"
+  abort: "강제 종료"
+  empty_title: "체크포인트 리샤딩 또는 변환"
+  empty: "Meta 체크포인트를 다른 랭크 수로 나누거나, Meta에서 받은 모델을 파인튜닝용으로 변환하거나, 튜닝 모델을 Meta 형식으로 되돌립니다. 새 폴더는 완성된 뒤에만 나타납니다."
+  checking: "샤드 검사 중"
+  written: "{percent}% 완료"
+  bytes: "바이트"
+  done: "{path}에 저장했습니다"
+  aborted: "리샤딩을 강제 종료했으며 남은 파일은 없습니다."
+  busy: "다른 리샤딩이 진행 중입니다. 기다리거나 강제 종료하세요."
+  failed: "{path}에 저장하지 못했습니다: {reason}"
+  no_source: "체크포인트 폴더를 입력하세요."
+  bad_choice: "{name}에 {value} 값은 쓸 수 없습니다. 다음 중에서 고르세요: {choices}."
+  bad_shards: "shards에 {value} 값은 쓸 수 없습니다. 1 이상의 정수를 지정하세요."
+  bad_path: "쓸 수 없는 경로가 있습니다: {reason}"
+  not_checkpoint: "{path} 경로는 체크포인트 폴더가 아닙니다. params.json과 consolidated.00.pth, 또는 config.json과 가중치가 있는 폴더를 지정하세요."
+  adapter: "{path}에는 어댑터만 있습니다. 먼저 tuneboard export로 병합한 뒤 그 결과를 리샤딩하세요."
+  inside_source: "{path} 경로는 원본 안에 있으며 원본은 변경하지 않습니다. 다른 위치의 폴더를 선택하세요."
+  exists: "{path} 경로가 이미 있으며 리샤딩은 덮어쓰지 않습니다. 새 폴더를 선택하세요."
+  cannot_create: "{path} 폴더를 만들 수 없습니다: {reason}. 다른 폴더를 선택하세요."
+  no_room: "출력에 {needed} GB가 필요하지만 {path}의 여유 공간은 {free} GB입니다. 공간을 확보하거나 다른 디스크를 선택하세요."
+  experts_need_hf: "experts는 transformers에서 transformers로 변환할 때만 적용됩니다. 빼거나, transformers 폴더와 --to hf를 지정하세요."
+  bad_rank: "rank({rank})와 world_size({size})가 맞지 않습니다. 0 <= rank < world_size가 되도록 둘 다 지정하거나 둘 다 생략하세요."
+  no_fairscale: "호출한 랭크를 찾으려면 fairscale이 필요합니다. 설치 명령: pip install \"tuneboard[fairscale]\""
+  no_groups: "fairscale의 모델 병렬 그룹이 초기화되지 않았습니다. 먼저 initialize_model_parallel을 호출하거나 rank와 world_size를 지정하세요."
+  not_object: "{path}에 JSON 객체가 없습니다. 모델과 함께 제공된 파일을 복원하세요."
+  bad_value: "{path}의 {key} 값을 쓸 수 없습니다: {reason}. 고친 뒤 다시 시도하세요."
+  uneven_heads: "{path}의 n_kv_heads가 n_heads의 약수가 아닙니다. 고친 뒤 다시 시도하세요."
+  no_expert_count: "{name}에 전문가가 있지만 params.json에 moe_args.num_experts가 없습니다. 추가하세요."
+  bad_index: "{path}에 텐서를 파일에 매핑하는 weight_map이 없습니다. 모델과 함께 제공된 파일을 복원하세요."
+  quantized: "{path} 모델은 양자화되어 있으며 스케일을 옮길 수 없습니다. 양자화되지 않은 모델로 시작하세요."
+  missing_shard: "{path} 파일이 없습니다. 복원하거나 체크포인트를 다시 다운로드하세요."
+  too_few_shards: "{path} 파일이 없습니다. 텐서 형상과 params.json에 따르면 샤드가 {expected}개여야 하는데 {found}개입니다. 나머지를 복원하거나 params.json을 고치세요."
+  too_many_shards: "{path} 파일은 여분의 샤드입니다. 텐서 형상과 params.json에 따르면 샤드가 {expected}개여야 하는데 {found}개입니다. 불필요한 파일을 제거하거나 params.json을 고치세요."
+  repeated_shard: "{path}, {other} 파일의 번호가 같습니다. 하나를 제거하세요."
+  broken_shard: "{path} 파일이 잘렸거나 체크포인트가 아닙니다: {reason}. 다시 다운로드하거나 복사하세요."
+  unsafe_shard: "{path}에 텐서와 단순 값 외의 내용({name})이 있습니다. 코드가 실행될 수 있어 로드하지 않았습니다. 가중치만 있는 사본을 구하세요."
+  not_state_dict: "{path} 파일은 state dict가 아닙니다. 각 텐서 이름이 텐서에 직접 매핑되어야 합니다."
+  unmappable: "{path}의 {name} 항목이 일반 텐서로 저장되지 않았거나 파일이 다시 압축되었습니다. torch.save로 다시 저장하세요."
+  lacks_tensor: "{other}에 있는 {name} 텐서가 {path}에는 없습니다. 모든 파일이 같은 체크포인트의 것인지 확인하세요."
+  other_shape: "{name} 텐서가 {path}에서는 {found}인데 {other}에서는 {expected}입니다. 모든 샤드가 같은 체크포인트의 것인지 확인하세요."
+  copies_differ: "값이 같아야 할 {name} 텐서가 {other}, {path}에서 서로 다릅니다. 모든 샤드가 같은 체크포인트의 것이고 순서가 맞는지 확인하세요."
+  unknown_tensor: "{name} 텐서가 {other}, {path}에서 서로 다르며 분할 방식을 알 수 없습니다. 제거하거나 알려진 텐서 이름으로 바꾸세요."
+  against_params: "{path}의 {name} 텐서는 {found}인데, params.json의 헤드와 전문가를 샤드 {shards}개로 나눈 결과와 맞지 않습니다. 빠진 샤드가 없는지, params.json이 이 모델의 것인지 확인하세요."
+  impossible_size: "모델을 샤드 {shards}개로 나눌 수 없습니다. {name}의 {what}. 다른 샤드 수를 선택하세요."
+  unit:
+    width: "크기({count})가 샤드 수로 나누어떨어지지 않습니다"
+    query_heads: "어텐션 헤드(n_heads) {count}개가 샤드 수로 나누어떨어지지 않습니다"
+    kv_heads: "KV 헤드(n_kv_heads)는 {count}개이며, 헤드 수와 샤드 수 중 하나가 다른 하나의 약수여야 합니다"
+    vision_heads: "비전 헤드 {count}개가 샤드 수로 나누어떨어지지 않습니다"
+  too_many_files: "텐서 {count}개로는 샤드 {shards}개를 채울 수 없습니다. 샤드 수를 줄이세요."
+  other_family: "{path}의 모델은 {family} 계열인데 Meta 형식은 다음 계열만 지원합니다: {known}."
+  not_in_meta: "{path}의 {feature} 설정은 Meta 형식으로 표현할 수 없습니다. 이 모델은 transformers 형식으로 유지하세요."
+  not_dense: "{path}에 {feature} 설정이 있는데 transformers로는 dense Llama 모델만 변환합니다. --to meta로 리샤딩할 수는 있습니다."
+  model_lacks: "{path}에 {name} 텐서가 없습니다. 체크포인트가 온전한지, 설정 파일이 이 체크포인트의 것인지 확인하세요."
+  model_shape: "{path}의 {name} 텐서는 {found}인데 모델에 필요한 형상은 {expected}입니다. 체크포인트가 온전한지, 설정 파일이 이 체크포인트의 것인지 확인하세요."
+  no_place: "{path}의 {name} 텐서는 결과에 들어갈 자리가 없습니다. 모델에 필요 없다면 제거하세요."
+  expert_family: "{path} 모델은 {family} 계열인데 전문가 재배치는 다음 계열만 지원합니다: {known}."
+  bad_stack: "{path}의 {name} 텐서는 {found}인데, 이는 전문가 {count}개의 스택이 아닙니다. config.json을 확인하세요."
+  no_protobuf: "{path} 파일을 읽으려면 protobuf가 필요합니다. 설치 명령: pip install protobuf"
+  taken_as_replicated: "레이아웃을 알 수 없는 텐서 {count}개(예: {name})를 모든 샤드에 통째로 복사했습니다. 모델 코드가 이를 전제로 하는지 확인하세요."
+  repeated_heads: "KV 헤드 {heads}개가 각각 인접한 랭크에 복제됩니다. llama-models처럼 헤드를 직접 복제하지 않는 코드는 n_kv_heads={shards} 설정으로 모델을 구성해야 합니다."
+  beyond_metas_code: "Meta의 Llama 3 코드는 이 모델의 {features} 설정을 따르지 않아 transformers와 다른 로짓을 냅니다. 원래 형식으로 다시 변환해도 잃는 것은 없습니다."
+  no_meta_tokenizer: "원본에 tokenizer.model이 없습니다. 결과를 로드하는 코드에 필요하다면 처음 다운로드한 폴더에서 복사하세요."
+  no_tokenizer: "{path}에 tokenizer.model이 없어 결과에 토크나이저가 없습니다. 학습 전에 이 모델의 Hugging Face 배포본에서 tokenizer.json과 tokenizer_config.json을 복사해 넣으세요."
+  bad_tokenizer: "{path} 파일을 변환하지 못했습니다({reason}). 학습 전에 이 모델의 Hugging Face 배포본에서 tokenizer.json과 tokenizer_config.json을 복사해 넣으세요."
+  other_tokenizer: "{path}의 토큰은 {found}개, 모델의 토큰은 {expected}개여서 변환하지 않았습니다. 학습 전에 이 모델의 Hugging Face 배포본에서 tokenizer.json과 tokenizer_config.json을 복사해 넣으세요."
+  base_tokenizer: "이름({name})이 베이스 모델로 보여 {path} 파일을 채팅 템플릿 없이 변환했습니다. 채팅 모델이라면 폴더 이름에 Instruct를 넣고 다시 변환하세요."
+  chat_tokenizer: "폴더 이름이 채팅 모델로 보여 {path} 파일을 Meta의 채팅 형식으로 변환했습니다. 이 템플릿은 도구 정의와 호출을 출력하지 않습니다."
+  stacked_only: "transformers는 전문가가 스택된 GPT-OSS만 로드합니다. 이 결과를 transformers에서 로드하려면 --experts stacked로 다시 변환하세요."
+
+stage:
+  no_classifier: "transformers에 score 헤드를 갖춘 {family} 계열 텍스트 분류기가 없어 {name} 모델을 보상 모델로 만들 수 없습니다. 다른 모델을 선택하세요."
+  adapter_has_no_head: "{name} 어댑터는 언어 모델용이라 보상 모델로 이어서 학습할 수 없습니다. 그 위에 새 어댑터를 학습하려면 create_new_adapter: true로 설정하세요."
+  reward_adapter: "{name} 어댑터는 답변을 생성하지 않고 채점만 하는 보상 모델용입니다. stage: rm과 함께 쓰세요."
+  reward_model_cannot: "{name} 모델은 답변을 생성하지 않고 채점만 하는 보상 모델이라 {action} 기능을 쓸 수 없습니다. transformers의 AutoModelForSequenceClassification으로 로드하세요."
+  reward_model_compared: "{name} 모델은 답변을 생성하지 않고 채점만 하는 보상 모델입니다. stage: rm에서 선호도 쌍으로만 평가할 수 있습니다."
+  no_rewards: "{name} 모델은 언어 모델이라 rm 단계에서 채점할 자체 보상이 없습니다. 보상 모델이나 다른 학습 단계를 선택하세요."
+  reference_unused: "pref_loss: {loss} 설정은 참조 모델을 쓰지 않습니다. ref_model을 빼거나 sigmoid, hinge, ipo 중에서 선택하세요."
+  no_weight: "kto_chosen_weight와 kto_rejected_weight가 모두 0이라 피드백이 학습되지 않습니다. 하나를 높이세요."
+  one_kind_of_feedback: "모든 학습 행의 피드백이 같습니다. KTO는 좋은 답변과 나쁜 답변이 모두 있을 때 가장 잘 학습합니다. kto_tag 열을 확인하세요."
+  reference_tokenizer: "참조 모델({reference})의 어휘가 {name} 모델과 달라 확률을 비교할 수 없습니다. 토크나이저가 같은 ref_model을 선택하세요."
+  reference_not_finite: "참조 모델이 {file}의 {row}행에 숫자가 아닌 확률을 냅니다. compute_type fp32나 다른 ref_model로 시도하세요."
+  reference_again: "저장된 참조 로그 확률이 없거나 이 실행과 맞지 않아 다시 계산합니다."
+  no_reference: "{name} 모델은 여기서 학습한 것이 아니어서 참조 모델을 알 수 없습니다. ref_model을 지정하거나, 참조 모델이 필요 없는 pref_loss: simpo로 채점하세요."
+  dropout_off: "{stage} 단계는 모델과 참조 모델을 비교할 수 있도록 드롭아웃을 끄므로 lora_dropout은 효과가 없습니다."
+  scored_as_sft: "{dataset}에 {stage} 단계에 맞는 행이 없어 지도 파인튜닝과 같은 방식으로 채점합니다."
+  other_vocabulary: "두 모델({base}, {tuned})의 어휘가 달라 원시 텍스트의 손실을 비교할 수 없습니다. --against none으로 각각 따로 채점하세요."
+
+curve:
+  pair_accuracy: "쌍 정확도"
+  likelihood_accuracy: "선호 답변 확률 우위"
+  feedback_accuracy: "피드백 정확도"
+  reward_margin: "보상 마진"
+  reward_chosen: "좋은 답변 보상"
+  reward_rejected: "나쁜 답변 보상"
+  sft_loss: "선호 답변 손실"
+  kl: "참조 모델과의 KL"
+  perplexity: "퍼플렉시티"
+  training: "학습"
+  validation: "검증"
+
+vision:
+  limits_crossed: "{key} 값이 {low}({least})보다 작습니다. 앞의 값을 높이거나 뒤의 값을 낮추세요."
+  all_frozen: "{key} 설정을 쓰면 학습할 것이 남지 않습니다. freeze_vision_tower 또는 freeze_multi_modal_projector를 끄세요."
+  only_language_model: "{name} 모델은 텍스트로만 학습하므로 freeze_language_model을 켜면 학습할 것이 남지 않습니다. 이 설정을 끄세요."
+  no_processor: "{name}에 preprocessor_config.json이 없어 이미지를 입력받을 수 없습니다. 원본 모델에서 그 파일을 복사하세요."
+  bad_processor: "{name}의 이미지 설정을 쓸 수 없습니다: {reason}. 원본 모델에서 preprocessor_config.json을 복사하세요."
+  no_placeholder: "{name}의 config는 이미지를 {id}번 토큰으로 표시하지만 토크나이저에 그 토큰이 없습니다. 이 모델의 토크나이저를 쓰세요."
+  needs_av: "동영상 파일을 읽으려면 PyAV가 필요합니다: pip install \"tuneboard[video]\""
+  changed: "{file}의 {row}행: 데이터를 읽은 뒤 {name} 파일이 바뀌었거나 삭제되었습니다. 원래대로 되돌린 뒤 재개하세요."
+  changed_in_chat: "{name} 파일이 바뀌었거나 삭제되었습니다. 다시 첨부하세요."
+  differs: "이미지가 있을 때 Tuneboard의 순전파가 모델 자체의 순전파와 일치하지 않아 결과를 신뢰할 수 없습니다. {reason}"
+  text_only: "여기서 이 모델은 텍스트만 입력받습니다. 이미지와 동영상에는 SmolVLM 또는 Qwen-VL 모델이 필요합니다."
+  no_video: "이 모델은 이미지는 입력받지만 동영상은 받지 않습니다."
+  unreadable: "{name} 파일을 이미지나 동영상으로 읽을 수 없습니다: {reason}"
+  left_out: "채팅 템플릿이 이미지나 동영상을 누락하거나 반복합니다."
+  caption:
+    image: "{name} · {tokens}토큰"
+    video: "{name} · {frames}프레임 · {tokens}토큰"
