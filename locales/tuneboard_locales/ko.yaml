@@ -671,7 +671,7 @@ report:
   difference: "차이"
   interval: "95% 신뢰구간"
   verdict: "판정"
-  other: "기타"
+  other: "비교 대상"
   field: "{name} 필드"
   bleu: "BLEU ({tokenizer})"
   points: "{value} pt"

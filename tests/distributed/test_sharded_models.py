@@ -64,9 +64,7 @@ def test_tied_moe_weights_come_out_in_parallel_under_per_expert_names(job, home,
     experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16, "tie_word_embeddings": True}
     job.update(model_name_or_path=str(tiny.save_model(tmp_path, "qwen3_moe", **experts)), finetuning_type="full")
     job.update(optim="sgd", learning_rate=0.3, max_steps=3)
-    job.update(
-        moe_aux_loss_coef=0.1, micro_batch_tokens=1
-    )  # the balancing loss depends on the split, so each runs alone
+    job.update(moe_aux_loss_coef=0.1, micro_batch_tokens=1)  # the balancing loss depends on the split
     train_together("run", device, stop_at=1, within=only_the_leader_has_weights, **job, **SHARDED[backend])
     run = train_together("run", device, **job, **SHARDED[backend])
     places = files.read_json(run.path / "model.safetensors.index.json")["weight_map"]

@@ -1,6 +1,5 @@
 """Exporting a run into the workspace's exports/ folder, one export at a time."""
 
-import threading
 from pathlib import Path
 from typing import get_args
 
@@ -13,47 +12,28 @@ from tuneboard.runs import store
 from tuneboard.runs.exports import ExportJob
 from tuneboard_locales import translate
 from tuneboard_webui import markup
-from tuneboard_webui.page import Inputs, Page, Updates, only_changes
+from tuneboard_webui.job_panel import JobPanel
+from tuneboard_webui.page import Inputs, Page, Updates
 from tuneboard_webui.run_options import option_field, picked
 from tuneboard_webui.run_picker import run_picker
 
-_REFRESH_SECONDS = 1.0
 _GOOD_NEWS = ("export.verified", "export.uploaded")
 
 
 class ExportTab:
     def __init__(self, page: Page) -> None:
-        self._job: ExportJob | None = None
-        self._starting = threading.Lock()
-        self._sent = gr.State({})
-        self._timer = page.timer("export", _REFRESH_SECONDS)
-        with gr.Row():
-            with gr.Column(scale=2, min_width=340, elem_classes="side-panel"):
-                self._picker = run_picker(page, "export")
-                self._build_fields(page)
-                self._note = page.html("export-note")
-                with gr.Row():
-                    self._start = page.button("export.start", variant="primary")
-                    self._abort = page.button("export.abort", variant="stop", interactive=False)
-            with gr.Column(scale=3, min_width=340, elem_classes="side-panel"):
-                self._status = page.html("export-status")
-
-        shown = [self._status, self._start, self._abort, self._sent]
-        triggers = [page.app.load, page.tab_by_name["export"].select, self._timer.tick, page.language.change]
-        page.on(triggers, self._refresh, [self._sent], shown, latest_only=True)
-        inputs = [self._picker, self._sent, *self._fields.values()]
-        page.on([self._start.click], self._export, inputs, [*shown, self._note, self._timer], explain_in=self._note)
-        page.on([self._abort.click], self._end, [self._sent], shown)
+        JobPanel(page, "export", "export", lambda: self._add_fields(page), self._export, _report)
         chosen_format = self._fields["export_format"]
         page.on([chosen_format.change], self._fit_fields, [chosen_format], [self._fields[key] for key in FORMAT_OF])
 
-    def _build_fields(self, page: Page) -> None:
+    def _add_fields(self, page: Page) -> list[object]:
         def formats(language: str) -> list[tuple[str, str]]:
             return [(translate(f"export.{name}", language), name) for name in get_args(ExportFormat)]
 
         def add(key: str, kind: type, labels: dict[str, object] | None = None, **more: object) -> None:
             self._fields[key] = option_field(page, "export", key, kind, labels, **more)
 
+        self._picker = run_picker(page, "export")
         self._fields: dict[str, gr.components.Component] = {}
         defaults = ExportOptions()
         add("export_format", gr.Radio, {"choices": formats, "info": "export.format_help"}, value=defaults.export_format)
@@ -64,39 +44,22 @@ class ExportTab:
         add("export_dir", gr.Textbox, {"info": "export.name_help"}, max_lines=1)
         with page.folded("export.hub"):
             add("export_hub_model_id", gr.Textbox, max_lines=1)
+        return [self._picker, *self._fields.values()]
 
     def _fit_fields(self, _: str, inputs: Inputs) -> Updates:
         chosen = inputs[self._fields["export_format"]]
         return {self._fields[key]: gr.update(visible=chosen == needed) for key, needed in FORMAT_OF.items()}
 
-    def _export(self, language: str, inputs: Inputs) -> Updates:
+    def _export(self, inputs: Inputs) -> ExportJob:
         values = {key: inputs[part] for key, part in self._fields.items()}
         chosen = values["export_format"]
         options = to_options(ExportOptions, {k: v for k, v in values.items() if FORMAT_OF.get(k, chosen) == chosen})
         trained = picked(inputs[self._picker])
-        with self._starting:
-            if self._job and self._job.child.alive:
-                raise InputError("export.busy")
-            name = (options.export_dir or "").strip() or _free_name(f"{trained.run.name}-{options.export_format}")
-            target = (_exports() / store.check_name(name)).resolve()
-            if not target.is_relative_to(_exports().resolve()):  # a link that leads elsewhere
-                raise InputError("export.outside", path=target)
-            self._job = ExportJob(trained, options.model_copy(update={"export_dir": str(target)}))
-        return {**self._refresh(language, inputs), self._note: "", self._timer: gr.update(active=True)}
-
-    def _end(self, language: str, inputs: Inputs) -> Updates:
-        if self._job:
-            self._job.abort()
-        return self._refresh(language, inputs)
-
-    def _refresh(self, language: str, inputs: Inputs) -> Updates:
-        running = bool(self._job and self._job.child.alive)
-        shown = {
-            self._status: _report(self._job, running, language) if self._job else _placeholder(language),
-            self._start: gr.update(interactive=not running),
-            self._abort: gr.update(interactive=running),
-        }
-        return only_changes(shown, self._sent, inputs)
+        name = (options.export_dir or "").strip() or _free_name(f"{trained.run.name}-{options.export_format}")
+        target = (_exports() / store.check_name(name)).resolve()
+        if not target.is_relative_to(_exports().resolve()):  # a link that leads elsewhere
+            raise InputError("export.outside", path=target)
+        return ExportJob(trained, options.model_copy(update={"export_dir": str(target)}))
 
 
 def _exports() -> Path:
@@ -110,12 +73,8 @@ def _free_name(name: str) -> str:
     return free
 
 
-def _placeholder(language: str) -> str:
-    title, text = markup.say("export.empty_title", language), markup.say("export.empty", language)
-    return f'<div class="empty"><h3>{title}</h3><p class="quiet">{text}</p></div>'
-
-
-def _report(job: ExportJob, running: bool, language: str) -> str:
+def _report(job: ExportJob, language: str) -> str:
+    running = job.child.alive
     status = "running" if running else "aborted" if job.aborted else "failed" if job.failure else "finished"
     activity = markup.say(f"export.phase.{job.phase}", language) if running else ""
     parts = [

@@ -1,6 +1,5 @@
 """Resharding or converting a checkpoint into the workspace's exports/ folder, one at a time."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
@@ -12,49 +11,34 @@ from tuneboard.runs import store
 from tuneboard.runs.resharding import Experts, Format, ReshardJob, check_request
 from tuneboard_locales import translate
 from tuneboard_webui import markup
-from tuneboard_webui.page import Inputs, Page, Updates, only_changes
+from tuneboard_webui.job_panel import JobPanel
+from tuneboard_webui.page import Inputs, Page, Updates
 
-_REFRESH_SECONDS = 0.5
 _KEEP = "keep"
 
 
 class ToolsTab:
     def __init__(self, page: Page) -> None:
+        JobPanel(page, "tools", "reshard", lambda: self._add_fields(page), self._reshard, _report)
+        page.on([self._to.change], self._fit_fields, [self._to], [self._experts])
+
+    def _add_fields(self, page: Page) -> list[object]:
         def field(key: str, kind: Any, choices: Sequence[str] = (), **more: object) -> Any:
             labels = {"label": f"reshard.{key}.label", "info": f"reshard.{key}.help"}
             options = {"choices": _choices(choices)} if choices else {}
             return page.make(kind, {**labels, **options}, elem_id=f"reshard-{key}", **more)
 
-        self._job: ReshardJob | None = None
-        self._starting = threading.Lock()
-        self._sent = gr.State({})
-        self._timer = page.timer("tools", _REFRESH_SECONDS)
-        with gr.Row():
-            with gr.Column(scale=2, min_width=340, elem_classes="side-panel"):
-                self._source = field("source", gr.Textbox, max_lines=1)
-                self._to = field("to", gr.Radio, get_args(Format), value="meta")
-                self._shards = field("shards", gr.Textbox, max_lines=1)
-                self._experts = field("experts", gr.Radio, (_KEEP, *get_args(Experts)), value=_KEEP, visible=False)
-                self._name = field("name", gr.Textbox, max_lines=1)
-                self._note = page.html("reshard-note")
-                with gr.Row():
-                    self._start = page.button("reshard.start", variant="primary")
-                    self._abort = page.button("reshard.abort", variant="stop", interactive=False)
-            with gr.Column(scale=3, min_width=340, elem_classes="side-panel"):
-                self._status = page.html("reshard-status")
-
-        shown = [self._status, self._start, self._abort, self._sent]
-        triggers = [page.app.load, page.tab_by_name["tools"].select, self._timer.tick, page.language.change]
-        page.on(triggers, self._refresh, [self._sent], shown, latest_only=True)
-        inputs = [self._source, self._to, self._shards, self._experts, self._name, self._sent]
-        page.on([self._start.click], self._reshard, inputs, [*shown, self._note, self._timer], explain_in=self._note)
-        page.on([self._abort.click], self._end, [self._sent], shown)
-        page.on([self._to.change], self._fit_fields, [self._to], [self._experts])
+        self._source = field("source", gr.Textbox, max_lines=1)
+        self._to = field("to", gr.Radio, get_args(Format), value="meta")
+        self._shards = field("shards", gr.Textbox, max_lines=1)
+        self._experts = field("experts", gr.Radio, (_KEEP, *get_args(Experts)), value=_KEEP, visible=False)
+        self._name = field("name", gr.Textbox, max_lines=1)
+        return [self._source, self._to, self._shards, self._experts, self._name]
 
     def _fit_fields(self, _: str, inputs: Inputs) -> Updates:
         return {self._experts: gr.update(visible=inputs[self._to] == "hf")}
 
-    def _reshard(self, language: str, inputs: Inputs) -> Updates:
+    def _reshard(self, inputs: Inputs) -> ReshardJob:
         source, shards, name = ((inputs[part] or "").strip() for part in (self._source, self._shards, self._name))
         to, experts = inputs[self._to], inputs[self._experts]
         if not source:
@@ -66,38 +50,16 @@ class ToolsTab:
         target = (exports / store.check_name(name or f"{folder.name}-{to}{shards}")).resolve()
         if not target.is_relative_to(workspace.root()):  # a link that leads elsewhere
             raise InputError("export.outside", path=target)
-        with self._starting:
-            if self._job and self._job.child.alive:
-                raise InputError("reshard.busy")
-            experts = experts if to == "hf" and experts != _KEEP else None
-            self._job = ReshardJob(check_request(folder, target, to, int(shards) if shards else None, experts))
-        return {**self._refresh(language, inputs), self._note: "", self._timer: gr.update(active=True)}
-
-    def _end(self, language: str, inputs: Inputs) -> Updates:
-        if self._job:
-            self._job.abort()
-        return self._refresh(language, inputs)
-
-    def _refresh(self, language: str, inputs: Inputs) -> Updates:
-        status = self._job.status if self._job else ""
-        shown = {
-            self._status: _report(self._job, status, language) if self._job else _invitation(language),
-            self._start: gr.update(interactive=status != "running"),
-            self._abort: gr.update(interactive=status == "running"),
-        }
-        return only_changes(shown, self._sent, inputs)
+        experts = experts if to == "hf" and experts != _KEEP else None
+        return ReshardJob(check_request(folder, target, to, int(shards) if shards else None, experts))
 
 
 def _choices(names: Sequence[str]) -> Callable[[str], list[tuple[str, str]]]:
     return lambda language: [(translate(f"reshard.choice.{name}", language), name) for name in names]
 
 
-def _invitation(language: str) -> str:
-    title, text = (markup.say(f"reshard.{key}", language) for key in ("empty_title", "empty"))
-    return f'<div class="empty"><h3>{title}</h3><p class="quiet">{text}</p></div>'
-
-
-def _report(job: ReshardJob, status: str, language: str) -> str:
+def _report(job: ReshardJob, language: str) -> str:
+    status = job.status
     header = f"<header><h3>{markup.text(workspace.shorten(job.target))}</h3>{markup.badge(status, language)}</header>"
     if status == "running":
         return header + _progress(job.share, language)

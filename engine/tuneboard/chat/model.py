@@ -17,7 +17,7 @@ from tuneboard.data.records import Turn
 from tuneboard.data.render import UnusableRowError
 from tuneboard.data.tokenizer import context_length
 from tuneboard.data.tokens import Prompt
-from tuneboard.messages import ExplainedError, InputError
+from tuneboard.messages import InputError
 from tuneboard.model import hardware
 from tuneboard.model.loading import load_model, unwrap
 from tuneboard.model.vision_inputs import own_inputs
@@ -37,12 +37,13 @@ class Answer:
 class ChatModel:
     def __init__(self, trained: Trained, devices: Sequence[str] = ()) -> None:
         transformers.logging.disable_progress_bar()
+        trained.require_writing("chat")
         self.trained = trained
         self.device = hardware.pick_device(trained.base.model_copy(update={"devices": tuple(devices)}))
         self._dtype = hardware.DTYPES[_precision(trained.compute_type, self.device)]
         self._renderer = trained_renderer(trained)
         self._stop_ids = trained_stop_ids(trained, self._renderer)
-        with _explaining_memory():
+        with hardware.explaining_out_of_memory("chat.out_of_memory"):
             self._tuned = load_model(trained.tuned, self._dtype, self.device)
         self._base: Any = None
         self._context = context_length(unwrap(self._tuned).config)
@@ -85,7 +86,12 @@ class ChatModel:
         limit = min(sampling.max_new_tokens, self._context - len(prompt)) if self._context else sampling.max_new_tokens
         ids = torch.tensor([prompt], device=self.device)
         autocast = torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32)
-        with _explaining_memory(), self._side(side) as model, torch.no_grad(), autocast:
+        with (
+            hardware.explaining_out_of_memory("chat.out_of_memory"),
+            self._side(side) as model,
+            torch.no_grad(),
+            autocast,
+        ):
             # Replaced whole, or the sampling and repetition penalty that a model ships with would still apply.
             model.generation_config = self._generation_config(sampling, limit)
             torch.seed() if sampling.seed is None else torch.manual_seed(sampling.seed)
@@ -127,13 +133,3 @@ def _precision(trained_in: str, device: torch.device) -> str:
     if trained_in == "auto":
         return fast[0]
     return trained_in if trained_in in fast or (trained_in == "fp16" and device.type == "cuda") else "fp32"
-
-
-@contextmanager
-def _explaining_memory() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if hardware.is_out_of_memory(error):
-            raise ExplainedError("chat.out_of_memory") from error
-        raise

@@ -10,7 +10,6 @@ import time
 from tuneboard.chat.listening import API_KEY_VARIABLE, listen
 from tuneboard.cli.run_options import parse_run_options
 from tuneboard.config.shipping import ChatOptions, Options, ServeOptions
-from tuneboard.messages import InputError
 from tuneboard.runs.borrowing import borrow, waiting_for
 from tuneboard.runs.trained import Trained
 from tuneboard_locales import translate
@@ -53,8 +52,7 @@ def serve(words: list[str]) -> int:
 
 def _parse(command: str, kind: type[Options], words: list[str]) -> tuple[Trained, Options]:
     trained, options = parse_run_options(command, kind, words)
-    if trained.base.stage == "rm":
-        raise InputError("stage.reward_model_cannot", name=trained.name, action=command)
+    trained.require_writing(command)
     return trained, options
 
 

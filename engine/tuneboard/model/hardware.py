@@ -5,13 +5,15 @@ import gc
 import os
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import torch
 
 from tuneboard.config.sections.execution import ExecutionSection
-from tuneboard.messages import InputError
+from tuneboard.messages import ExplainedError, InputError
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
@@ -83,6 +85,16 @@ def is_out_of_memory(error: BaseException) -> bool:
     signs = ("out of memory", "can't allocate memory", "not enough memory", "CUBLAS_STATUS_ALLOC_FAILED")
     by_text = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
     return by_text or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+@contextmanager
+def explaining_out_of_memory(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ExplainedError(advice) from error
+        raise
 
 
 def release_memory(device: torch.device) -> None:

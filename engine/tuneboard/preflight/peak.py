@@ -36,12 +36,8 @@ class Process:
         checkpointing = (budget := self._budget(longest)).checkpointing
         layout, replicas = self._layout(), scaling.data_parallel_size(self._settings)
         working = 0.0
-        for share in (
-            share
-            for step in steps
-            for share in share_out(step, layout, budget.tokens_for(step, layout), replicas)
-            if share
-        ):
+        shared_out = (share_out(step, layout, budget.tokens_for(step, layout), replicas) for step in steps)
+        for share in (share for shares in shared_out for share in shares if share):
             passes = [Batch(groups, layout, self._device) for groups in share]
             slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not checkpointing else 1.0
             largest = max(self._pass(batch, checkpointing, slack) for batch in passes) + held.copies

@@ -69,6 +69,10 @@ class Trained:
         described = to_settings(sent["tuned"]) if sent["tuned"] else None
         return cls(Run(Path(sent["run"])), Path(sent["folder"]), to_settings(sent["base"]), described)
 
+    def require_writing(self, action: str) -> None:
+        if self.base.stage == "rm":
+            raise InputError("stage.reward_model_cannot", name=self.name, action=action)
+
     @property
     def name(self) -> str:
         return self.run.name if self.is_result else f"{self.run.name}/{self.folder.name}"

@@ -2,8 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -26,7 +24,7 @@ from tuneboard.data.plan import StepPlan
 from tuneboard.data.prepare import PreparedData, prepare_data
 from tuneboard.evaluation.feed import Feed
 from tuneboard.evaluation.scoring import score_run
-from tuneboard.messages import ExplainedError, InputError, Message
+from tuneboard.messages import InputError, Message
 from tuneboard.model import hardware
 from tuneboard.model.setup import Setup
 from tuneboard.preflight.report import warnings_for
@@ -54,7 +52,7 @@ def run_training(run: Run, reporter: Reporter, team: Team | None = None) -> None
         for notice in (*without_effect(settings).values(), *data.notices, *warnings_for(chosen, data, team.device)):
             reporter.notice(notice)
     download(settings, partial(report_download, reporter))
-    with Trackers(settings, reporter) as trackers, _explaining_out_of_memory():
+    with Trackers(settings, reporter) as trackers, hardware.explaining_out_of_memory("training.out_of_memory"):
         position, results = _train(settings, chosen, data, team, reporter, trackers)
         hardware.release_memory(team.device)
         if team.leads:
@@ -64,16 +62,6 @@ def run_training(run: Run, reporter: Reporter, team: Team | None = None) -> None
             files.write_json(run.train_results, results)
             if len(data.held_out):
                 score_run(alone, with_weights(alone, run.path), data, team.device, reporter)
-
-
-@contextmanager
-def _explaining_out_of_memory() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if hardware.is_out_of_memory(error):
-            raise ExplainedError("training.out_of_memory") from error
-        raise
 
 
 def _train(
