@@ -154,7 +154,7 @@ section:
   output: "Scores and checkpoints"
   execution: "Speed and memory"
   stage: "Stage"
-  model: "Model"
+  model: "Model details"
   vision: "Images and video"
   optimizer: "Optimizer"
   services: "Hub and trackers"

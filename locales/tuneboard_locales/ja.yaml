@@ -155,7 +155,7 @@ section:
   output: "スコアとチェックポイント"
   execution: "速度とメモリ"
   stage: "ステージ"
-  model: "モデル"
+  model: "モデルの詳細"
   vision: "画像と動画"
   optimizer: "オプティマイザー"
   services: "ハブとトラッカー"

@@ -155,7 +155,7 @@ section:
   output: "점수와 체크포인트"
   execution: "속도와 메모리"
   stage: "학습 단계"
-  model: "모델"
+  model: "모델 세부 설정"
   vision: "이미지와 동영상"
   optimizer: "옵티마이저"
   services: "허브와 트래커"

@@ -155,7 +155,7 @@ section:
   output: "评分与检查点"
   execution: "速度与内存"
   stage: "训练阶段"
-  model: "模型"
+  model: "模型详情"
   vision: "图像与视频"
   optimizer: "优化器"
   services: "模型平台与跟踪工具"

@@ -15,7 +15,7 @@ COUNT_CLICKS = "window.clicks = 0; addEventListener('pointerdown', () => window.
 
 
 @pytest.mark.timeout(600)
-def test_upload_train_scores_chat_and_export_take_ten_clicks_at_most(page, dashboard, home, tiny_model, tmp_path):
+def test_upload_train_scores_chat_and_export_take_ten_clicks_at_most(dashboard, page, home, tiny_model, tmp_path):
     user.remember(last_model=str(tiny_model))
     table = tmp_path / "mine.csv"
     table.write_text(
@@ -51,7 +51,7 @@ def test_upload_train_scores_chat_and_export_take_ten_clicks_at_most(page, dashb
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_every_language_switches_live_and_keeps_the_form_and_its_messages(page, dashboard):
+def test_every_language_switches_live_and_keeps_the_form_and_its_messages(dashboard, page):
     open_page(page, dashboard)
     unfold(page, "section-training")
     field(page, "learning_rate").fill("fast")

@@ -9,12 +9,17 @@ from tuneboard.runs import store
 
 
 @pytest.mark.timeout(600)
-def test_a_two_process_deepspeed_run_is_previewed_started_and_aborted(page, dashboard, job):
+def test_a_two_process_deepspeed_run_is_previewed_started_and_aborted(dashboard, page, job):
     open_page(page, dashboard)
     enter(page, "model_name_or_path", job["model_name_or_path"])
     unfold(page, "section-training")
     field(page, "max_steps").fill("5000")
     unfold(page, "section-scaling")
+    expect(field(page, "per_device_train_batch_size")).to_be_hidden()
+    expect(page.locator("#section-megatron")).to_be_hidden()
+    pick(page, "backend", "Megatron")
+    unfold(page, "section-megatron")
+    expect(field(page, "tensor_model_parallel_size")).to_be_visible()
     pick(page, "backend", "DeepSpeed")
     for key, value in {"num_processes": "2", "zero_stage": "3", "offload": "optimizer", "nnodes": "2"}.items():
         field(page, key).fill(value)

@@ -117,7 +117,7 @@ def test_mistakes_are_explained_in_a_sentence(job, home, dashboard, page):
 
 def test_configs_save_and_load_and_the_preview_gives_the_same_settings(dashboard, page):
     open_page(page, dashboard)
-    for name in ("section-chat", "section-method", "page-configs", "page-command"):
+    for name in ("section-chat", "section-method", "section-model", "page-configs", "page-command"):
         unfold(page, name)
     system = 'Say "it\'s {ok}" $HOME'
     field(page, "default_system").fill(system)
@@ -144,6 +144,7 @@ def test_configs_save_and_load_and_the_preview_gives_the_same_settings(dashboard
     expect(field(page, "trust_remote_code")).not_to_be_checked()
 
     expect(field(page, "lora_rank")).to_be_visible()
+    expect(field(page, "oft_rank")).to_be_hidden()
     pick(page, "finetuning_type", "Full")
     expect(field(page, "lora_rank")).to_be_hidden()
 
@@ -155,7 +156,7 @@ def test_language_model_and_folder_are_remembered_and_a_broken_file_is_set_aside
     expect(page.locator("#page-note")).to_contain_text("empty or broken")
 
     pick(page, "model_name_or_path", "Qwen/Qwen3-0.6B")
-    unfold(page, "section-method")
+    unfold(page, "section-model")
     field(page, "model-folder").fill("/models/qwen")
     pick(page, "language", "中文")
     expect(page.locator("#page-start")).to_have_text("开始")
@@ -167,5 +168,5 @@ def test_language_model_and_folder_are_remembered_and_a_broken_file_is_set_aside
     open_page(page, dashboard)
     expect(page.locator("#page-start")).to_have_text("开始")
     expect(field(page, "model_name_or_path")).to_have_value("Qwen/Qwen3-0.6B")
-    unfold(page, "section-method")
+    unfold(page, "section-model")
     expect(field(page, "model-folder")).to_have_value("/models/qwen")

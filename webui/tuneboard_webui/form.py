@@ -43,7 +43,7 @@ class Form:
         for name in _FOLDED_SECTIONS:
             with self._page.folded(f"section.{name}", visible=_has_fields(name, self._first)) as self._folds[name]:
                 self._notes[name] = self._page.html(f"{name}-note")
-                if name == "method":
+                if name == "model":
                     labels: dict[str, Label] = {"label": "page.model_folder", "info": "page.model_folder_help"}
                     self._model_folder = self._page.make(gr.Textbox, labels, elem_id="model-folder", max_lines=1)
                 for key in SECTIONS[name].model_fields:
@@ -76,7 +76,7 @@ class Form:
     def wire(self) -> None:
         page, widgets = self._page, self.widgets
         model = widgets["model_name_or_path"]
-        page.on([page.app.load], self._open, [self._draft], self.parts)
+        page.on([page.app.load], self._open, [self._draft], [self._draft, *self.parts])
         page.on(self.changes, self._check, self.parts, [self._draft, *self._notes.values()], latest_only=True)
         switches = {needed.key for key in Settings.model_fields if (needed := condition(key))}
         revealed = [*(widgets[key] for key in _CONDITIONAL), *self._folds.values()]
@@ -113,7 +113,7 @@ class Form:
         else:
             kind = gr.Textbox  # numbers too: Gradio's own reject a value before we can say what is wrong with it
             options.update(max_lines=8 if key == "default_system" else 1)
-        self.widgets[key] = self._page.make(kind, labels, visible=_visibility(key, self._first), **options)
+        self.widgets[key] = self._page.make(kind, labels, visible=applies(key, self._first), **options)
 
     def _read(self, inputs: Inputs) -> dict[str, Any]:
         return {key: inputs[widget] for key, widget in self.widgets.items()}
@@ -123,7 +123,9 @@ class Form:
 
     def _open(self, _: str, inputs: Inputs) -> Updates:
         fresh = form_values.first_widgets(user.load().last_model)
-        return self._show(form_values.restore_draft(inputs[self._draft], fresh))
+        wanted = form_values.restore_draft(inputs[self._draft], fresh)
+        differing = {key: value for key, value in wanted.items() if value != self._first[key]}  # each takes time
+        return {**self._show(differing), self._draft: wanted}
 
     def _check(self, language: str, inputs: Inputs) -> Updates:
         notes = dict.fromkeys(self._notes, "")
@@ -173,11 +175,12 @@ def remember(language: str, **changes: Any) -> None:
 
 
 def _visibility(key: str, widgets: Mapping[str, Any]) -> bool | str:
+    """Opening a fold shows what was visible at first and is now False, and what was "hidden" from the start."""
     return applies(key, widgets) or "hidden"
 
 
-def _has_fields(section: str, widgets: Mapping[str, Any]) -> bool | str:
-    return any(applies(key, widgets) for key in SECTIONS[section].model_fields) or "hidden"
+def _has_fields(section: str, widgets: Mapping[str, Any]) -> bool:
+    return any(applies(key, widgets) for key in SECTIONS[section].model_fields)
 
 
 def _choice_label(choice: str, language: str) -> str:

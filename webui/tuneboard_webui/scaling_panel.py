@@ -17,7 +17,7 @@ class ScalingPanel:
     def __init__(self, page: Page, form: Form) -> None:
         self._page, self._form = page, form
         names = ("deepspeed_config", "node_commands", "sbatch")
-        self._boxes = {name: page.code(f"page.{name}", name.replace("_", "-"), visible="hidden") for name in names}
+        self._boxes = {name: page.code(f"page.{name}", name.replace("_", "-"), visible=False) for name in names}
 
     def wire(self) -> None:
         triggers = [self._page.app.load, *self._form.changes]
@@ -28,7 +28,7 @@ class ScalingPanel:
             texts = _texts(self._form.settings(inputs))
         except InputError:  # the form explains it
             texts = {}
-        shown = {name: gr.update(value=texts.get(name, ""), visible=name in texts or "hidden") for name in self._boxes}
+        shown = {name: gr.update(value=texts.get(name, ""), visible=name in texts) for name in self._boxes}
         return {self._boxes[name]: update for name, update in shown.items()}
 
 
