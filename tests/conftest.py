@@ -16,6 +16,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the slow tests that CI has no time for")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not item.config.getoption("--thorough"):
+        pytest.skip("runs with --thorough")
+
+
 def pytest_collection_modifyitems(items):
     """Tests that allow themselves extra time start first, so that none is left running alone at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))

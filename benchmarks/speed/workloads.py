@@ -46,7 +46,10 @@ def build(name, options, tokenizer):
         rows = [{"system": system, "prompt": words(8, 20), "response": words(4, 12)} for _ in range(options.rows)]
         return Workload(name, rows, options.step_rows)
     if name == "long":
-        rows = [{"prompt": words(20, 20), "response": cut(words(5000, 5000), _LONG_TOKENS - 64)} for _ in range(2)]
+        rows = [
+            {"prompt": words(20, 20), "response": cut(words(5000, 5000), _LONG_TOKENS - 64)}
+            for _ in range(max(1, options.rows // 32))
+        ]
         return Workload(name, rows, 1, _LONG_TOKENS)
     if name == "dpo":  # two sequences a row, and a pass of the reference, so a quarter of the rows
         made = [{"prompt": words(20, 300), "response": words(40, 300), "rejected": words(40, 300)} for _ in range(999)]

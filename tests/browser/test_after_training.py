@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import shipping
@@ -9,6 +10,7 @@ from tuneboard.runs.run import State
 from tuneboard.runs.submit import TRAINING_WORKER
 
 
+@pytest.mark.thorough
 def test_a_finished_run_leads_through_evaluate_chat_and_export_with_nothing_to_enter(job, home, dashboard, page):
     job.update(val_size=4, max_steps=30, additional_target="lm_head")
     chosen = shipping.finished("chosen", **job)

@@ -1,4 +1,5 @@
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import tiny
@@ -42,6 +43,7 @@ def test_chat_side_by_side(job, dashboard, page):
     assert children and not survivors(children)
 
 
+@pytest.mark.thorough
 def test_stop_and_the_model_ends_with_the_dashboard(job, home, dashboard, page):
     tiny.write_rows(home / "data" / "endless.jsonl", [{"text": "red cat " * 40}] * 6)
     model = tiny.save_model(home / "long", max_position_embeddings=2**16)

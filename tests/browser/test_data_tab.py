@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import tiny
@@ -74,6 +75,7 @@ def test_upload_map_see_and_train(page, dashboard, home, tiny_model, tmp_path):
     assert json.loads(run.train_results.read_bytes())["steps"] == steps
 
 
+@pytest.mark.thorough
 def test_uploads_replace_nothing_and_detected_columns_are_shown(page, dashboard, home, tiny_model, tmp_path):
     earlier = tiny.write_rows(home / "data" / "rows.jsonl", tiny.chats(3))
     kept = earlier.read_bytes()

@@ -76,6 +76,7 @@ def test_from_a_finished_run_to_verdicts_answers_and_a_download(trained, dashboa
     assert page.title() == "Tuneboard"
 
 
+@pytest.mark.thorough
 def test_an_empty_workspace_says_what_to_do(dashboard, page):
     open_tab(open_page(page, dashboard), "Evaluate")
     expect(page.locator("#evaluate-empty")).to_contain_text("Nothing is scored yet")

@@ -1,5 +1,6 @@
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import tiny
@@ -53,6 +54,7 @@ def test_a_run_from_the_terminal_is_opened_copied_downloaded_renamed_and_deleted
     assert not store.all_runs()
 
 
+@pytest.mark.thorough
 def test_a_sweep_queues_the_grid_and_opens_the_comparison(job, dashboard, page):
     page.emulate_media(color_scheme="dark")
     open_page(page, dashboard)

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.stages import plain_stages
@@ -9,6 +10,7 @@ from tuneboard.runs.run import State
 from tuneboard.runs.submit import TRAINING_WORKER
 
 
+@pytest.mark.thorough
 def test_a_preference_run_shows_its_own_curves_and_scores(home, job, dashboard, page):
     tiny.write_rows(home / "data" / "pairs.jsonl", plain_stages.pairs(40))
     values = {"stage": "dpo", "dataset": "pairs.jsonl", "val_size": 12, "max_steps": 15, "max_predictions": 2}

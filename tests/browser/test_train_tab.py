@@ -28,6 +28,7 @@ def fill_in_a_long_run(page, job):
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.thorough
 def test_one_click_trains_the_real_example_and_shows_its_scores(dashboard, page):
     open_page(page, dashboard)
     for name in ("model_name_or_path", "dataset", "finetuning_type", "page-start"):

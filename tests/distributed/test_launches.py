@@ -83,6 +83,7 @@ def test_two_agents_on_loopback_make_one_run(job, tmp_path, monkeypatch):
     assert_two_ranks_trained_the_job(Run(workspace.saves() / "run"), job)
 
 
+@pytest.mark.thorough
 def test_a_job_that_a_scheduler_started_under_torchrun_is_joined(job, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
@@ -99,6 +100,7 @@ def assert_two_ranks_trained_the_job(run, job):
     assert logged(run, "loss") == pytest.approx(logged(train_here("alone", **job), "loss"), abs=1e-4)
 
 
+@pytest.mark.thorough
 def test_the_doctor_verifies_every_back_end(capsys):
     assert main(["doctor", "--verify"]) == 0
     report = capsys.readouterr().out

@@ -84,6 +84,7 @@ def test_the_command_verifies_in_a_new_process_and_uploads_but_never_overwrites(
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+@pytest.mark.thorough
 def test_an_interrupted_export_leaves_no_file_and_no_process(job, home, how):
     finished(**job)
     command = subprocess.Popen([*TUNEBOARD, "export", "tuned", "export_dir=exports/out"], stderr=subprocess.PIPE)

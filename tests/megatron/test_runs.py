@@ -62,6 +62,7 @@ def test_other_stages_learn_what_they_do_on_one_device(job, home, stage, grid, d
     assert_same(train_together("run", device, **job, **grid), train_here("alone", device, **job))
 
 
+@pytest.mark.thorough
 def test_the_command_trains_and_scores(job, device):
     job.update(val_size=2, compute_type="fp32", **({"devices": "cpu"} if device == "cpu" else {"num_processes": 1}))
     tuneboard("train", **job, backend="megatron", output_dir="saves/run")

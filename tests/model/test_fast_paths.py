@@ -69,7 +69,7 @@ def test_full_logits_never_exist(small_chunks, tmp_path, trained, device):
 
 
 @pytest.mark.parametrize("layout", ["packed", "shared"])
-@pytest.mark.parametrize("window", [None, 5, 30])
+@pytest.mark.parametrize("window", [None, 5, 30, 150])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2), (torch.float16, 2e-3)])
 def test_packed_attention_equals_dense_attention_on_each_sequence(layout, window, dtype, tolerance, device):
     torch.manual_seed(0)

@@ -1,4 +1,5 @@
 import psutil
+import pytest
 
 from tests.support import tiny
 from tests.support.running import survivors, wait_until
@@ -16,6 +17,7 @@ def outcome(checker):
     return checker.findings
 
 
+@pytest.mark.thorough
 def test_the_newest_request_wins_and_an_idle_child_ends(job, home):
     tiny.write_rows(home / "data" / "many.jsonl", tiny.chats(20_000))
     checker = Checker(idle_seconds=1)
