@@ -26,7 +26,7 @@ GROUPS = {
     "LoRA": ({}, ["", "activations", "weights", "weights,activations,optimizer"]),
     "Top 12 layers": ({"finetuning_type": "freeze", "freeze_trainable_layers": 12}, ["", "optimizer"]),
 }
-_BARE = "import resource, tuneboard.training.job; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)"
+_BARE = "import psutil, tuneboard.training.job; print(psutil.Process().memory_info().rss)"
 
 
 def main():

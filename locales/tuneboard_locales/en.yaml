@@ -499,6 +499,8 @@ view:
   stop: "Stop and save"
   abort: "Abort"
   resume: "Resume"
+  resume_elsewhere: "Resume on other devices"
+  as_before: "As before"
   stopping: "Stopping at the next step"
   device_borrowed: "Waiting for its device: {who}"
   place_in_line: "Number {place} in line for its device"

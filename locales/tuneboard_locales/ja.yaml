@@ -500,6 +500,8 @@ view:
   stop: "保存して停止"
   abort: "中止"
   resume: "再開"
+  resume_elsewhere: "別のデバイスで再開"
+  as_before: "前回と同じ"
   stopping: "次のステップで停止します"
   device_borrowed: "デバイスの空き待ち: {who}"
   place_in_line: "デバイスの空き待ち ({place} 番目)"

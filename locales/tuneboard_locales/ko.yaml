@@ -500,6 +500,8 @@ view:
   stop: "저장 후 중지"
   abort: "강제 종료"
   resume: "재개"
+  resume_elsewhere: "다른 장치에서 재개"
+  as_before: "이전과 동일"
   stopping: "다음 스텝에서 중지합니다"
   device_borrowed: "디바이스 대기 중: {who}"
   place_in_line: "디바이스 대기 순서 {place}번째"

@@ -500,6 +500,8 @@ view:
   stop: "停止并保存"
   abort: "中止"
   resume: "恢复"
+  resume_elsewhere: "在其他设备上继续"
+  as_before: "与之前相同"
   stopping: "将在下一步停止"
   device_borrowed: "正在等待设备：{who}"
   place_in_line: "在该设备的队列中排第 {place} 位"

@@ -9,7 +9,7 @@ from tuneboard.runs import store
 
 
 @pytest.mark.timeout(600)
-def test_a_two_process_deepspeed_run_is_previewed_started_and_aborted(dashboard, page, job):
+def test_a_two_process_deepspeed_run_is_previewed_started_aborted_and_resumed_on_one(dashboard, page, job):
     open_page(page, dashboard)
     enter(page, "model_name_or_path", job["model_name_or_path"])
     unfold(page, "section-training")
@@ -39,3 +39,8 @@ def test_a_two_process_deepspeed_run_is_previewed_started_and_aborted(dashboard,
     page.locator("#train-abort").click()
     expect_status(page, "aborted")
     wait_until(lambda: not survivors(tree), 15)
+
+    unfold(page, "train-resume-elsewhere")
+    pick(page, "train-resume-backend", "One device")
+    page.locator("#train-resume").click()
+    wait_until(lambda: "backend single, num_processes 1" in run.output_log.read_text())

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.resharding.checkpoints import PARAMS, assert_same, load_shards, rank_state, save_meta
 from tests.support.dashboard import expect_status, field, open_page, open_tab
+from tests.support.running import wait_until
 
 
 def start(page, **values):
@@ -26,6 +27,9 @@ def test_resharding_shows_progress_is_abortable_and_writes_only_in_the_workspace
     (home / "exports/link").unlink()
 
     start(page, name="abandoned")
+    (worker,) = wait_until(psutil.Process(dashboard.process.pid).children)
+    wait_until(lambda: "tuneboard.resharding.worker" in worker.cmdline())
+    worker.suspend()  # or so small a job could finish before the click
     page.locator("#reshard-abort").click()
     expect_status(page, "aborted", "reshard")
     assert list((home / "exports").iterdir()) == []

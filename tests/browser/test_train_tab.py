@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import psutil
@@ -156,18 +157,18 @@ def test_language_model_and_folder_are_remembered_and_a_broken_file_is_set_aside
     open_page(page, dashboard)
     expect(page.locator("#page-note")).to_contain_text("empty or broken")
 
-    pick(page, "model_name_or_path", "Qwen/Qwen3-0.6B")
+    enter(page, "model_name_or_path", "Qwen/Qwen3-0.6B")
     unfold(page, "section-model")
     field(page, "model-folder").fill("/models/qwen")
     pick(page, "language", "中文")
     expect(page.locator("#page-start")).to_have_text("开始")
-    expect(field(page, "model_name_or_path")).to_have_value("Qwen/Qwen3-0.6B")
+    expect(field(page, "model_name_or_path")).to_have_value(re.compile(r"^Qwen/Qwen3-0\.6B( ·|$)"))
     wait_until(lambda: user.load().path_dict and user.load().lang == "zh")
 
     page.goto(f"{dashboard.url}/config")
     page.evaluate("localStorage.clear()")
     open_page(page, dashboard)
     expect(page.locator("#page-start")).to_have_text("开始")
-    expect(field(page, "model_name_or_path")).to_have_value("Qwen/Qwen3-0.6B")
+    expect(field(page, "model_name_or_path")).to_have_value(re.compile(r"^Qwen/Qwen3-0\.6B( ·|$)"))
     unfold(page, "section-model")
     expect(field(page, "model-folder")).to_have_value("/models/qwen")

@@ -104,7 +104,7 @@ class Form:
         if form_values.is_switch(key):
             kind = gr.Checkbox
         elif fixed := form_values.choices(key):
-            labels["choices"] = lambda language: [(_choice_label(choice, language), choice) for choice in fixed]
+            labels["choices"] = lambda language: [(choice_label(choice, language), choice) for choice in fixed]
             options.update(filterable=False)
         elif key in (*PICKED_LISTS, "model_name_or_path", "devices"):
             if key == "model_name_or_path":
@@ -151,7 +151,8 @@ class Form:
             names = dataset_names(inputs[self.widgets["dataset_dir"]] or "data")
         except InputError:  # Start explains it, if the file is needed at all
             names = []
-        gpus = [(_gpu_label(gpu, language), gpu.index) for gpu in devices.gpus()]
+        gpus: list[Any] = [(_gpu_label(gpu, language), gpu.index) for gpu in devices.gpus()]
+        gpus += [",".join(index for _, index in gpus)] if len(gpus) > 1 else []
         offered = {**dict.fromkeys(PICKED_LISTS, names), "devices": [("auto", ""), *gpus, devices.CPU]}
         return {self.widgets[key]: gr.update(choices=choices) for key, choices in offered.items()}
 
@@ -183,7 +184,7 @@ def _has_fields(section: str, widgets: Mapping[str, Any]) -> bool:
     return any(applies(key, widgets) for key in SECTIONS[section].model_fields)
 
 
-def _choice_label(choice: str, language: str) -> str:
+def choice_label(choice: str, language: str) -> str:
     return translate(f"choice.{choice}", language) if f"choice.{choice}" in texts(FALLBACK_LANGUAGE) else choice
 
 

@@ -10,6 +10,7 @@ from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard.runs.summary import Summary, summarize
 from tuneboard_webui import run_markup
 from tuneboard_webui.page import Inputs, Page, Updates, only_changes
+from tuneboard_webui.resume_panel import ResumePanel
 
 #: A refresh costs the browser a tenth of a second, which on a laptop is taken from the training.
 _REFRESH_SECONDS = 2.0
@@ -45,21 +46,26 @@ class RunView:
                     )
                     for action in (*_BUTTON_STATUSES, *_NEXT_TABS)
                 }
+            self._elsewhere = ResumePanel(page, name)
             self._note = page.html(f"{name}-run-note")
             self._sections = {page.html(f"{name}-{section}"): draw for section, draw in _SECTIONS.items()}
             self._log = page.code("view.log", f"{name}-log", visible=False)
 
         states = [self.chosen, self._followed, self._sent]
         parts = [self._status, *self._buttons.values(), *self._sections, self._log, self._followed, self._sent]
+        parts.append(self._elsewhere.fold)
         triggers = [page.app.load, page.timer(name, _REFRESH_SECONDS).tick, self.chosen.change, page.language.change]
         page.on(triggers, self._refresh, states, parts)
-        actions: dict[str, Callable[[Run], object]] = {
-            "stop": control.request_stop,
-            "abort": control.abort,
-            "resume": submit.resume,
-        }
-        for action, function in actions.items():
+        for action, function in {"stop": control.request_stop, "abort": control.abort}.items():
             page.on([self._buttons[action].click], self._acting(function), states, [self._note], explain_in=self._note)
+        fields = list(self._elsewhere.fields.values())
+        page.on(
+            [self._buttons["resume"].click],
+            self._resume,
+            [*states, *fields],
+            [self._note, *fields],
+            explain_in=self._note,
+        )
         for tab in _NEXT_TABS:
             page.on([self._buttons[tab].click], self._opening(page, tab), states, [page.picked_run, page.tabs])
 
@@ -73,6 +79,11 @@ class RunView:
             return {self._note: ""}
 
         return act
+
+    def _resume(self, _: str, inputs: Inputs) -> Updates:
+        if run := self._on_show(inputs):
+            submit.resume(run, self._elsewhere.changes(inputs))
+        return {self._note: "", **self._elsewhere.cleared()}
 
     def _on_show(self, inputs: Inputs) -> Run | None:
         followed_from, followed = inputs[self._followed]
@@ -99,5 +110,6 @@ class RunView:
             },
             **{self._buttons[tab]: gr.update(visible=has_model and (writes or tab != "chat")) for tab in _NEXT_TABS},
             **{part: draw(summary, language) if summary else "" for part, draw in self._sections.items()},
+            self._elsewhere.fold: gr.update(visible=is_ours and status in RESUMABLE),
             self._log: gr.update(value=log, visible=bool(log)),
         }

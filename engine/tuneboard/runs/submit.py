@@ -111,6 +111,8 @@ def _checked_state(settings: Settings, worker: str, supervised: bool) -> State:
         check_combinations(settings)
     if not supervised:
         return State(worker=worker, host=socket.gethostname())
+    if settings.node_rank:  # such a machine joins a run, from the command line, and submits none
+        raise InputError("ranks.no_first_node")
     candidates = devices.candidates(settings.devices)
     count = devices.needed(candidates, scaling.local_processes(settings) if trains else 1)
     return State(worker=worker, devices=candidates, device_count=count)
