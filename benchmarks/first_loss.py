@@ -71,7 +71,7 @@ def loss_with_their_tokens(config: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--program", default="llamafactory-cli")
+    parser.add_argument("--program", default="llamafactory-cli", help="benchmarks/speed installs one in .peers/")
     theirs = [str(Path(shutil.which(parser.parse_args().program) or sys.exit("It was not found.")).absolute())]
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUNEBOARD_HOME"] = home

@@ -32,7 +32,8 @@ _BARE = "import psutil, tuneboard.training.job; print(psutil.Process().memory_in
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=".") as scratch:  # a temporary folder elsewhere may be memory
         home = Path(scratch).resolve()
         os.environ["TUNEBOARD_HOME"] = str(home)
@@ -40,8 +41,9 @@ def main():
         bare = 0 if torch.cuda.is_available() else int(subprocess.check_output([sys.executable, "-c", _BARE]))
         print(f"Weights {weights / 1e9:.2f} GB; the interpreter with its libraries {bare / 1e9:.2f} GB\n")
         print("| Trained | Offload | Peak above that, GB | Share of the weights | Time |\n|---|---|---|---|---|")
-        for name, (settings, kinds) in GROUPS.items():
-            runs = [[train(home, {**settings, "offload": kind}) for kind in kinds] for _ in range(rounds)]
+        for name in options.groups:
+            settings, kinds = GROUPS[name]
+            runs = [[train(home, {**settings, "offload": kind}) for kind in kinds] for _ in range(options.rounds)]
             for place, kind in enumerate(kinds):
                 peak = statistics.median(turn[place]["peak_memory_bytes"] for turn in runs) - bare
                 cost = statistics.median(turn[place]["train_seconds"] / turn[0]["train_seconds"] for turn in runs)
