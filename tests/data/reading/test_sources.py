@@ -41,7 +41,7 @@ def test_a_mostly_bad_file_is_refused(read, good, bad):
         ("data.csv", bytes(range(8)) * 50, "not a text file"),
         ("data.xlsx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or password"),
         ("data.xlsx", b"PK\x03\x04 cut off", "cannot be read"),
-        ("data.csv.gz", gzip.compress(table(9).encode())[:-12], "cannot be read"),
+        ("data.csv.gz", gzip.compress(table(9).encode(), mtime=0)[:-12], "cannot be read"),
         ("absent.csv", None, "cannot be read"),
     ],
 )
