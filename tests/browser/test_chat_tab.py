@@ -18,6 +18,7 @@ def open_chat(page, dashboard):
     unfold(page, "chat-sampling")
 
 
+@pytest.mark.thorough
 def test_chat_side_by_side(job, dashboard, page):
     tiny_answer = {"role": "assistant", "content": "<b>red</b> ![x](y)"}
     tiny.write_rows(dashboard.log.parent / "rows.jsonl", [{"messages": [SYSTEM, *QUESTION, tiny_answer]}] * 6)

@@ -32,6 +32,7 @@ def figure(page, name):
     return page.locator(f"#data-summary .{name} dd")
 
 
+@pytest.mark.thorough
 def test_upload_map_see_and_train(page, dashboard, home, tiny_model, tmp_path):
     open_page(page, dashboard)
     enter(page, "model_name_or_path", tiny_model)

@@ -25,6 +25,7 @@ def trained(home, job):
     return run
 
 
+@pytest.mark.thorough
 def test_from_a_finished_run_to_verdicts_answers_and_a_download(trained, dashboard, page, request):
     open_page(page, dashboard)
     expect(page.locator("#train-other-curves figure").first).to_contain_text("Exact match")

@@ -1,4 +1,5 @@
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.dashboard import expect_status, field, open_page, open_tab
@@ -7,6 +8,7 @@ from tests.support.shipping import finished
 from tests.support.shipping_tabs import export, start_export
 
 
+@pytest.mark.thorough
 def test_export_is_abortable_verified_and_stays_in_the_workspace(job, home, dashboard, page):
     finished(**job)
     open_tab(open_page(page, dashboard), "Export")

@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import SCREENSHOTS
@@ -7,6 +8,7 @@ from tests.llamaboard.conftest import WORKSPACE
 from tests.support.dashboard import enter, field, open_page, open_tab, unfold
 
 
+@pytest.mark.thorough
 def test_llamaboards_config_and_runs_are_shown(home, dashboard, page):
     shutil.copytree(WORKSPACE, home, dirs_exist_ok=True)
     saved = home / "llamaboard_config" / "saved.yaml"

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import seeing
@@ -16,6 +17,7 @@ def choose(page, control, paths):
     chooser.value.set_files(paths)
 
 
+@pytest.mark.thorough
 def test_images_and_video_in_the_preview_and_in_chat(home, dashboard, page):
     model, data = seeing.save_vision_model(home / "seeing", "qwen3_vl"), home / "data"
     rows = seeing.write_dataset(data, videos=True)
