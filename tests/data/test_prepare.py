@@ -1,15 +1,19 @@
 import json
 import os
 import shutil
+import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from tests.support import templates, tiny
 from tuneboard.config.values import to_settings
 from tuneboard.data.objectives import objective_for
 from tuneboard.data.prepare import prepare_data
 from tuneboard.messages import InputError
+from tuneboard.runs.submit import submit
 
 
 @pytest.fixture
@@ -146,6 +150,38 @@ def test_a_damaged_or_interrupted_cache_is_rebuilt(prepare, is_rebuilt):
     assert store.tally.rows_kept == 22
     (store.folder / "records.jsonl").write_bytes(b"")
     assert is_rebuilt()
+
+
+def left_for(days, data):
+    (store,) = data.stores
+    for path in store.folder.iterdir():
+        os.utime(path, (time.time() - days * 86400,) * 2)
+    return store.folder
+
+
+def test_an_entry_unused_for_a_month_is_removed_and_comes_back_the_same(prepare, home):
+    (home / "dated.jinja").write_text("{{ strftime_now('%d') }}" + tiny.CHATML)
+    choices = ({}, {"max_samples": 2}, {"max_samples": 3}, {"max_samples": 4}, {"template": "dated.jinja"})
+    first, *others = [prepare(**changes) for changes in choices]
+    old, recent, used_again, locked, dated = map(left_for, (31, 29, 31, 31, 31), (first, *others))
+    with FileLock(locked.with_suffix(".lock")):
+        prepare(max_samples=3)
+    assert not old.exists()
+    assert all(folder.exists() for folder in (recent, used_again, locked, dated))
+    assert prepare().train.fingerprint() == first.train.fingerprint()
+
+
+def test_a_run_that_lasts_for_months_keeps_its_entry(prepare, job):
+    entry = left_for(60, prepare())
+    run = submit(to_settings(job), supervised=False)  # this process stands for its leader
+    try:
+        run.write_state(replace(run.state(), created=time.time() - 60 * 86400))
+        prepare(max_samples=2)
+        assert entry.exists()
+    finally:
+        run.write_state(replace(run.state(), status="stopped", pid=None))
+    prepare(max_samples=2)
+    assert not entry.exists()
 
 
 def test_a_file_that_changes_while_read_is_not_cached(prepare, home):

@@ -12,18 +12,26 @@ from filelock import FileLock
 
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
-from tuneboard.config.sections.data import ChatSection
+from tuneboard.config.sections.data import ChatSection, DataSection
+from tuneboard.data.cache_pruning import note_use, remove_unused
 from tuneboard.data.media.watching import Watch, present_state
 from tuneboard.data.reading import MediaFinder, content_hash, read_source
-from tuneboard.data.records import Problem, Record, read_limits
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Problem, Record, UnusableRowError, read_limits
+from tuneboard.data.render import Renderer
 from tuneboard.data.token_store import TokenStore, TokenStoreWriter
 from tuneboard.data.tokens import Example
 from tuneboard.messages import InputError, Message
 
 #: Raise this when reading, rendering or the store's layout changes.
 _CACHE_VERSION = 2
-_KEYED_SETTINGS = (*ChatSection.model_fields, "stage", "overlong", "max_samples")
+#: These act after tokenizing, or reach the key in another way. Any other data setting, a new one too, is in the key.
+_NOT_KEYED = (
+    *("eval_dataset", "val_size", "mix_strategy", "interleave_probs", "disable_shuffling"),
+    *("dataset_dir", "columns", "cutoff_len", "max_record_mb", "max_record_depth", "max_unpacked_mb"),
+)
+_KEYED_SETTINGS = [
+    key for key in (*ChatSection.model_fields, "stage", *DataSection.model_fields) if key not in _NOT_KEYED
+]
 
 Encode = Callable[[Record, Renderer], list[Example]]
 
@@ -52,6 +60,10 @@ class TokenCache:
                     draft.rename(folder)
                 finally:
                     shutil.rmtree(draft, ignore_errors=True)
+            # Tokens that hold today's date cannot be made again, and a stopped run needs them to resume.
+            if "strftime_now" not in str(self.renderer.tokenizer.chat_template):
+                note_use(folder)
+        remove_unused(stem.parent)
         return TokenStore(folder)
 
     def _folder(self, stem: Path, media_state: str | None) -> Path:
