@@ -9,7 +9,7 @@ from typing import Any, Literal
 from tuneboard import files
 from tuneboard.cli.checking import as_json, run_with_progress
 from tuneboard.cli.following import watch
-from tuneboard.cli.parsing import tell
+from tuneboard.cli.terminal import tell
 from tuneboard.config.arguments import config_file, over_config
 from tuneboard.config.llamafactory.keys import review
 from tuneboard.config.resolve import anchor_paths, check_inputs, resolve

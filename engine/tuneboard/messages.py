@@ -1,6 +1,5 @@
 """Messages for the user, kept as a key and values so that each reader gets them in their own language."""
 
-from functools import partial
 from typing import Any
 
 from tuneboard_locales import FALLBACK_LANGUAGE, translate
@@ -49,8 +48,8 @@ class ExplainedError(Exception):
         super().__init__(self.message.text())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """So that it crosses a caller's process pool."""
-        return partial(type(self), self.message.key, **self.message.values), ()
+        """So that it crosses a caller's process pool, whatever arguments a subclass takes."""
+        return _without_init, (type(self), *self.args), vars(self)
 
 
 class InputError(ExplainedError, ValueError):
@@ -63,3 +62,7 @@ def first_line(error: BaseException) -> str:
     """A library's error, cut down to what fits in a sentence of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:300] if lines else type(error).__name__
+
+
+def _without_init(kind: type[ExplainedError], *arguments: object) -> ExplainedError:
+    return kind.__new__(kind, *arguments)

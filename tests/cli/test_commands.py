@@ -119,6 +119,13 @@ def test_bad_input_is_one_line_and_starts_nothing(job, change, words, capsys):
     assert not store.all_runs()
 
 
+def test_a_sweep_under_torchrun_is_refused_and_not_run_as_one_run(job, monkeypatch, capsys):
+    for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+    assert main(["train", *flags(job), "--sweep", "seed: [1, 2]"]) == 2
+    assert "--sweep" in capsys.readouterr().err and not store.all_runs()
+
+
 def test_bad_input_that_only_the_worker_can_see_also_exits_with_2(job, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     done = tuneboard("train", **{**job, "model_name_or_path": "nobody/no-model"}, expect=2)

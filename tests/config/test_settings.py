@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tuneboard.config import command, user, workspace
 from tuneboard.config.arguments import parse_arguments
 from tuneboard.config.presets import over_preset
-from tuneboard.config.resolve import resolve
+from tuneboard.config.resolve import anchor_paths, check_inputs, resolve
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import changed_values, to_settings, to_text, to_values
 from tuneboard.config.yaml_files import read_map, write_settings
@@ -144,3 +144,20 @@ def test_remembering_keeps_llamaboards_keys_and_a_users_path_wins():
     assert user.remember(path_dict={"a/b": "/models/b"}) is None
     assert "hub_name: modelscope" in (workspace.cache() / "user_config.yaml").read_text()
     assert resolve(Settings(model_name_or_path="a/b")).model_name_or_path == "/models/b"
+
+
+def test_paths_in_a_list_are_found_from_the_terminals_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a, b.csv").touch()
+    given = {"dataset": ["a, b.csv", "support_tickets", 7]}
+    assert anchor_paths(given) == {"dataset": [str(tmp_path / "a, b.csv"), "support_tickets", 7]}
+
+
+@pytest.mark.parametrize("key", ["adapter_name_or_path", "ref_model_adapters"])
+def test_an_adapters_folder_may_have_a_comma_in_its_name(job, home, key):
+    (folder := home / "saves" / "rank 8, fast").mkdir(parents=True)
+    settings = to_settings({**job, "stage": "dpo", "ref_model": job["model_name_or_path"], key: "saves/rank 8, fast"})
+    with pytest.raises(InputError, match=r"rank 8, fast has no adapter_config\.json"):
+        check_inputs(settings)
+    (folder / "adapter_config.json").touch()
+    check_inputs(settings)

@@ -1,5 +1,6 @@
 import _thread
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -106,6 +107,14 @@ def scripted(job, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=":")
     monkeypatch.setattr(submit, "submit", partial(submit.submit, worker="tests.support.scripted_worker"))
     return lambda orders: tuneboard.train(**job, default_system=orders)
+
+
+def test_an_input_error_crosses_a_process_pool(job, home):
+    (home / "data" / "odd.csv").write_text("a,b\nred,cat\n")
+    with pytest.raises(tuneboard.InputError) as caught:
+        tuneboard.check(**{**job, "dataset": "odd.csv"})
+    copy = pickle.loads(pickle.dumps(caught.value))  # noqa: S301
+    assert (type(copy), str(copy), vars(copy)) == (caught.type, str(caught.value), vars(caught.value))
 
 
 def test_a_run_that_fails_raises_with_its_cause(scripted):

@@ -56,6 +56,13 @@ def test_a_run_never_overwrites_its_own_model(scripted, tiny_model):
         scripted("shout", output_dir=str(tiny_model), overwrite_output_dir=True)
 
 
+def test_a_comma_in_the_models_path_does_not_hide_it_from_that_check(scripted, home):
+    files.write_json(config := home / "saves" / "a,b" / "config.json", {})
+    with pytest.raises(InputError, match="model_name_or_path"):
+        scripted("shout", model_name_or_path="saves/a,b", output_dir="saves/a,b", overwrite_output_dir=True)
+    assert config.exists()
+
+
 def test_renaming_moves_the_folder_and_keeps_the_record_true(finished):
     run, other = finished("saves/m/old"), finished("saves/m/other")
     for bad in ("../x", "", ".hidden", "a/b", other.name):
@@ -109,6 +116,8 @@ def test_a_sweep_is_the_whole_grid_and_is_checked_before_anything_is_queued(job)
     assert all(to_values(point)["dataset"] == job["dataset"] for point in points)
     with pytest.raises(InputError, match="absent"):
         sweep.submit_grid(sweep.grid(job, {"dataset": [job["dataset"], "absent"]}))
+    with pytest.raises(InputError, match="train_on_prompt"):
+        sweep.submit_grid(sweep.grid({**job, "train_on_prompt": True}, {"stage": ["sft", "dpo"]}))
     assert not store.all_runs()
     for text in ("", "seed: 1", "[1", f"seed: {list(range(99))}", "output_dir: [a]"):
         with pytest.raises(InputError):

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import signal
 import sys
 import threading
 import time
 
 from tuneboard.chat.listening import API_KEY_VARIABLE, listen
 from tuneboard.cli.run_options import parse_run_options
+from tuneboard.cli.terminal import sigterm_as_ctrl_c
 from tuneboard.config.shipping import ChatOptions, Options, ServeOptions
 from tuneboard.runs.borrowing import borrow, waiting_for
 from tuneboard.runs.trained import Trained
@@ -42,8 +42,8 @@ def serve(words: list[str]) -> int:
         app = build_api(ChatModel(trained, chosen), api_key)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3))
         host = f"[{options.host}]" if ":" in options.host else options.host
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with contextlib.suppress(KeyboardInterrupt):  # uvicorn shuts down, then raises the signal again
+        # uvicorn shuts down, then raises the signal again.
+        with sigterm_as_ctrl_c(), contextlib.suppress(KeyboardInterrupt):
             url = f"http://{host}:{listener.getsockname()[1]}/v1"
             print(translate("api.ready", name=trained.name, url=url), flush=True)
             server.run([listener])

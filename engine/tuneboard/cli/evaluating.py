@@ -1,7 +1,8 @@
 """eval."""
 
 from tuneboard.cli.following import follow
-from tuneboard.cli.parsing import Parser, starts_with_run, tell
+from tuneboard.cli.parsing import Parser, starts_with_run
+from tuneboard.cli.terminal import tell
 from tuneboard.config.arguments import config_file, parse_arguments
 from tuneboard.config.resolve import anchor_paths
 from tuneboard.runs import starting
@@ -21,8 +22,6 @@ def eval(words: list[str]) -> int:
     name = rest.pop(0) if starts_with_run(rest) else None
     flagged = {key: value for key in OPTIONS if (value := getattr(options, key)) is not None}
     values = anchor_paths({**parse_arguments(rest), **flagged})
-    if second := values.get("forgetting_dataset"):
-        values["forgetting_dataset"] = anchor_paths({"dataset": second})["dataset"]
     run = starting.evaluate(name, values, config_file(rest))
     tell(starting.review_for_scoring(values).notices())
     if options.detach:

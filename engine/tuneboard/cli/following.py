@@ -8,6 +8,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 from tuneboard import files
+from tuneboard.cli.terminal import redraw_seconds
 from tuneboard.messages import Message
 from tuneboard.runs import control
 from tuneboard.runs.progress import Progress
@@ -38,18 +39,19 @@ def watch(run: Run, all_runs: list[Run], signals: list[int]) -> State:
         if len(signals) > handled:
             handled = len(signals)
             tqdm.write(translate("cli.stopping"), file=sys.stderr)
-            for each in reversed(all_runs):
-                control.abort(each) if signals.count(signal.SIGINT) > 1 else control.request_stop(each)
+            for each in reversed(all_runs):  # the queued ones first, or one would start on the freed devices
+                if signals.count(signal.SIGINT) > 1:
+                    control.abort(each)
+                else:
+                    control.request_stop(each)
         for notice in progress.messages():
             if notice not in shown:
                 shown.append(notice)
                 tqdm.write(notice.text(), file=sys.stderr)
         if state.status not in ACTIVE:
             break
-        # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
         if bar is None and (sys.stderr.isatty() or progress.current_steps or progress.phase == "downloading"):
-            interval = 0.2 if sys.stderr.isatty() else 10
-            bar = tqdm(total=1, bar_format="{desc}", mininterval=interval, miniters=0, leave=False)
+            bar = tqdm(total=1, bar_format="{desc}", mininterval=redraw_seconds(), miniters=0, leave=False)
         if bar is not None:
             _draw(bar, state, progress)
         time.sleep(0.1)

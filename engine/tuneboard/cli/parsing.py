@@ -1,8 +1,6 @@
 """A command's own options, and the settings that follow them."""
 
 import argparse
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,7 +8,7 @@ from tuneboard.config.arguments import config_file, parse_arguments
 from tuneboard.config.llamafactory.keys import known_keys
 from tuneboard.config.resolve import anchor_paths
 from tuneboard.config.schema import SECTIONS
-from tuneboard.messages import InputError, Message
+from tuneboard.messages import InputError
 from tuneboard_locales import translate
 
 
@@ -52,11 +50,6 @@ def starts_with_run(words: list[str]) -> bool:
         return True
     is_setting = key.replace("-", "_") in known_keys()
     return len(words[0]) < 255 and (Path(words[0]).is_dir() or (not is_setting and _is_a_runs_name(words[0])))
-
-
-def tell(notices: Iterable[Message]) -> None:
-    for notice in notices:
-        print(notice, file=sys.stderr)
 
 
 def _is_a_runs_name(word: str) -> bool:

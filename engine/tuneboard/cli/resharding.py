@@ -1,13 +1,12 @@
 """reshard."""
 
-import signal
-import sys
-from typing import get_args
+from typing import Any, get_args
 
 from tqdm import tqdm
 
 from tuneboard.cli.parsing import Parser
-from tuneboard.messages import ExplainedError
+from tuneboard.cli.terminal import redraw_seconds, sigterm_as_ctrl_c, tell
+from tuneboard.messages import ExplainedError, Message
 from tuneboard.runs.resharding import Experts, Format, check_request
 from tuneboard_locales import translate
 
@@ -21,26 +20,24 @@ def reshard(words: list[str]) -> int:
     parser.add_argument("--experts", choices=get_args(Experts), help=translate("reshard.experts.help"))
     options = vars(parser.parse_args(words))
     target = check_request(**options).target  # before the seconds that importing torch takes
-
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from tuneboard.resharding import job
-
-        # Redirected to a file, the bar writes a line now and then in place of redrawing itself.
-        interval = 0.2 if sys.stderr.isatty() else 10
-        layout = "{percentage:3.0f}% {bar} {elapsed}<{remaining}"
-        with tqdm(total=1.0, bar_format=layout, mininterval=interval, delay=interval, leave=False) as bar:
-
-            def show(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
-            notices = job.reshard(**options, progress=show)
+        with sigterm_as_ctrl_c():
+            notices = _reshard_with_progress(options)
     except KeyboardInterrupt as error:
         raise ExplainedError("reshard.aborted") from error
-    finally:
-        signal.signal(signal.SIGTERM, before)
-    for notice in notices:
-        print(notice, file=sys.stderr)
+    tell(notices)
     print(translate("reshard.done", path=target))
     return 0
+
+
+def _reshard_with_progress(options: dict[str, Any]) -> list[Message]:
+    from tuneboard.resharding import job
+
+    layout, interval = "{percentage:3.0f}% {bar} {elapsed}<{remaining}", redraw_seconds()
+    with tqdm(total=1.0, bar_format=layout, mininterval=interval, delay=interval, leave=False) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        return job.reshard(**options, progress=show)

@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from tuneboard.cli.parsing import Parser, starts_with_run, tell
+from tuneboard.cli.parsing import Parser, starts_with_run
+from tuneboard.cli.terminal import tell
 from tuneboard.config.arguments import parse_arguments
 from tuneboard.config.resolve import anchor_paths
 from tuneboard.config.shipping import Options

@@ -5,10 +5,13 @@ from typing import Any
 
 from tuneboard.cli.following import follow
 from tuneboard.cli.joining import join_larger_job
-from tuneboard.cli.parsing import Parser, tell
+from tuneboard.cli.parsing import Parser
+from tuneboard.cli.terminal import tell
 from tuneboard.config.arguments import config_file
 from tuneboard.config.llamafactory.keys import review
 from tuneboard.config.presets import over_preset
+from tuneboard.config.scaling import under_torchrun
+from tuneboard.messages import InputError
 from tuneboard.runs import starting, store, submit, sweep
 from tuneboard.runs.run import Run
 from tuneboard_locales import translate
@@ -45,6 +48,8 @@ def _parser(command: str) -> Parser:
 
 
 def _start(values: dict[str, Any], options: argparse.Namespace) -> int:
+    if options.sweep and under_torchrun():
+        raise InputError("setting.either", first="torchrun", second="--sweep")
     if (status := join_larger_job(values)) is not None:
         return status
     config = config_file(options.rest)

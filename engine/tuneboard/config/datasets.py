@@ -68,7 +68,7 @@ def _from_entry(name: str, entry: dict[str, Any], folder: Path, columns: dict[st
     if entry.get("hf_hub_url"):
         return Source(name, hub_name=entry["hf_hub_url"], columns=columns, entry=entry)
     if not entry.get("file_name"):
-        for key in filter(entry.get, _UNREAD_PLACES):
+        if key := next(filter(entry.get, _UNREAD_PLACES), None):
             raise InputError("dataset.other_hub", name=name, info=folder / INFO_FILE, key=key)
         raise InputError("dataset.entry_without_file", name=name, info=folder / INFO_FILE)
     path = folder / entry["file_name"]

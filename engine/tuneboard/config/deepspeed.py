@@ -18,6 +18,7 @@ _REFUSED = (
     *(f"zero_optimization.zero_quantized_{what}" for what in ("weights", "nontrainable_weights", "gradients")),
     *("zero_optimization.zenflow", "zero_optimization.offload_optimizer.ratio"),
 )
+_OFFLOAD_KEYS = {"optimizer": "offload_optimizer", "weights": "offload_param"}
 _BATCH_KEYS = ("train_batch_size", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps")
 
 
@@ -27,7 +28,7 @@ def deepspeed_config(settings: Settings, compute_type: str, device_type: str) ->
     stage = zero_stage(settings)
     zero: dict[str, Any] = {"stage": stage, **_BUCKETS, **(_STAGE_3_BUCKETS if stage == 3 else {})}
     zero.update({key: value for key, value in given.items() if value != "auto" and key != "stage"})
-    for kind, key in (("optimizer", "offload_optimizer"), ("weights", "offload_param")):
+    for kind, key in _OFFLOAD_KEYS.items():
         if kind in settings.offload or _offloads(given, key):
             zero[key] = {"pin_memory": True, **given.get(key, {}), "device": "cpu"}
             zero[key]["pin_memory"] = zero[key]["pin_memory"] is not False and device_type == "cuda"
@@ -70,7 +71,7 @@ def check_own(settings: Settings) -> list[Message]:
     for key in _REFUSED:
         if any(name.startswith(key) and value not in (False, None, "auto") for name, value in values.items()):
             raise InputError("deepspeed.refused", path=path, key=key)
-    for key in ("offload_optimizer", "offload_param"):
+    for key in _OFFLOAD_KEYS.values():
         if values.get(f"zero_optimization.{key}.device") == "nvme":
             raise InputError("deepspeed.refused", path=path, key=f"zero_optimization.{key}.device: nvme")
     agreements = {
@@ -115,11 +116,11 @@ def read_own(settings: Settings) -> dict[str, Any]:
     zero = own.get("zero_optimization", {}) if isinstance(own, dict) else None
     if not isinstance(zero, dict) or zero.get("stage", 0) not in (0, 1, 2, 3, "auto"):
         raise InputError("deepspeed.malformed", path=path)
-    for key in ("offload_optimizer", "offload_param"):
-        zero.pop(key) if zero.get(key, {}) is None else None
-    if not all(
-        isinstance(part, dict) for part in (own.get("bf16", {}), *(zero[k] for k in zero if "offload_" in k[:8]))
-    ):
+    for key in _OFFLOAD_KEYS.values():
+        if key in zero and zero[key] is None:
+            del zero[key]
+    parts = [own.get("bf16", {}), *(part for key, part in zero.items() if key.startswith("offload_"))]
+    if not all(isinstance(part, dict) for part in parts):
         raise InputError("deepspeed.malformed", path=path)
     return own
 

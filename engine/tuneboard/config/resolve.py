@@ -1,5 +1,6 @@
 """Fixes what a submission leaves open, and checks what can be checked without opening a model or a dataset."""
 
+import os
 import re
 from datetime import datetime
 from itertools import count
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from tuneboard.config import scaling, user, workspace
 from tuneboard.config.datasets import Source, find_source
 from tuneboard.config.llamafactory.templates import is_template_name
+from tuneboard.config.reference_model import reference_settings
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections.execution import ScalingSection
 from tuneboard.config.services import DEFAULT_HUB, chosen_hub
@@ -17,6 +19,10 @@ from tuneboard.messages import InputError
 
 PLAIN_TEMPLATE = "plain"
 WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_model_adapters")
+_INPUT_KEYS = (
+    *(*WEIGHT_KEYS, "template", "deepspeed"),
+    *("dataset", "eval_dataset", "forgetting_dataset", "dataset_dir", "media_dir"),
+)
 _Scaled = TypeVar("_Scaled", bound=scaling.Scaling)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
@@ -50,23 +56,16 @@ def with_variables(settings: _Scaled) -> _Scaled:
 def anchor_paths(values: dict[str, Any]) -> dict[str, Any]:
     """Makes absolute the inputs typed relative to the terminal's folder, because runs start in the workspace."""
 
-    def anchor(name: str) -> str:
-        only_here = name and Path(name).exists() and not workspace.locate(name).exists()
-        return str(Path(name).resolve()) if only_here else name
+    def anchor(name: Any) -> Any:
+        is_here = isinstance(name, str) and name and os.path.exists(name)  # noqa: PTH110 - never raises
+        return str(Path(name).resolve()) if is_here and not workspace.locate(name).exists() else name
 
     anchored = dict(values)
-    for key in (
-        *WEIGHT_KEYS,
-        "template",
-        "dataset_dir",
-        "dataset",
-        "eval_dataset",
-        "forgetting_dataset",
-        "media_dir",
-        "deepspeed",
-    ):
-        if isinstance(value := values.get(key), str) and len(value) < 255:
+    for key in _INPUT_KEYS:
+        if isinstance(value := values.get(key), str):
             anchored[key] = ",".join(map(anchor, value.split(",")))
+        elif isinstance(value, list):
+            anchored[key] = list(map(anchor, value))
     return anchored
 
 
@@ -75,14 +74,17 @@ def check_inputs(settings: Settings) -> None:
         raise InputError("model.none_chosen")
     if not settings.dataset:
         raise InputError("dataset.none_chosen")
-    model_location(settings.model_name_or_path)
+    check_weights(settings)
     if settings.uses_reference and settings.ref_model:
-        model_location(settings.ref_model)
-    for adapters in (settings.adapter_name_or_path, settings.ref_model_adapters if settings.uses_reference else None):
-        for adapter in adapters.split(",") if adapters else ():
-            model_location(adapter.strip(), "adapter_config.json")
+        check_weights(reference_settings(settings))
     template_file(settings)
     sources(settings, (*settings.dataset, *settings.eval_dataset))
+
+
+def check_weights(settings: Settings) -> None:
+    model_location(settings.model_name_or_path or "")
+    for adapter in settings.adapter_names:
+        model_location(adapter, "adapter_config.json")
 
 
 def sources(settings: Settings, names: tuple[str, ...]) -> list[Source]:
@@ -115,9 +117,13 @@ def template_file(settings: Settings) -> Path | None:
 def with_weights(settings: Settings, folder: Path) -> Settings:
     """Settings that load what a run or one of its checkpoints holds."""
     key = "adapter_name_or_path" if settings.uses_adapter else "model_name_or_path"
-    return settings.model_copy(
-        update={key: workspace.shorten(folder), "rope_scaling": "none"}
-    )  # the folder has its own
+    # The folder records its own RoPE scaling.
+    return settings.model_copy(update={key: workspace.shorten(folder), "rope_scaling": "none"})
+
+
+def last_weights(settings: Settings) -> str:
+    """The last adapter, or the model if there is none."""
+    return [settings.model_name_or_path or "", *settings.adapter_names][-1]
 
 
 def default_folder(settings: Settings, name: str) -> Path:

@@ -21,14 +21,14 @@ def chosen_hub(settings: Settings) -> str:
     for hub, switch in _HUB_SWITCHES.items():
         if os.environ.get(switch, "").lower() in ("1", "true", "y"):
             return hub
-    remembered = str(getattr(user.load(), "hub_name", None))
-    return remembered if remembered in _HUB_SWITCHES else DEFAULT_HUB
+    remembered = user.load().hub_name
+    return remembered if remembered and remembered in _HUB_SWITCHES else DEFAULT_HUB
 
 
 def cache_folder(settings: Settings) -> str | None:
     """None for the hub's usual one."""
-    folder = settings.cache_dir or getattr(user.load(), "cache_dir", None)
-    return str(workspace.locate(str(folder))) if folder else None
+    folder = settings.cache_dir or user.load().cache_dir
+    return str(workspace.locate(folder)) if folder else None
 
 
 def chosen_trackers(settings: Settings) -> list[str]:

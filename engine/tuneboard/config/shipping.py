@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, model_validator
 
 from tuneboard.config.fields import Count, Names, Positive
-from tuneboard.config.llamafactory.keys import unknown
 from tuneboard.config.sections.base import Section
-from tuneboard.config.values import validate
+from tuneboard.config.values import refuse_unknown, validate
 from tuneboard.messages import InputError
 
 Options = TypeVar("Options", bound=Section)
@@ -60,7 +59,5 @@ class ExportOptions(Section):
 
 def to_options(kind: type[Options], values: Mapping[str, Any]) -> Options:
     """Validates, as `to_settings` does. A blank or null value means the default."""
-    for key in values:
-        if key not in kind.model_fields:
-            raise InputError("setting.unknown", **unknown(key, kind.model_fields).values)
+    refuse_unknown(values, kind.model_fields)
     return validate(kind, values)

@@ -1,6 +1,6 @@
 """Between settings and plain values: what files, flags and form fields hold."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -72,10 +72,9 @@ def validate(kind: type[Model], values: Mapping[str, Any]) -> Model:
         raise _explain(error.errors(), values) from error
 
 
-def unknown_keys(values: Mapping[str, Any]) -> dict[str, Message | str]:
-    """Each key that is no setting, with a suggestion if one is close."""
-    others = (key for key in values if key not in Settings.model_fields and key != "format_version")
-    return {key: unknown(key, Settings.model_fields).values["hint"] for key in others}
+def refuse_unknown(keys: Iterable[str], known: Collection[str]) -> None:
+    if others := [key for key in keys if key not in known]:
+        raise InputError("setting.unknown", **unknown(others[0], known).values)
 
 
 def to_values(settings: Settings) -> dict[str, Any]:

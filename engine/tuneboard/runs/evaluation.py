@@ -10,13 +10,13 @@ from typing import Any
 from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.reference_model import reference_settings
-from tuneboard.config.resolve import check_inputs, resolve, sources
+from tuneboard.config.resolve import check_inputs, last_weights, resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections.data import ChatSection, DataSection
 from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.config.sections.stage import StageSection
 from tuneboard.config.sections.vision import VisionSection
-from tuneboard.config.values import merge, to_settings, to_text, unknown_keys
+from tuneboard.config.values import merge, refuse_unknown, to_settings, to_text
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import store, submit
 from tuneboard.runs.evaluation_subjects import MODEL_MARKERS, OWN_KEYS, Subject, find_subject, own_values
@@ -96,8 +96,7 @@ def latest_scores(name: str) -> Run | None:
 
 def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settings, Plan]:
     given = {key: value for key, value in values.items() if key not in OPTIONS and to_text(value).strip()}
-    for key, hint in unknown_keys(given).items():
-        raise InputError("setting.unknown", key=key, hint=hint)
+    refuse_unknown(given, (*Settings.model_fields, "format_version"))
     without_effect = [key for key in given if key not in _USED and key != "predict_with_generate"]  # always so here
     given = {key: value for key, value in given.items() if key in _USED}
     tuned, start = _named(name, given) if name else _described(given)
@@ -177,8 +176,8 @@ def _with_rows(subject: Subject, recorded: Mapping[str, Any], given: Mapping[str
 
 
 def _weights(subject: Subject) -> Path:
-    adapters = Settings(adapter_name_or_path=subject.model["adapter_name_or_path"]).adapter_names
-    return workspace.locate(adapters[-1] if adapters else subject.model["model_name_or_path"])
+    named = {key: subject.model[key] for key in ("model_name_or_path", "adapter_name_or_path")}
+    return workspace.locate(last_weights(Settings(**named)))
 
 
 def _temperature(text: str) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tuneboard.config.resolve import last_weights
 from tuneboard.config.schema import Settings
 from tuneboard_locales import FALLBACK_LANGUAGE, translate
 
@@ -58,7 +59,7 @@ def is_reserved(name: str) -> bool:
 
 
 def model_name(settings: Settings) -> str:
-    return Path([settings.model_name_or_path or "", *settings.adapter_names][-1]).name
+    return Path(last_weights(settings)).name
 
 
 def score_table(scores: dict[str, Any]) -> list[ScoreRow]:

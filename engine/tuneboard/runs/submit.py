@@ -59,6 +59,11 @@ def submit(
     return run
 
 
+def check_submission(settings: Settings) -> None:
+    """Refuses what `submit` would, except for the folder."""
+    _checked_state(resolve(settings), TRAINING_WORKER, supervised=True)
+
+
 def resume(run: Run, changes: Mapping[str, Any] | None = None, supervised: bool = True) -> None:
     with _submission_lock():
         past_runs.refuse_change(run.path)
@@ -130,7 +135,8 @@ def _make_room(run: Run, settings: Settings) -> None:
         raise InputError("run.cannot_create", path=run.path, reason=error.strerror or first_line(error)) from error
     run.require_idle()
     for key in WEIGHT_KEYS:
-        folders = (workspace.locate(name.strip()) for name in (getattr(settings, key) or "").split(",") if name)
+        text = getattr(settings, key) or ""  # one folder, whose name may hold a comma, or several
+        folders = (workspace.locate(name.strip()) for name in (text, *text.split(",")) if name)
         if any(folder.resolve().is_relative_to(run.path.resolve()) for folder in folders):
             raise InputError("run.would_overwrite_input", key=key)
     results = [path for pattern in _RESULTS for path in run.path.glob(pattern)]
@@ -138,7 +144,10 @@ def _make_room(run: Run, settings: Settings) -> None:
     if occupied and not settings.overwrite_output_dir:
         raise InputError("run.folder_in_use", path=workspace.shorten(run.path))
     for path in (*results, run.step_log, run.output_log, run.progress_file, run.deepspeed_config):
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def _launch(run: Run, settings: Settings, state: State) -> None:

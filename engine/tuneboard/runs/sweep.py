@@ -10,12 +10,12 @@ import yaml
 from tuneboard.config import workspace
 from tuneboard.config.llamafactory.keys import only_scores
 from tuneboard.config.llamafactory.scalars import is_blank, means
-from tuneboard.config.resolve import check_inputs, fresh_folder, resolve
+from tuneboard.config.resolve import fresh_folder
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import merge, to_settings
 from tuneboard.messages import InputError
 from tuneboard.runs.run import Run
-from tuneboard.runs.submit import submit
+from tuneboard.runs.submit import check_submission, submit
 
 #: Each waiting run holds a small process.
 MAX_RUNS = 64
@@ -47,7 +47,7 @@ def grid(values: Mapping[str, Any], lists: Mapping[str, list[Any]]) -> list[Sett
 def submit_grid(points: list[Settings]) -> list[Run]:
     """Checks every point before it queues the first."""
     for settings in points:
-        check_inputs(resolve(settings))
+        check_submission(settings)
     first = points[0]
     stem = workspace.locate(first.output_dir) if first.output_dir else fresh_folder(first)
     folders = [stem.with_name(f"{stem.name}_{number}") for number in range(1, len(points) + 1)]

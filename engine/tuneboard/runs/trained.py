@@ -7,7 +7,7 @@ from typing import Any
 
 from tuneboard import files
 from tuneboard.config import workspace
-from tuneboard.config.resolve import model_location, resolve, template_file, with_weights
+from tuneboard.config.resolve import check_weights, last_weights, resolve, template_file, with_weights
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_settings, to_values
 from tuneboard.messages import InputError
@@ -43,20 +43,18 @@ class Trained:
         if not is_past:
             return cls(run, folders[-1], settings)
         described = past_runs.with_result(settings, folders[-1])
-        return cls(run, workspace.locate(_last_weights(described)), settings, described)
+        return cls(run, workspace.locate(last_weights(described)), settings, described)
 
     @classmethod
     def named_by(cls, settings: Settings) -> "Trained":
         """Any model, under any adapters, as LLaMA-Factory's chat and export files name one."""
         if not (settings := resolve(settings)).model_name_or_path:
             raise InputError("llamafactory.no_model")
-        model_location(settings.model_name_or_path)
-        for adapter in settings.adapter_names:
-            model_location(adapter, "adapter_config.json")
+        check_weights(settings)
         template_file(settings)
         if not settings.adapter_names:
             settings = settings.model_copy(update={"finetuning_type": "full"})
-        folder = workspace.locate(_last_weights(settings))
+        folder = workspace.locate(last_weights(settings))
         return cls(Run(folder), folder, settings.model_copy(update={"adapter_name_or_path": None}), settings)
 
     def to_json(self) -> dict[str, Any]:
@@ -103,7 +101,3 @@ class Trained:
         if self.described and self.described.compute_type != "auto":
             return self.described.compute_type
         return str(files.read_json(self.run.train_results).get("compute_type", self.base.compute_type))
-
-
-def _last_weights(settings: Settings) -> str:
-    return [settings.model_name_or_path or "", *settings.adapter_names][-1]
