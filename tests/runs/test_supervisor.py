@@ -99,7 +99,7 @@ def test_a_reused_pid_is_never_signalled(scripted):
 @pytest.fixture
 def two_gpus(tmp_path, monkeypatch):
     program = tmp_path / "nvidia-smi"
-    program.write_text("#!/bin/sh\necho '0, GPU-aaa, 1024, 2048, Card, large'\necho '1, GPU-bbb, [N/A], [N/A], Card'\n")
+    program.write_text("#!/bin/sh\necho '0, GPU-aaa, 1024, Card, large'\necho '1, GPU-bbb, [N/A], Card'\n")
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

@@ -13,8 +13,7 @@ from tuneboard.chat.text_stream import TextStream
 from tuneboard.checkpoint.trained_format import trained_renderer, trained_stop_ids
 from tuneboard.config.shipping import Sampling
 from tuneboard.data.model_changes import asks_for_tokens
-from tuneboard.data.records import Turn
-from tuneboard.data.render import UnusableRowError
+from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.tokenizer import context_length
 from tuneboard.data.tokens import Prompt
 from tuneboard.messages import InputError
@@ -94,7 +93,10 @@ class ChatModel:
         ):
             # Replaced whole, or the sampling and repetition penalty that a model ships with would still apply.
             model.generation_config = self._generation_config(sampling, limit)
-            torch.seed() if sampling.seed is None else torch.manual_seed(sampling.seed)
+            if sampling.seed is None:
+                torch.seed()
+            else:
+                torch.manual_seed(sampling.seed)
             inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), **own_inputs(model, ids, [prompt])}
             model.generate(**inputs, stopping_criteria=[after_each_token])
         stream.finish()

@@ -49,5 +49,8 @@ class ReadLimits:
 
 
 def read_limits(settings: Settings) -> ReadLimits:
-    megabytes = (settings.max_record_mb, settings.max_unpacked_mb)
-    return ReadLimits(int(megabytes[0] * 2**20), settings.max_record_depth, int(megabytes[1] * 2**20))
+    return ReadLimits(
+        record_bytes=int(settings.max_record_mb * 2**20),
+        record_depth=settings.max_record_depth,
+        unpacked_bytes=int(settings.max_unpacked_mb * 2**20),
+    )

@@ -28,7 +28,7 @@ _EXAMPLE_COLUMNS = (
     "answer_turn",
     "row_digest",
 )
-_FILES: tuple[str, ...] = (
+_FILES = (
     "ids.bin",
     "trained.bin",
     "sequences.bin",
@@ -36,9 +36,10 @@ _FILES: tuple[str, ...] = (
     "lengths.bin",
     "records.jsonl",
     "problems.jsonl",
+    # A line for each sequence that has pictures, and for each line its sequence and offset. Older stores lack both.
+    "pictures.jsonl",
+    "picture_lines.bin",
 )
-#: A line for each sequence that has pictures, and for each line its sequence and offset. Older stores lack both.
-_FILES += ("pictures.jsonl", "picture_lines.bin")
 
 
 @dataclass

@@ -77,6 +77,9 @@ class Tokens:
     def through_last_trained(self) -> "Tokens":
         return self.head(int(np.flatnonzero(self.trained).max(initial=0)) + 1)
 
+    def trained_from(self, start: int) -> "Tokens":
+        return replace(self, trained=self.trained & (np.arange(len(self)) >= start))
+
     def labels(self) -> list[int]:
         return np.where(self.trained, self.ids, IGNORED).tolist()
 

@@ -2,13 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from string import ascii_uppercase
 
-import numpy as np
-
-from tuneboard.data.records import Turn
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Turn, UnusableRowError
+from tuneboard.data.render import Renderer
 from tuneboard.data.tokens import Group
 from tuneboard.evaluation.loss import read_groups
 from tuneboard.evaluation.questions import Question
@@ -50,9 +47,8 @@ def _options(renderer: Renderer, question: Question, task: Task, cutoff: int) ->
     *context, right = question.record.messages[: question.turn + 1]
     groups: list[Group] = []
     # Reasoning that leads up to the right answer would give it away, or count against it.
-    for answer in (
-        {key: value for key, value in turn.items() if key != "reasoning_content"} for turn in (right, *wrong)
-    ):
+    for turn in (right, *wrong):
+        answer = {key: value for key, value in turn.items() if key != "reasoning_content"}
         try:
             example = renderer.conversation([*context, answer], question.record.tools)[-1]
         except UnusableRowError:
@@ -60,7 +56,7 @@ def _options(renderer: Renderer, question: Question, task: Task, cutoff: int) ->
         (tokens,), start = example.group, example.answer_starts.get(question.turn)
         if start is None or len(tokens) > cutoff:
             return []
-        groups.append((replace(tokens, trained=tokens.trained & (np.arange(len(tokens)) >= start)),))
+        groups.append((tokens.trained_from(start),))
     return groups
 
 

@@ -45,17 +45,6 @@ class Sampling:
         return add_noise
 
 
-def greedy_answers(
-    setup: Setup,
-    renderer: Renderer,
-    prompts: Sequence[list[int]],
-    max_new_tokens: int,
-    on_rows: Callable[[int], None],
-    max_rows: int = MAX_ROWS,
-) -> list[str]:
-    return write_answers(setup, renderer, prompts, max_new_tokens, on_rows, max_rows, None)
-
-
 def write_answers(
     setup: Setup,
     renderer: Renderer,

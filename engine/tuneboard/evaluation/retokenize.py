@@ -7,8 +7,8 @@ import numpy as np
 
 from tuneboard.data.examples import Examples
 from tuneboard.data.objectives import Objective, objective_for
-from tuneboard.data.records import Record
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Record, UnusableRowError
+from tuneboard.data.render import Renderer
 from tuneboard.data.token_store import TokenStore, TokenStoreWriter
 from tuneboard.data.tokenizer import context_length, load_config
 from tuneboard.data.tokens import Example

@@ -37,7 +37,8 @@ class Supply:
     def read_reference(self, read: Read, wanted: Indices, on_rows: Callable[[int], None]) -> None:
         for chunk in chunks(wanted, on_rows):
             self.reference[chunk] = _totals(read, [self._probes(index) for index in chunk])
-            for record in map(self.examples.record, chunk[~np.isfinite(self.reference[chunk]).all(1)]):
+            if len(broken := chunk[~np.isfinite(self.reference[chunk]).all(1)]):
+                record = self.examples.record(broken[0])
                 raise ExplainedError("stage.reference_not_finite", row=record.row, file=record.file)
 
     def groups(self, indices: Iterable[int], read: Read) -> list[Group]:

@@ -71,7 +71,10 @@ class ChatSession:
 
     def stop(self) -> None:
         if self.child and self.answering:
-            self.child.send(stop=True) if self.device else self.unload()
+            if self.device:
+                self.child.send(stop=True)
+            else:  # it is still loading, and would not hear
+                self.unload()
 
     def unload(self) -> None:
         with self._lock:

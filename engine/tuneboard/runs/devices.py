@@ -17,20 +17,19 @@ class Gpu:
     uuid: str
     name: str
     free_bytes: int | None
-    total_bytes: int | None
 
 
 def gpus() -> list[Gpu]:
     """NVIDIA GPUs as nvidia-smi numbers them, less those that CUDA_VISIBLE_DEVICES hides."""
     if not (program := shutil.which("nvidia-smi")):
         return []
-    query = [program, "--query-gpu=index,uuid,memory.free,memory.total,name", "--format=csv,noheader,nounits"]
+    query = [program, "--query-gpu=index,uuid,memory.free,name", "--format=csv,noheader,nounits"]
     try:
         output = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
     except (OSError, subprocess.SubprocessError):
         return []
-    rows = [line.split(", ", 4) for line in output.splitlines() if line.count(", ") >= 4]
-    found = [Gpu(index, uuid, name, _bytes(free), _bytes(total)) for index, uuid, free, total, name in rows]
+    rows = [line.split(", ", 3) for line in output.splitlines() if line.count(", ") >= 3]
+    found = [Gpu(index, uuid, name, _bytes(free)) for index, uuid, free, name in rows]
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return found
     names = [name.strip() for name in visible.split(",") if name.strip()]

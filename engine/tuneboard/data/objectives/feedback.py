@@ -10,8 +10,8 @@ from torch import Tensor
 from tuneboard.data.batch import Batch
 from tuneboard.data.objectives.base import Objective, given, sequence_sums, wins
 from tuneboard.data.objectives.rendering import last_answer
-from tuneboard.data.records import Record
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Record, UnusableRowError
+from tuneboard.data.render import Renderer
 from tuneboard.data.tokens import Example, Group, Tokens
 
 

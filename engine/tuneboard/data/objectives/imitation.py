@@ -9,10 +9,9 @@ from torch import Tensor
 
 from tuneboard.data.batch import Batch
 from tuneboard.data.objectives.base import Objective
-from tuneboard.data.objectives.rendering import chat_examples
 from tuneboard.data.prepare import cutoff_for
-from tuneboard.data.records import Record
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Record, UnusableRowError
+from tuneboard.data.render import Renderer
 from tuneboard.data.tokens import Example, Group, Tokens
 
 #: The perplexity of a larger loss would overflow when summed.
@@ -32,7 +31,7 @@ class Supervised(Objective):
             raise UnusableRowError("unusable.thumbs_down")
         if record.rejected is not None:
             renderer.warnings["rejected_unused"] += 1
-        return chat_examples(record, renderer)
+        return renderer.conversation(record.messages, record.tools)
 
     def weight(self, group: Group) -> int:
         return self.imitated(group)

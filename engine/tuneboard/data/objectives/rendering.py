@@ -4,23 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from tuneboard.data.records import Record
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Record, UnusableRowError
+from tuneboard.data.render import Renderer
 from tuneboard.data.tokens import Example
-
-
-def chat_examples(record: Record, renderer: Renderer) -> list[Example]:
-    return renderer.conversation(record.messages, record.tools)
 
 
 def last_answer(record: Record, renderer: Renderer) -> Example:
     """Earlier answers are only context, because a verdict or a preference is about the last."""
-    example, turn = chat_examples(record, renderer)[-1], len(record.messages) - 1
+    example, turn = renderer.conversation(record.messages, record.tools)[-1], len(record.messages) - 1
     if turn not in example.answer_starts:
         raise UnusableRowError("unusable.no_answer_rendered")
     (tokens,), start, end = example.group, example.answer_starts[turn], example.answer_ends[turn]
-    judged = replace(tokens, trained=tokens.trained & (np.arange(len(tokens)) >= start))
-    return Example((judged,), {turn: start}, {turn: end})
+    return Example((tokens.trained_from(start),), {turn: start}, {turn: end})
 
 
 def both_answers(record: Record, renderer: Renderer) -> Example:
