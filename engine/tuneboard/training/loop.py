@@ -160,7 +160,8 @@ class Trainer:
         settings, position = self._settings, self._position
         best = settings.load_best_model_at_end and position.best_step == position.step
         overdue = self._team.any(time.monotonic() - self._saved_at >= 60 * settings.save_minutes)
-        return not position.skipped_in_a_row and (best or overdue or position.step % self._save_every == 0)
+        # After a skipped step the weights may be the cause. The best ones have just been validated.
+        return best or (not position.skipped_in_a_row and (overdue or position.step % self._save_every == 0))
 
     def _save(self) -> None:
         settings, position, run = self._settings, self._position, self._reporter.run
