@@ -79,7 +79,7 @@ def test_plain_transformers_gives_the_prompts_stops_and_answers_of_training(job,
 
 
 def test_dtype_shards_card_and_modelfile(job, home):
-    trained = finished(**job, val_size=4, default_system="red | <b>cat</b>")
+    trained = finished(**job, val_size=4, default_system="red | <b>cat</b>", master_addr="head-7", rdzv_id="job-9")
     notices = export_here(trained, home / "out", infer_dtype="bfloat16", export_size=3e-5)
     shards = list((home / "out").glob("model-*.safetensors"))
     assert len(shards) > 2
@@ -90,7 +90,7 @@ def test_dtype_shards_card_and_modelfile(job, home):
     assert yaml.safe_load(card.split("---")[1])["library_name"] == "transformers"
     assert f"{json.loads(trained.run.eval_results.read_text())['tuned']['loss']:.4f}" in card
     assert "| learning_rate | 0.01 |" in card and r"red \| \<b\>cat" in card and notices in card
-    assert job["model_name_or_path"] not in card
+    assert not [own for own in (job["model_name_or_path"], "head-7", "job-9") if own in card]
 
     modelfile = (home / "out" / "Modelfile").read_text()
     assert modelfile.startswith("FROM .\n") and 'PARAMETER stop "<|im_end|>"' in modelfile

@@ -20,7 +20,10 @@ from tuneboard_locales import translate
 
 _ALWAYS = ("stage", "finetuning_type", "dataset", "learning_rate", "cutoff_len", "seed")
 #: These describe the machine, not the model.
-_NEVER = ("model_name_or_path", "output_dir", "dataset_dir", "devices", "cache_dir", "media_dir")
+_NEVER = (
+    *("model_name_or_path", "output_dir", "dataset_dir", "cache_dir", "media_dir"),
+    *("devices", "master_addr", "master_port", "node_rank", "rdzv_id"),
+)
 _PATHS = ("dataset", "eval_dataset", "template", "adapter_name_or_path", "ref_model", "ref_model_adapters", "deepspeed")
 _LIBRARIES = {"merged": "transformers", "adapter": "peft", "gguf": "gguf"}
 
