@@ -10,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tuneboard.backends.joining import backend_for
 from tuneboard.backends.team import Team
 from tuneboard.config import cluster, combinations, deepspeed
 from tuneboard.config.arguments import parse_arguments
@@ -29,6 +30,13 @@ from tuneboard.training.choosing import with_backend
 
 def settings(**values):
     return resolve(to_settings(values))
+
+
+@pytest.mark.parametrize(("has_nccl", "expected"), [(True, "cpu:gloo,cuda:nccl"), (False, "gloo")])
+def test_gpus_talk_by_nccl_only_where_torch_has_it(monkeypatch, has_nccl, expected):
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
+    assert backend_for(torch.device("cuda", 0)) == expected
+    assert backend_for(torch.device("cpu")) == "gloo"
 
 
 @given(

@@ -27,8 +27,8 @@ def join_team(device: torch.device) -> Team:
 
 
 def backend_for(device: torch.device) -> str:
-    """Gloo beside NCCL, for what is offloaded to the host and for the team's own messages."""
-    return "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    """Gloo beside NCCL, for what is offloaded to the host and for the team's own messages. Windows has no NCCL."""
+    return "cpu:gloo,cuda:nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"
 
 
 def share_cores_politely(device: torch.device) -> None:
