@@ -1,21 +1,11 @@
 """Which of a model's own weights are trained, when no adapter is."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError
-from tuneboard.model.structure import block_stacks, is_within
+from tuneboard.model.structure import block_stacks, ends_with, in_any, is_within
 from tuneboard.model.vision import frozen_parts
-
-
-def in_any(name: str, parts: Iterable[str]) -> bool:
-    return any(is_within(name, part) for part in parts)
-
-
-def ends_with(name: str, targets: Iterable[str]) -> bool:
-    """How peft matches a module's name."""
-    return any(name == target or name.endswith(f".{target}") for target in targets)
 
 
 def choose_trained(model: Any, settings: Settings, always: list[str]) -> None:

@@ -8,15 +8,15 @@ from peft import PeftModel
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors, model_source
-from tuneboard.data.media.families import FAMILIES
 from tuneboard.data.model_changes import ModelChanges, RopeChange, asks_for_tokens, config_changes, new_tokens
 from tuneboard.data.tokenizer import load_config, load_tokenizer, stored_config
 from tuneboard.messages import InputError
 from tuneboard.model import quantization, reward, vision
 from tuneboard.model.adapting import adapt
-from tuneboard.model.freezing import choose_trained, in_any
+from tuneboard.model.freezing import choose_trained
 from tuneboard.model.neftune import add_neftune
 from tuneboard.model.stored_adapter import StoredAdapter, read_adapters
+from tuneboard.model.structure import in_any
 from tuneboard.model.underlay import reference_model as reference_model
 from tuneboard.model.vocabulary import grow_vocabulary, vocabulary_modules
 
@@ -120,6 +120,6 @@ def _always_trained(model: Any, settings: Settings) -> list[str]:
         raise InputError("method.frozen_vocabulary", name=frozen[0])
     if settings.stage == "rm":
         always.append(reward.HEAD)
-    if settings.finetuning_type == "freeze" and (family := FAMILIES.get(model.config.model_type)):
-        always.append(family.projector)  # unless it is among the frozen parts
+    if settings.finetuning_type == "freeze":
+        always += vision.projector_parts(model)  # unless it is among the frozen parts
     return always

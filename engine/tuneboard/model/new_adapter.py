@@ -13,8 +13,9 @@ from torch import nn
 from tuneboard.config.schema import Settings
 from tuneboard.data.hub import model_source
 from tuneboard.messages import InputError, first_line
-from tuneboard.model.freezing import ends_with, in_any
 from tuneboard.model.quantization import is_quantized
+from tuneboard.model.structure import ends_with, in_any
+from tuneboard.model.underlay import TRAINED
 from tuneboard.model.vision import frozen_parts
 
 #: What the experts' layers were called before transformers stacked them. peft translates these for some families.
@@ -145,6 +146,6 @@ def _held_as(model: Any, dtype: torch.dtype, whole: list[str]) -> Iterator[None]
 def _measure_magnitudes(model: Any, dtype: torch.dtype) -> None:
     """DoRA starts as the base model only if these are exact, and peft takes them in 16 bits, or from a stand-in."""
     for layer in model.modules():
-        if type(layer) is lora.Linear and "default" in layer.lora_magnitude_vector:
+        if type(layer) is lora.Linear and TRAINED in layer.lora_magnitude_vector:
             weight = layer.base_layer.weight.detach().to(dtype).float()
-            layer.lora_magnitude_vector["default"].weight.data = weight.norm(dim=0 if layer.fan_in_fan_out else 1)
+            layer.lora_magnitude_vector[TRAINED].weight.data = weight.norm(dim=0 if layer.fan_in_fan_out else 1)

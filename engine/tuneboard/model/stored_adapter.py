@@ -15,7 +15,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors
 from tuneboard.data.model_changes import ModelChanges, adapter_folder
 from tuneboard.messages import InputError
-from tuneboard.model.freezing import ends_with, in_any
+from tuneboard.model.structure import ends_with, in_any
 from tuneboard.model.vocabulary import vocabulary_modules
 
 #: Before each name of the transformers model, in a peft model and in its files.

@@ -1,6 +1,7 @@
 """A model's repeated blocks and the depth of each parameter, found from its structure and not from a list of names."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +47,15 @@ def block_stacks(model: Any) -> dict[str, nn.ModuleList]:
 
 def is_within(name: str, outer: str) -> bool:
     return not outer or f"{name}.".startswith(f"{outer}.")
+
+
+def in_any(name: str, parts: Iterable[str]) -> bool:
+    return any(is_within(name, part) for part in parts)
+
+
+def ends_with(name: str, targets: Iterable[str]) -> bool:
+    """How peft matches a module's name."""
+    return any(name == target or name.endswith(f".{target}") for target in targets)
 
 
 def transformers_model(model: Any) -> Any:

@@ -19,8 +19,8 @@ from torch import Tensor
 
 from tuneboard.data.model_changes import ModelChanges
 from tuneboard.messages import InputError
-from tuneboard.model.freezing import in_any
 from tuneboard.model.stored_adapter import PREFIX, StoredAdapter, rewrites_base
+from tuneboard.model.structure import in_any
 
 TRAINED = "default"
 PISSA_START = "pissa_start"
@@ -94,7 +94,8 @@ def start_from_principal_parts(model: Any, iterations: int) -> None:
         if layer.r[TRAINED] > min(weight.shape):
             raise InputError("method.pissa_rank", most=min(weight.shape))
         layer.update_layer(PISSA_START, layer.r[TRAINED], lora_alpha=layer.lora_alpha[TRAINED], config=config)
-        layer.lora_A[PISSA_START].float(), layer.lora_B[PISSA_START].float()
+        layer.lora_A[PISSA_START].float()
+        layer.lora_B[PISSA_START].float()
         if weight.is_meta:
             continue
         own = weight.data
