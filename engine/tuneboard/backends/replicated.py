@@ -1,5 +1,6 @@
 """Every process holds the whole model: one device, or DDP."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
@@ -25,6 +26,8 @@ class Replicated(TorchUpdate):
         if team.size > 1:
             for name in (name for group in groups for name in group.names):
                 distributed.broadcast(self._parameters[name].detach(), 0)
+            # Its successor, `forward_sync_buffers`, is not in every torch that is supported.
+            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
             # Its own first broadcast would also send the frozen weights, which may be quantized or offloaded.
             self._module = DistributedDataParallel(
                 setup.scorer,
@@ -52,8 +55,9 @@ class Replicated(TorchUpdate):
                 write_state(self._optimizer, parameter, state[name])
 
     def _accumulating(self, last: bool) -> AbstractContextManager[object]:
-        waits = isinstance(module := self._module, DistributedDataParallel) and not last
-        return module.no_sync() if waits else nullcontext()  # type: ignore[operator]
+        if isinstance(self._module, DistributedDataParallel) and not last:
+            return self._module.no_sync()
+        return nullcontext()
 
     def _update(self) -> None:
         (self._offloaded or self._optimizer).step()

@@ -1,7 +1,7 @@
 """A back end as the rest of a run sees it: whole steps and whole lists of groups, however many processes there are."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import torch
@@ -39,11 +39,9 @@ class Runner:
             if not self.setup.shrink(list(groups), may_checkpoint=False):
                 raise torch.OutOfMemoryError("out of memory in a pass of one example")
 
-    @contextmanager
-    def generating(self) -> Iterator[None]:
+    def generating(self) -> AbstractContextManager[None]:
         """The model can be used directly meanwhile, if every process gives it the same prompts."""
-        with self.backend.parked(weights=False):
-            yield
+        return self.backend.parked(weights=False)
 
     def _read(self, groups: Sequence[Group]) -> list[Tensor]:
         # Copies, by whose identity each group is known again in whichever pass it lands.

@@ -24,6 +24,11 @@ _FIRST_FP16_SCALE = 2.0**16
 _SCALE_GROWTH_STEPS = 2000
 
 
+def clipping_factor(norm: float, limit: float) -> float:
+    """As `clip_grad_norm_` has it. A limit of 0 means none."""
+    return min(1.0, limit / (norm + 1e-6)) if limit else 1.0
+
+
 class DataParallel:
     """What all back ends that run the scorer itself have in common. Each process works on its own examples."""
 
@@ -57,8 +62,8 @@ class DataParallel:
         self._module.train()
         factor = self.loss_scale * self.replicas / denominator  # every back end averages over the processes
         totals: list[Tensor] = []
-        for own in passes:
-            with self._accumulating(last=len(totals) + 1 == len(passes)):
+        for number, own in enumerate(passes, 1):
+            with self._accumulating(last=number == len(passes)):
                 shelf = self._activation_shelf
                 with offloading_activations(shelf) if shelf else nullcontext():
                     sums = loss(self._module(own.batch), own.batch).reshape(-1) * own.weight
@@ -89,8 +94,7 @@ class TorchUpdate(DataParallel):
             self._steps_since_overflow = 0
 
         if finite := math.isfinite(total) and math.isfinite(norm):
-            limit = self._settings.max_grad_norm
-            if (factor := (min(1.0, limit / (norm + 1e-6)) if limit else 1.0) / self.loss_scale) != 1:
+            if (factor := clipping_factor(norm, self._settings.max_grad_norm) / self.loss_scale) != 1:
                 torch._foreach_mul_(self._gradients(), factor)
             self._set_rates(rate_factor)
             self._update()

@@ -40,9 +40,8 @@ class Zero(DataParallel):
         super().__init__(scorer, groups, settings, team)
         units = {**{block: block for block in blocks}, scorer.head: scorer} if self._shards_weights else {}
         with _gathered_as_wholes(deepspeed, units):
-            self._engine = self._module = deepspeed.initialize(model=scorer, optimizer=self._optimizer, config=config)[
-                0
-            ]
+            self._engine, *_ = deepspeed.initialize(model=scorer, optimizer=self._optimizer, config=config)
+        self._module = self._engine
         self._state_is_linked = False
         if scorer.dtype != torch.float32:  # DeepSpeed made its fp32 copies from the rounded weights
             for name in (name for group in groups for name in group.names):
@@ -78,11 +77,11 @@ class Zero(DataParallel):
         if not state:
             return
         # ZeRO has one step counter for many parameters. They differ only where some went unused.
-        model = max((state[name] for name in state), key=lambda own: float(own.get("step", 0)))
+        most_stepped = max((state[name] for name in state), key=lambda own: float(own.get("step", 0)))
         for flat in self._flat_weights():
             self._optimizer.state[flat] = {
                 key: torch.zeros_like(flat) if key != "step" else value.to(flat.device, copy=True)
-                for key, value in model.items()
+                for key, value in most_stepped.items()
             }
         self._link_state()
         for name in state:
@@ -109,11 +108,15 @@ class Zero(DataParallel):
         utils = self._library.utils
         if self._shards_weights:  # its setters want a length that the processes divide
             whole = torch.nn.functional.pad(whole.flatten(), (0, -whole.numel() % self._team.size))
-            own = whole.chunk(self._team.size)[self._team.rank]
-            setters, value = (utils.safe_set_local_fp32_param, utils.safe_set_local_optimizer_state), own
+            value = whole.chunk(self._team.size)[self._team.rank]
+            set_weight, set_state = utils.safe_set_local_fp32_param, utils.safe_set_local_optimizer_state
         else:
-            setters, value = (utils.safe_set_full_fp32_param, utils.safe_set_full_optimizer_state), whole
-        setters[1](parameter, value, key) if key else setters[0](parameter, value)
+            value = whole
+            set_weight, set_state = utils.safe_set_full_fp32_param, utils.safe_set_full_optimizer_state
+        if key:
+            set_state(parameter, value, key)
+        else:
+            set_weight(parameter, value)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from tuneboard.backends.megatron.pipeline import fill_pipeline
 from tuneboard.backends.megatron.shards import Shards
 from tuneboard.backends.megatron.supported import check_model
 from tuneboard.backends.source import WeightSource
+from tuneboard.backends.stepping import clipping_factor
 from tuneboard.backends.team import Team
 from tuneboard.config import scaling
 from tuneboard.config.schema import Settings
@@ -88,8 +89,8 @@ class Megatron:
         norm = math.sqrt(sum(square for _, square in reports))
 
         if finite := math.isfinite(total) and math.isfinite(norm):
-            if (limit := self._settings.max_grad_norm) and limit < norm + 1e-6:
-                gradients.mul_(limit / (norm + 1e-6))
+            if (factor := clipping_factor(norm, self._settings.max_grad_norm)) != 1:
+                gradients.mul_(factor)
             for group, rate in zip(self._optimizer.param_groups, self._full_rates, strict=True):
                 group["lr"] = rate * rate_factor
             self._optimizer.step()

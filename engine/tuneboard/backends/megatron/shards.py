@@ -43,7 +43,7 @@ class Shards(nn.Module):
             if spot.target in held and (shard := _cut(whole, name, spot, held[spot.target], stage)).master.numel():
                 self._shards[name] = shard
         self.masters = {name: shard.master for name, shard in self._shards.items()}
-        self._registered = nn.ParameterList(self.masters.values())
+        self._registered = nn.ParameterList(self.masters.values())  # so that parking finds them
 
         by_fused = defaultdict(list)
         for shard in self._shards.values():
