@@ -15,7 +15,7 @@ from tuneboard.backends.interface import OptimizerState
 from tuneboard.backends.runner import Runner
 from tuneboard.backends.team import Team
 from tuneboard.checkpoint.shards import StoredState, plan_files, write_files
-from tuneboard.checkpoint.weights import PREDICTORS, save_weights, trained_sizes
+from tuneboard.checkpoint.weights import PREDICTOR_FILES, save_weights, trained_sizes
 from tuneboard.data.render import Renderer
 from tuneboard.messages import InputError, Message
 from tuneboard.runs.run import Run
@@ -58,7 +58,8 @@ class Checkpoint:
         return StoredState(sorted(self.folder.glob(f"{_OPTIMIZER}*.safetensors")))
 
     def model_files(self) -> list[Path]:
-        return [path for path in self.folder.iterdir() if not path.name.startswith((_MANIFEST, _OPTIMIZER, PREDICTORS))]
+        only_for_resuming = (_MANIFEST, _OPTIMIZER, PREDICTOR_FILES)
+        return [path for path in self.folder.iterdir() if not path.name.startswith(only_for_resuming)]
 
 
 def save(run: Run, position: Position, runner: Runner, renderer: Renderer, sparing: bool) -> None:
@@ -95,7 +96,8 @@ def save(run: Run, position: Position, runner: Runner, renderer: Renderer, spari
 
 def prune(run: Run, limit: int | None, every: int, protected: int | None) -> None:
     steps = list(run.checkpoints())
-    doomed = {*[step for step in steps if step % every][:-_UNSCHEDULED_KEPT], *(steps[:-limit] if limit else ())}
+    unscheduled = [step for step in steps if step % every]
+    doomed = {*unscheduled[:-_UNSCHEDULED_KEPT], *(steps[:-limit] if limit else ())}
     for step in doomed - {protected}:
         # Renamed first, so that being killed here leaves no half of a checkpoint.
         discarded = run.path / ".checkpoint.discarded"

@@ -1,7 +1,6 @@
 """Trained weights on disk, in the plain formats of peft and transformers."""
 
 import copy
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,15 @@ from transformers.core_model_loading import revert_weight_conversion
 from transformers.dynamic_module_utils import custom_object_save
 
 from tuneboard import files
+from tuneboard.backends.megatron.predictors import PREDICTORS
 from tuneboard.backends.runner import Runner
 from tuneboard.checkpoint.adapter_files import restore_adapter, save_adapter
 from tuneboard.checkpoint.shards import plan_files, write_files
 from tuneboard.data.render import Renderer
 from tuneboard.model.loading import unwrap
 
-#: Multi-token prediction's layers, which transformers does not know and the result does not need.
-PREDICTORS = "predictors"
+#: They hold multi-token prediction's layers, which transformers does not know and the result does not need.
+PREDICTOR_FILES = "predictors"
 
 
 def save_weights(runner: Runner, renderer: Renderer, folder: Path, sparing: bool) -> None:
@@ -50,7 +50,7 @@ def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
         return
     # Through transformers, which renames and stacks some tensors between disk and memory.
     stored = type(model).from_pretrained(folder, dtype=torch.float32).state_dict()
-    for path in folder.glob(f"{PREDICTORS}*.safetensors"):
+    for path in folder.glob(f"{PREDICTOR_FILES}*.safetensors"):
         stored.update(load_file(path))
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
@@ -66,14 +66,14 @@ def _save_model(runner: Runner, folder: Path, sparing: bool) -> None:
     stored_names = set(model.state_dict())
     buffers = {name: buffer for name, buffer in model.named_buffers() if name in stored_names}
     sizes = {name: 4 * _elements(tensor) for name, tensor in (*model.named_parameters(), *buffers.items())}
-    predictors = {name: sizes.pop(name) for name in list(sizes) if name.startswith("mtp.")}
+    predictors = {name: sizes.pop(name) for name in list(sizes) if name.startswith(f"{PREDICTORS}.")}
     plan = plan_files(sizes, "model", team, sparing)
 
     def gather(name: str) -> dict[str, torch.Tensor]:
         return {name: buffers[name] if name in buffers else runner.backend.weight(name)}
 
     if predictors:
-        write_files(folder, plan_files(predictors, PREDICTORS, team, sparing), gather, team)
+        write_files(folder, plan_files(predictors, PREDICTOR_FILES, team, sparing), gather, team)
     places = write_files(folder, plan, gather, team, partial(revert_weight_conversion, model))
     if not team.leads:
         return
@@ -90,22 +90,6 @@ def _save_model(runner: Runner, folder: Path, sparing: bool) -> None:
     if model.is_remote_code():
         custom_object_save(model, folder, config=config)
     config.save_pretrained(folder)
-
-
-def copy_weights(paths: list[Path], folder: Path) -> None:
-    """The file that makes a folder look like a model comes last, so that a part of one is never loaded."""
-    markers = ("config.json", "adapter_config.json")
-    # An earlier result may have been split into other files, and transformers would prefer a lone one.
-    for outdated in (*(folder / marker for marker in markers), *folder.glob("model*.safetensors*")):
-        outdated.unlink(missing_ok=True)
-    for path in sorted(paths, key=lambda path: path.name in markers):
-        draft = folder / f".{path.name}.draft"
-        try:
-            shutil.copytree(path, draft) if path.is_dir() else shutil.copyfile(path, draft)
-            shutil.rmtree(folder / path.name, ignore_errors=True)
-            draft.replace(folder / path.name)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
 
 
 def _generation_config(model: Any, stop_ids: list[int]) -> Any:

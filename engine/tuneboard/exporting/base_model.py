@@ -69,6 +69,7 @@ class BaseModel:
         pinned = f", revision={self.source['revision']!r}" if self.source.get("revision", "main") != "main" else ""
         bits = ", ".join(f"{key}={value!r}" for key, value in self.quantization.items())
         quantized = f", quantization_config=transformers.BitsAndBytesConfig({bits})" if bits else ""
+        generation = f"transformers.GenerationConfig.from_pretrained({location!r})"
         lines = [
             "import peft, transformers",
             f"name = peft.PeftConfig.from_pretrained({location!r}).base_model_name_or_path",
@@ -76,9 +77,7 @@ class BaseModel:
             f"config.get_text_config().update({self._config_changes()!r})" if self._config_changes() else "",
             f"base = transformers.{self.loader}.from_pretrained(name{pinned}, config=config{quantized})",
             f"base.resize_token_embeddings({self.vocabulary}, mean_resizing=False)" if self.vocabulary else "",
-            ""
-            if self.labels
-            else f"base.generation_config = transformers.GenerationConfig.from_pretrained({location!r})",
+            "" if self.labels else f"base.generation_config = {generation}",
             f"model = peft.PeftModel.from_pretrained(base, {location!r})",
             f"tokenizer = transformers.AutoTokenizer.from_pretrained({location!r})",
         ]

@@ -11,8 +11,8 @@ from tuneboard.exporting import hub
 from tuneboard.exporting.card import model_card
 from tuneboard.exporting.verification import Verdict, verify_in_new_process
 from tuneboard.exporting.writing import Writer, Written, gguf_name
-from tuneboard.messages import ExplainedError, InputError, Message
-from tuneboard.model.hardware import is_out_of_memory
+from tuneboard.messages import InputError, Message
+from tuneboard.model.hardware import explaining_out_of_memory
 from tuneboard.runs.exports import check_export, own_draft, remove_dead_drafts
 from tuneboard.runs.trained import Trained
 
@@ -34,14 +34,11 @@ def export_run(trained: Trained, options: ExportOptions, tell: Tell, verify: Ver
     try:
         _make_folders(target, folder, scratch)
         tell(phase="writing")
-        written = writer.write(folder, scratch)
-        notices = _verify(written, trained, options, folder, scratch, tell, verify)
+        with explaining_out_of_memory("export.out_of_memory"):
+            written = writer.write(folder, scratch)
+            notices = _verify(written, trained, options, folder, scratch, tell, verify)
         files.write_text(folder / "README.md", model_card(trained, options, notices, written.base))
         _publish(folder, target)
-    except Exception as error:
-        if is_out_of_memory(error):
-            raise ExplainedError("export.out_of_memory") from error
-        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     tell(written=True)

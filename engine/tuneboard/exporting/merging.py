@@ -57,9 +57,8 @@ def merge(model: Any, dtype: torch.dtype) -> Any:
         if isinstance(layer, BaseTunerLayer):
             layer.get_base_layer().float()
             layer.merge()
-            if (
-                layer.base_layer is layer.get_base_layer()
-            ):  # stacked experts lie under a layer for each of their weights
+            # Stacked experts lie under a layer for each of their weights, and are rounded after the innermost.
+            if layer.base_layer is layer.get_base_layer():
                 layer.base_layer.to(dtype)
     with warnings.catch_warnings(action="ignore"):  # that all is merged already
         plain = model.merge_and_unload()  # a bare `unload` would drop the fully trained modules

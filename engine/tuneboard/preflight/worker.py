@@ -39,7 +39,10 @@ class _Worker:
             request = self._parent.requests.get()
             self._number = request["number"]
             try:
-                (self._send_groups if request.get("only_groups") else self._answer)(request)
+                if request.get("only_groups"):
+                    self._send_groups(request)
+                else:
+                    self._answer(request)
             except _Superseded:
                 pass
             except ExplainedError as error:

@@ -37,7 +37,7 @@ def launch(settings: scaling.Scaling, run_folder: Path | None) -> Message | None
     try:
         torchrun.run(torchrun.parse_args([f"--nproc-per-node={processes}", *options, "--no-python", *command]))
     except ChildFailedError as error:
-        _, first = error.get_first_failure()
+        first_rank, first = error.get_first_failure()
         # torchrun ends the others with SIGTERM, so any other signal came from outside.
         killed = {
             rank: own for rank, own in error.failures.items() if own.exitcode < 0 and -own.exitcode != signal.SIGTERM
@@ -45,7 +45,7 @@ def launch(settings: scaling.Scaling, run_folder: Path | None) -> Message | None
         if killed:
             rank = min(killed, key=lambda rank: killed[rank].timestamp)
             return Message("ranks.killed", rank=rank, signal=killed[rank].signal_name())
-        return Message("ranks.exited", rank=error.get_first_failure()[0], code=first.exitcode)
+        return Message("ranks.exited", rank=first_rank, code=first.exitcode)
     except Exception as error:
         return Message("ranks.not_started", reason=f"{type(error).__name__}: {first_line(error)}")
     return None

@@ -1,11 +1,13 @@
 """The model that a run leaves at the top of its folder, and the check that it is the one that was trained."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import torch
 
 from tuneboard.checkpoint import store
 from tuneboard.checkpoint.store import Position
-from tuneboard.checkpoint.weights import copy_weights
 from tuneboard.config.resolve import with_weights
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples
@@ -40,7 +42,26 @@ def publish(settings: Settings, position: Position, train: Examples, device: tor
             raise ExplainedError(
                 "checkpoint.reloads_otherwise", name=f"checkpoint-{step}", difference=f"{difference:.2g}"
             )
-    copy_weights(checkpoint.model_files(), reporter.run.path)
+    _copy_model(checkpoint.model_files(), reporter.run.path)
     if step != position.step:
         reporter.notice(Message("checkpoint.best_kept", step=step))
     return step
+
+
+def _copy_model(paths: list[Path], folder: Path) -> None:
+    """The file that makes a folder look like a model comes last, so that a part of one is never loaded."""
+    markers = ("config.json", "adapter_config.json")
+    # An earlier result may have been split into other files, and transformers would prefer a lone one.
+    for outdated in (*(folder / marker for marker in markers), *folder.glob("model*.safetensors*")):
+        outdated.unlink(missing_ok=True)
+    for path in sorted(paths, key=lambda path: path.name in markers):
+        draft = folder / f".{path.name}.draft"
+        try:
+            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, draft)
+            shutil.rmtree(folder / path.name, ignore_errors=True)
+            draft.replace(folder / path.name)
+        finally:
+            if draft.is_dir():
+                shutil.rmtree(draft, ignore_errors=True)
+            else:
+                draft.unlink(missing_ok=True)
