@@ -392,7 +392,7 @@ scores:
   predictions: "Answers, {shown} of {total}"
   prompt: "Prompt"
   label: "Expected"
-  none: "There are no scores, because no rows were held out. Set a held-out share under Data."
+  none: "There are no scores, because no rows were held out. Set a held-out share under More settings, in Data."
 
 command:
   webui: "Serve the dashboard."
@@ -473,7 +473,7 @@ page:
   no_config_name: "Pick or type a config's name first."
   saved: "Saved {path}."
   loaded: "Loaded {path}."
-  remote_code_off: "These settings ask to run the model's own code. That stays off until you tick it under Method details."
+  remote_code_off: "These settings ask to run the model's own code. That stays off until you tick it under More settings, in Model details."
   bad_config: "{path} was not loaded. {reason}"
   file_error: "A file could not be read or written: {reason}"
   command: "Command"
@@ -487,6 +487,11 @@ page:
   node_commands: "On each machine"
   sbatch: "Slurm script"
   tools_tab: "Tools"
+  settings: "More settings"
+  data_settings: "What it learns from"
+  model_settings: "What is trained"
+  training_settings: "How it learns"
+  running_settings: "Where it runs"
 
 view:
   empty_title: "No run yet"
@@ -515,6 +520,8 @@ view:
   lr: "Learning rate"
   grad_norm: "Gradient norm"
   log: "Log"
+  progress: "Progress"
+  resume_help: "Fill in what should change, then click Resume."
 
 runs:
   none: "There are no runs yet."
@@ -707,7 +714,7 @@ data_tab:
   previous: "Previous"
   next: "Next"
   number: "Example number"
-  choose_columns: "It is not clear which column of {file} is which. {cause} Choose the prompt and the answer on the left."
+  choose_columns: "It is not clear which column of {file} is which. {cause} Choose the prompt and the answer under Columns."
   role:
     prompt: "Prompt"
     response: "Answer"
@@ -1090,7 +1097,6 @@ reshard:
   empty: "Split a Meta checkpoint over another number of ranks, make a Meta download ready for fine-tuning, or send a tuned model back. The new folder appears only when it is whole."
   checking: "Checking the shards"
   written: "{percent}% done"
-  bytes: "Bytes"
   done: "Wrote {path}"
   aborted: "The resharding was aborted, and left nothing behind."
   busy: "Another resharding is running. Wait for it, or abort it."

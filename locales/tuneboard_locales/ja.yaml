@@ -393,7 +393,7 @@ scores:
   predictions: "回答 ({total} 件中 {shown} 件)"
   prompt: "プロンプト"
   label: "正解"
-  none: "検証データがないため、スコアはありません。「データ」で検証データの割合を設定してください。"
+  none: "検証データがないため、スコアはありません。「詳細設定」の「データ」で検証データの割合を設定してください。"
 
 command:
   webui: "ダッシュボードを起動します。"
@@ -474,7 +474,7 @@ page:
   no_config_name: "先に設定ファイル名を選択または入力してください。"
   saved: "{path} を保存しました。"
   loaded: "{path} を読み込みました。"
-  remote_code_off: "この設定はモデル独自のコードの実行を求めています。「手法の詳細」でオンにするまでは実行しません。"
+  remote_code_off: "この設定はモデル独自のコードの実行を求めています。「詳細設定」の「モデルの詳細」でオンにするまでは実行しません。"
   bad_config: "{path} を読み込めませんでした。{reason}"
   file_error: "ファイルを読み書きできませんでした: {reason}"
   command: "コマンド"
@@ -488,6 +488,11 @@ page:
   node_commands: "各マシンで実行"
   sbatch: "Slurm スクリプト"
   tools_tab: "ツール"
+  settings: "詳細設定"
+  data_settings: "学習に使うデータ"
+  model_settings: "学習する対象"
+  training_settings: "学習のしかた"
+  running_settings: "実行する環境"
 
 view:
   empty_title: "ランはまだありません"
@@ -516,6 +521,8 @@ view:
   lr: "学習率"
   grad_norm: "勾配ノルム"
   log: "ログ"
+  progress: "進捗"
+  resume_help: "変更する項目を入力して、「再開」をクリックしてください。"
 
 runs:
   none: "ランはまだありません。"
@@ -708,7 +715,7 @@ data_tab:
   previous: "前へ"
   next: "次へ"
   number: "サンプル番号"
-  choose_columns: "{file} の列の役割を判別できません。{cause}左側でプロンプトと回答を選んでください。"
+  choose_columns: "{file} の列の役割を判別できません。{cause}列の欄でプロンプトと回答を選んでください。"
   role:
     prompt: "プロンプト"
     response: "回答"
@@ -1091,7 +1098,6 @@ reshard:
   empty: "Meta のチェックポイントを別のランク数に分割し直したり、Meta の配布モデルをファインチューニング用に変換したり、学習後のモデルを元の形式に戻したりできます。新しいフォルダーは完成してから現れます。"
   checking: "シャードを確認中"
   written: "{percent}% 完了"
-  bytes: "バイト数"
   done: "{path} に書き出しました"
   aborted: "リシャードを中止しました。ファイルは残っていません。"
   busy: "別のリシャードが実行中です。終了を待つか、中止してください。"

@@ -393,7 +393,7 @@ scores:
   predictions: "답변 {total}개 중 {shown}개"
   prompt: "프롬프트"
   label: "정답"
-  none: "홀드아웃 행이 없어 점수가 없습니다. '데이터'에서 홀드아웃 비율을 설정하세요."
+  none: "홀드아웃 행이 없어 점수가 없습니다. '추가 설정'의 '데이터'에서 홀드아웃 비율을 설정하세요."
 
 command:
   webui: "대시보드를 띄웁니다."
@@ -474,7 +474,7 @@ page:
   no_config_name: "먼저 설정 파일 이름을 고르거나 입력하세요."
   saved: "{path} 파일을 저장했습니다."
   loaded: "{path} 파일을 불러왔습니다."
-  remote_code_off: "이 설정은 모델 자체 코드의 실행을 요청합니다. '방식 세부 설정'에서 직접 켜기 전까지는 꺼져 있습니다."
+  remote_code_off: "이 설정은 모델 자체 코드의 실행을 요청합니다. '추가 설정'의 '모델 세부 설정'에서 직접 켜기 전까지는 꺼져 있습니다."
   bad_config: "{path} 파일을 불러오지 못했습니다. {reason}"
   file_error: "파일을 읽거나 쓸 수 없습니다: {reason}"
   command: "명령"
@@ -488,6 +488,11 @@ page:
   node_commands: "머신별 명령"
   sbatch: "Slurm 스크립트"
   tools_tab: "도구"
+  settings: "추가 설정"
+  data_settings: "학습할 데이터"
+  model_settings: "학습 대상"
+  training_settings: "학습 방법"
+  running_settings: "실행 환경"
 
 view:
   empty_title: "아직 실행이 없습니다"
@@ -516,6 +521,8 @@ view:
   lr: "학습률"
   grad_norm: "그래디언트 노름"
   log: "로그"
+  progress: "진행률"
+  resume_help: "바꿀 항목을 입력한 다음 ‘재개’ 버튼을 누르세요."
 
 runs:
   none: "아직 실행이 없습니다."
@@ -708,7 +715,7 @@ data_tab:
   previous: "이전"
   next: "다음"
   number: "예제 번호"
-  choose_columns: "{file}에서 각 열의 역할을 알 수 없습니다. {cause} 왼쪽에서 프롬프트와 답변을 선택하세요."
+  choose_columns: "{file}에서 각 열의 역할을 알 수 없습니다. {cause} 열 목록에서 프롬프트와 답변을 선택하세요."
   role:
     prompt: "프롬프트"
     response: "답변"
@@ -1091,7 +1098,6 @@ reshard:
   empty: "Meta 체크포인트를 다른 랭크 수로 나누거나, Meta에서 받은 모델을 파인튜닝용으로 변환하거나, 튜닝 모델을 Meta 형식으로 되돌립니다. 새 폴더는 완성된 뒤에만 나타납니다."
   checking: "샤드 검사 중"
   written: "{percent}% 완료"
-  bytes: "바이트"
   done: "{path}에 저장했습니다"
   aborted: "리샤딩을 강제 종료했으며 남은 파일은 없습니다."
   busy: "다른 리샤딩이 진행 중입니다. 기다리거나 강제 종료하세요."

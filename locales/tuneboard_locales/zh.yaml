@@ -393,7 +393,7 @@ scores:
   predictions: "回答（显示 {shown} 条，共 {total} 条）"
   prompt: "提示"
   label: "参考回答"
-  none: "没有留出任何数据，因此没有评分。请在“数据”中设置留出比例。"
+  none: "没有留出任何数据，因此没有评分。请在“更多设置”的“数据”中设置留出比例。"
 
 command:
   webui: "启动面板。"
@@ -474,7 +474,7 @@ page:
   no_config_name: "请先选择或输入配置名称。"
   saved: "已保存 {path}。"
   loaded: "已载入 {path}。"
-  remote_code_off: "这些设置要求运行模型自带的代码。在你于“方法细节”中勾选之前，它保持关闭。"
+  remote_code_off: "这些设置要求运行模型自带的代码。在你于“更多设置”的“模型详情”中勾选之前，它保持关闭。"
   bad_config: "未能载入 {path}。{reason}"
   file_error: "无法读写文件：{reason}"
   command: "命令"
@@ -488,6 +488,11 @@ page:
   node_commands: "在每台机器上"
   sbatch: "Slurm 脚本"
   tools_tab: "工具"
+  settings: "更多设置"
+  data_settings: "学习的数据"
+  model_settings: "训练的对象"
+  training_settings: "学习的方式"
+  running_settings: "运行的环境"
 
 view:
   empty_title: "还没有任务"
@@ -516,6 +521,8 @@ view:
   lr: "学习率"
   grad_norm: "梯度范数"
   log: "日志"
+  progress: "进度"
+  resume_help: "填写需要更改的项，然后点击“恢复”。"
 
 runs:
   none: "还没有任务。"
@@ -708,7 +715,7 @@ data_tab:
   previous: "上一个"
   next: "下一个"
   number: "样本编号"
-  choose_columns: "无法确定 {file} 各列的用途。{cause}请在左侧选择提示列和回答列。"
+  choose_columns: "无法确定 {file} 各列的用途。{cause}请选择提示列和回答列。"
   role:
     prompt: "提示"
     response: "回答"
@@ -1091,7 +1098,6 @@ reshard:
   empty: "把 Meta 检查点按新的 rank 数切分，把下载的 Meta 模型转换成可微调的格式，或把微调后的模型转换回去。新文件夹完整写入后才会出现。"
   checking: "正在检查分片"
   written: "已完成 {percent}%"
-  bytes: "字节"
   done: "已写入 {path}"
   aborted: "重新分片已中止，没有留下任何文件。"
   busy: "另一个重新分片正在进行。请等待或中止它。"

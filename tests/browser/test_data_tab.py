@@ -1,15 +1,14 @@
 import json
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import SCREENSHOTS
 from tests.support import tiny
 from tests.support.dashboard import RUN_TIMEOUT, enter, expect_status, field, open_page, open_tab, pick, unfold
 from tuneboard.runs import store
 from tuneboard.runs.submit import settings_of
 
-SCREENSHOTS = Path(__file__).parent / "screenshots"
 MARKUP = "<img src=x onerror=window.hacked=1> {{7*7}} ${1}"
 
 

@@ -1,16 +1,14 @@
 """A newcomer's whole path, counted, and the page in its other sizes and languages."""
 
-from pathlib import Path
-
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import SCREENSHOTS
 from tests.support import tiny
 from tests.support.dashboard import RUN_TIMEOUT, expect_status, field, open_page, pick, unfold
 from tuneboard.config import user
 from tuneboard_locales import languages, translate
 
-SCREENSHOTS = Path(__file__).parent / "screenshots"
 COUNT_CLICKS = "window.clicks = 0; addEventListener('pointerdown', () => window.clicks++, true)"
 
 

@@ -1,10 +1,7 @@
-from pathlib import Path
-
 from playwright.sync_api import expect
 
+from tests.browser.conftest import SCREENSHOTS
 from tests.support.dashboard import RUN_TIMEOUT, enter, field, open_page, unfold
-
-SCREENSHOTS = Path(__file__).parent / "screenshots"
 
 
 def test_the_groups_follow_the_form_before_launch(page, dashboard, tiny_model):

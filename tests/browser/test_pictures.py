@@ -1,14 +1,11 @@
-from pathlib import Path
-
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.conftest import SCREENSHOTS
 from tests.support import seeing
 from tests.support.dashboard import RUN_TIMEOUT, enter, field, open_page, open_tab, unfold
 from tests.support.shipping import finished
 from tests.support.shipping_tabs import ask
-
-SCREENSHOTS = Path(__file__).parent / "screenshots"
 
 
 def choose(page, control, paths):

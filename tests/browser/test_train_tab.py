@@ -53,9 +53,11 @@ def test_one_click_trains_the_real_example_and_shows_its_scores(dashboard, page)
     assert psutil.Process(dashboard.process.pid).memory_info().rss < 295 * 2**20
 
 
-def test_abort_leaves_no_process(job, dashboard, page):
+def test_a_narrow_page_shows_the_run_that_it_starts_and_abort_leaves_no_process(job, dashboard, page):
+    page.set_viewport_size({"width": 420, "height": 800})
     fill_in_a_long_run(open_page(page, dashboard), job)
     run = start(page)
+    expect(page.locator("#train-status")).to_be_in_viewport()
     wait_for_step(run)
     assert (submit.settings_of(run).dataset, submit.settings_of(run).eval_dataset) == (("chats.jsonl",), ())
     tree = process_tree(run)
@@ -143,6 +145,8 @@ def test_configs_save_and_load_and_the_preview_gives_the_same_settings(dashboard
     page.locator("#page-load").click()
     expect(field(page, "default_system")).to_have_value(system)
     expect(page.locator("#config-note")).to_contain_text("stays off")
+    expect(page.locator("#config-note")).to_contain_text("in Model details")
+    expect(page.locator("#section-model #trust_remote_code")).to_be_visible()
     expect(field(page, "trust_remote_code")).not_to_be_checked()
 
     expect(field(page, "lora_rank")).to_be_visible()

@@ -45,9 +45,18 @@ def open_page(page, dashboard):
 
 
 def unfold(page, name):
+    if name.startswith("section-"):
+        unfold(page, "page-settings")
     button = page.locator(f"#{name} > button")
     if "open" not in button.get_attribute("class").split():
         button.click()
+        _wait_for_fields(page, f"#{name} > [data-testid=accordion-content]")
+
+
+def _wait_for_fields(page, place):
+    """Two frames after it first draws a fold or a tab, Gradio sets its values again. No person types that fast."""
+    page.locator(f"{place} :is(input, textarea, button, p):visible").first.wait_for()
+    page.evaluate("async () => { for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame) }")
 
 
 def field(page, key):
@@ -69,6 +78,7 @@ def pick(page, key, option):
 
 def open_tab(page, name):
     page.get_by_role("tab", name=name, exact=True).click()
+    _wait_for_fields(page, "[role=tabpanel]")
 
 
 def expect_status(page, status, view="train"):

@@ -1,16 +1,15 @@
 """A finished run's answers, a page at a time."""
 
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
 import gradio as gr
 
 from tuneboard import files
-from tuneboard.config import workspace
 from tuneboard.runs.predictions import CHANGES, predictions_file, read_page, write_csv
 from tuneboard.runs.run import Run
 from tuneboard_locales import translate
+from tuneboard_webui import places
 from tuneboard_webui.markup import say
 from tuneboard_webui.page import Inputs, Label, Page, Updates
 from tuneboard_webui.score_markup import answers_table
@@ -24,7 +23,7 @@ class AnswerBrowser:
         self._run = gr.State(None)
         self._start = gr.State(0)
         # The style sheet hides this while it has no table.
-        with gr.Column(elem_id="answer-browser"):
+        with gr.Column(elem_id="answer-browser", elem_classes="stack"):
             with gr.Row(elem_classes="filters"):
                 labels: dict[str, Label] = {"label": "evaluate.show", "choices": _filters}
                 self._change = page.make(gr.Radio, labels, value=_ALL, container=False, elem_id="answer-filter")
@@ -88,7 +87,7 @@ class AnswerBrowser:
         if not (run := inputs[self._run]):
             return {}
         path, change = self._selection(inputs)
-        target = workspace.cache() / "served" / uuid.uuid4().hex / f"{run.name}-{change or _ALL}.csv"
+        target = places.new_download() / f"{run.name}-{change or _ALL}.csv"
         return {self._file: gr.update(value=str(write_csv(path, change, target)), visible=True), self._note: ""}
 
 

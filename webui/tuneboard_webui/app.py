@@ -9,8 +9,8 @@ from tuneboard_webui.chat_tab import ChatTab
 from tuneboard_webui.data_tab import DataTab
 from tuneboard_webui.evaluate_tab import EvaluateTab
 from tuneboard_webui.export_tab import ExportTab
-from tuneboard_webui.form import remember
 from tuneboard_webui.page import Inputs, Page, Updates
+from tuneboard_webui.remembering import remember
 from tuneboard_webui.runs_tab import RunsTab
 from tuneboard_webui.tools_tab import ToolsTab
 from tuneboard_webui.train_tab import TrainTab
@@ -23,7 +23,7 @@ def build_app() -> gr.Blocks:
     with gr.Blocks(title="Tuneboard", analytics_enabled=False, fill_width=True, delete_cache=served_files_kept) as app:
         page = Page(app, user.load().lang)
         with gr.Row(elem_id="header"):
-            page.make(gr.HTML, {"value": _heading}, elem_classes="tb", apply_default_css=False, js_on_load=None)
+            page.fixed_text("title", "page.tagline", '<h1>Tuneboard</h1><span class="quiet">{}</span>')
             page.language.render()
         note = page.html("page-note")
         with gr.Tabs() as page.tabs:
@@ -52,7 +52,3 @@ def build_app() -> gr.Blocks:
         page.on([page.language.input], lambda language, _: remember(language, lang=language), latest_only=True)
         page.finish()
     return app
-
-
-def _heading(language: str) -> str:
-    return f'<h1>Tuneboard</h1><span class="quiet">{markup.say("page.tagline", language)}</span>'

@@ -46,8 +46,13 @@ def chart(title: str, lines: Sequence[Line], last_step: float = 0, width: int = 
         circles = "".join(f'<circle cx="{x(step)}" cy="{y(value)}" r="3"/>' for step, value in dots)
         parts.append(f'<g class="colour{line.colour % COLOURS}"><polyline points="{path}"/>{circles}</g>')
     legend = "".join(f'<span class="key colour{v.colour % COLOURS}">{text(v.name)}</span>' for v in lines if v.name)
-    drawing = f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{text(title)}">{"".join(parts)}</svg>'
-    return f'<figure class="chart"><figcaption><b>{text(title)}</b>{legend}</figcaption>{drawing}</figure>'
+    return figure(title, parts, width, height, legend)
+
+
+def figure(title: str, shapes: Sequence[str], width: int, height: int, legend: str = "") -> str:
+    frame = f'viewBox="0 0 {width} {height}" style="--width:{width}" role="img" aria-label="{text(title)}"'
+    caption = f"<figcaption><b>{text(title)}</b>{legend}</figcaption>"
+    return f'<figure class="chart">{caption}<svg {frame}>{"".join(shapes)}</svg></figure>'
 
 
 def ticks(low: float, high: float) -> list[float]:

@@ -12,7 +12,7 @@ from tuneboard.messages import ExplainedError, Message
 from tuneboard.runs.attachments import kind_of, user_turn
 from tuneboard.runs.chat_session import ChatSession, Reply
 from tuneboard_webui import data_markup, markup
-from tuneboard_webui.page import Inputs, Label, Page, Updates, only_changes
+from tuneboard_webui.page import QUIET_EVENT, Inputs, Label, Page, Updates, only_changes
 from tuneboard_webui.run_options import option_field, picked
 from tuneboard_webui.run_picker import run_picker
 
@@ -30,11 +30,11 @@ class ChatTab:
         self._files = gr.State([])
         self._timer = page.timer("chat", _REFRESH_SECONDS)
         with gr.Row():
-            with gr.Column(scale=1, min_width=320, elem_classes="side-panel"):
+            with gr.Column(scale=1, min_width=320, elem_classes="stack"):
                 self._picker = run_picker(page, "chat")
                 self._fields = self._build_fields(page)
-            with gr.Column(scale=3, min_width=340, elem_classes="side-panel"):
-                self._transcript = page.html("chat-transcript")
+            with gr.Column(scale=3, min_width=340, elem_classes="stack"):
+                self._transcript = page.html("chat-transcript", value=_placeholder(page.language.value))
                 self._note = page.html("chat-note")
                 self._attached = page.html("chat-attached")
                 with gr.Row(elem_id="chat-entry"):
@@ -73,18 +73,17 @@ class ChatTab:
             self._ask,
             {page.language, self._picker, self._message, self._files, self._rounds, *self._fields.values()},
             [*state, *conversation, self._message, self._send, self._clear, self._picker, self._timer],
-            api_visibility="private",
-            show_progress="hidden",
             concurrency_limit=None,  # a second window is told that the model is busy, not left waiting
+            **QUIET_EVENT,
         )
-        triggers = [page.app.load, page.tab_by_name["chat"].select, self._timer.tick, page.language.change]
+        triggers = [page.tab_by_name["chat"].select, self._timer.tick, page.language.change]
         page.on(triggers, self._refresh, [self._sent], state, latest_only=True)
         page.on([self._attach.upload], self._add_files, [self._attach, self._files], [self._files, self._attached])
         page.on([self._stop.click], lambda *_: self._session.stop())
         page.on([self._unload.click], self._unload_model, [self._sent], state)
         page.on([self._clear.click, self._picker.change], self._start_over, outputs=conversation)
         page.on(
-            [page.app.load, page.language.change],
+            [page.language.change],
             lambda language, inputs: {self._transcript: _transcript(inputs[self._rounds], language)},
             [self._rounds],
             [self._transcript],

@@ -20,7 +20,7 @@ from tuneboard_webui.page import Inputs, Page, Updates
 class ConfigPanel:
     def __init__(self, page: Page, form: Form) -> None:
         self._form = form
-        with page.folded("page.configs"):
+        with page.folded("page.configs") as fold:
             labels = {"label": "page.config_name", "info": "page.config_help"}
             self._name = page.make(gr.Dropdown, {**labels}, value=None, allow_custom_value=True, elem_id="config-name")
             self._replace = page.make(gr.Checkbox, {"label": "page.replace_config"}, elem_id="replace-config")
@@ -28,7 +28,7 @@ class ConfigPanel:
                 load, save, reset = (page.button(f"page.{name}", min_width=80) for name in ("load", "save", "reset"))
             self._note = page.html("config-note")
         inputs = [self._name, self._replace, *form.parts]
-        page.on([page.app.load, self._name.focus], lambda *_: self._list(), outputs=[self._name])
+        page.on([fold.expand, self._name.focus], lambda *_: self._list(), outputs=[self._name])
         page.on([save.click], self._save, inputs, [self._note, self._name, self._replace], explain_in=self._note)
         page.on([load.click], self._load, inputs, [self._note, *form.parts], explain_in=self._note)
         page.on([reset.click], self._reset, inputs, [self._note, *form.parts])

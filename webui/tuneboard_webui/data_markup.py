@@ -5,8 +5,9 @@ from typing import Any
 from tuneboard.messages import Message
 from tuneboard.runs.check_report import Histogram, Report, ShownExample
 from tuneboard.runs.checker import Findings
-from tuneboard_webui.charts import ticks
-from tuneboard_webui.markup import note, say, table, text
+from tuneboard_locales import translate
+from tuneboard_webui.charts import figure, ticks
+from tuneboard_webui.markup import bar, note, say, table, text
 
 _WIDTH, _HEIGHT = 820, 130
 _MARGINS = (52, 20, 16, 22)  # left, right, top, bottom
@@ -20,7 +21,7 @@ def summary(findings: Findings, language: str) -> str:
     if not findings.busy:
         return note(error, language)
     activity = say("data_tab.reading" if findings.rows else "data_tab.starting", language, rows=f"{findings.rows:,}")
-    return f'<div class="empty"><p>{activity}</p><div class="bar busy" role="progressbar"><i></i></div></div>'
+    return f'<div class="empty"><p>{activity}</p>{bar(None, language)}</div>'
 
 
 def example(shown: ShownExample | None, language: str) -> str:
@@ -111,6 +112,4 @@ def _histogram(histogram: Histogram, language: str) -> str:
     if not beyond:
         parts.append(f'<line class="cutoff" x1="{at}" x2="{at}" y1="0" y2="{y(0)}"/>')
     parts.append(f'<text class="cutoff" x="{at - 5}" y="10" text-anchor="end">{label}</text>')
-    title = say("report.lengths", language)
-    drawing = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">{"".join(parts)}</svg>'
-    return f'<figure class="chart"><figcaption><b>{title}</b></figcaption>{drawing}</figure>'
+    return figure(translate("report.lengths", language), parts, _WIDTH, _HEIGHT)

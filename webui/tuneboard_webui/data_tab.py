@@ -31,22 +31,21 @@ class DataTab:
         self._sent = gr.State({})
         self._timer = gr.Timer(_REFRESH_SECONDS, active=False)
         with gr.Row():
-            with gr.Column(scale=1, min_width=340, elem_id="data-source"):
+            with gr.Column(scale=1, min_width=340, elem_id="data-source", elem_classes="stack"):
                 self._add_source(page)
-            with gr.Column(scale=2, min_width=340, elem_id="data-report"):
+            with gr.Column(scale=2, min_width=340, elem_id="data-report", elem_classes="stack"):
                 self._add_report(page)
         self._wire(page)
 
     def _add_source(self, page: Page) -> None:
         self._file = page.make(gr.File, {"label": "data_tab.upload"}, elem_id="data-file", height=150)
-        options = {"elem_classes": "tb", "elem_id": "data-formats", "apply_default_css": False, "js_on_load": None}
-        page.make(gr.HTML, {"value": _formats}, **options)
+        page.fixed_text("data-formats", "data_tab.formats", '<p class="quiet">{}</p>', limit=MAX_UPLOAD_MB)
         self._note = page.html("data-note")
         self._heading = page.html("data-columns")
         self._roles = {role: _role_dropdown(page, role) for role in _MAIN_ROLES}
         with gr.Row():
             self._start = page.button("data_tab.start", variant="primary", scale=2, min_width=140)
-            self._again = page.button("data_tab.again", scale=1, min_width=140)
+            self._again = page.button("data_tab.again", scale=1, min_width=160)
         with page.folded("data_tab.more_columns"):
             self._roles |= {role: _role_dropdown(page, role) for role in COLUMN_ROLES if role not in _MAIN_ROLES}
 
@@ -118,7 +117,12 @@ class DataTab:
 
     def _map(self, language: str, inputs: Inputs) -> Updates:
         chosen = {role: inputs[dropdown] for role, dropdown in self._roles.items() if inputs[dropdown]}
-        written = {self._form.widgets["columns"]: to_text(chosen)}
+        columns, checker = self._form.widgets["columns"], inputs[self._checker]
+        detected = checker.findings.columns if checker and not inputs[columns] else None
+        # A dropdown also reports `input` when the focus only passes through it.
+        if to_text(chosen) == inputs[columns] or (detected and chosen == detected.roles):
+            return {}
+        written = {columns: to_text(chosen)}
         return {**self._ask(language, {**inputs, **written}), **written}
 
     def _turning(self, step: int) -> Any:
@@ -171,7 +175,3 @@ def _role_dropdown(page: Page, role: str) -> Any:
     # With custom values allowed, a column that has gone from the file cannot block every event.
     options = {"choices": [("–", "")], "value": "", "allow_custom_value": True, "interactive": True}
     return page.make(gr.Dropdown, {"label": f"data_tab.role.{role}"}, elem_id=f"column-{role}", **options)
-
-
-def _formats(language: str) -> str:
-    return f'<p class="quiet">{markup.say("data_tab.formats", language, limit=MAX_UPLOAD_MB)}</p>'

@@ -1,17 +1,14 @@
 """What to score on the left, and its scores and answers on the right."""
 
-import contextlib
 from typing import Any
 
 import gradio as gr
 
-from tuneboard.config.datasets import dataset_names
-from tuneboard.messages import InputError
 from tuneboard.runs.evaluation import NO_BASE, OWN_BASE, latest_scores, submit_evaluation
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard_locales import translate
+from tuneboard_webui import markup, places
 from tuneboard_webui.answer_browser import AnswerBrowser
-from tuneboard_webui.markup import say
 from tuneboard_webui.page import Inputs, Label, Page, Updates
 from tuneboard_webui.run_picker import run_picker, trained_runs
 from tuneboard_webui.run_view import RunView
@@ -29,7 +26,7 @@ class EvaluateTab:
         self._page = page
         self._fields: dict[str, Any] = {}
         with gr.Row():
-            with gr.Column(scale=1, min_width=340, elem_id="evaluate-form"):
+            with gr.Column(scale=1, min_width=340, elem_id="evaluate-form", elem_classes="stack"):
                 self._model = run_picker(page, "evaluate", "evaluate.model")
                 self._add_list("eval_dataset", "dataset", multiselect=True)
                 self._add_list("against", "against", choices=_opponents(page.language.value, []), value=OWN_BASE)
@@ -40,7 +37,7 @@ class EvaluateTab:
                     for key, (label, info) in _NUMBERS.items():
                         labels: dict[str, Label] = {"label": label, "info": info}
                         self._fields[key] = page.make(gr.Textbox, labels, max_lines=1, elem_id=f"evaluate-{key}")
-            with gr.Column(scale=2, min_width=340, elem_id="evaluate-results"):
+            with gr.Column(scale=2, min_width=340, elem_id="evaluate-results", elem_classes="stack"):
                 self._empty = page.html("evaluate-empty")
                 self._view = RunView(page, "evaluate")
                 self._browser = AnswerBrowser(page)
@@ -65,9 +62,7 @@ class EvaluateTab:
         )
 
     def _list_choices(self, language: str, _: Inputs) -> Updates:
-        names = []
-        with contextlib.suppress(InputError):  # Evaluate explains it, if the file is needed at all
-            names = dataset_names("data")
+        names = places.offered_datasets()
         offered = {"eval_dataset": names, "forgetting_dataset": names, "against": _opponents(language, trained_runs())}
         return {self._fields[key]: gr.update(choices=choices) for key, choices in offered.items()}
 
@@ -86,9 +81,8 @@ class EvaluateTab:
     def _around(self, run: Run | None, language: str, inputs: Inputs) -> Updates:
         """What the tab shows besides the run's own view."""
         status = run.state().status if run and run.state_file.exists() else None
-        title, hint = say("evaluate.empty_title", language), say("evaluate.empty", language)
         return {
-            self._empty: "" if run else f'<div class="empty"><h3>{title}</h3><p>{hint}</p></div>',
+            self._empty: "" if run else markup.empty("evaluate.empty_title", "evaluate.empty", language),
             **self._browser.show(run if status == "finished" else None, language, inputs),
             self._timer: gr.update(active=status in (*ACTIVE, *RESUMABLE)),  # it may yet finish
         }

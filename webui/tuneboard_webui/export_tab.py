@@ -1,18 +1,16 @@
 """Exporting a run into the workspace's exports/ folder, one export at a time."""
 
-from pathlib import Path
 from typing import get_args
 
 import gradio as gr
 
-from tuneboard.config import workspace
 from tuneboard.config.shipping import FORMAT_OF, ExportDtype, ExportFormat, ExportOptions, GgufType, to_options
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import store
 from tuneboard.runs.exports import ExportJob
 from tuneboard_locales import translate
-from tuneboard_webui import markup
-from tuneboard_webui.job_panel import JobPanel
+from tuneboard_webui import markup, places
+from tuneboard_webui.job_panel import JobPanel, files_written, heading, progress
 from tuneboard_webui.page import Inputs, Page, Updates
 from tuneboard_webui.run_options import option_field, picked
 from tuneboard_webui.run_picker import run_picker
@@ -56,19 +54,15 @@ class ExportTab:
         options = to_options(ExportOptions, {k: v for k, v in values.items() if FORMAT_OF.get(k, chosen) == chosen})
         trained = picked(inputs[self._picker])
         name = (options.export_dir or "").strip() or _free_name(f"{trained.run.name}-{options.export_format}")
-        target = (_exports() / store.check_name(name)).resolve()
-        if not target.is_relative_to(_exports().resolve()):  # a link that leads elsewhere
+        target = (places.exports() / store.check_name(name)).resolve()
+        if not target.is_relative_to(places.exports().resolve()):  # a link that leads elsewhere
             raise InputError("export.outside", path=target)
         return ExportJob(trained, options.model_copy(update={"export_dir": str(target)}))
 
 
-def _exports() -> Path:
-    return workspace.root() / "exports"
-
-
 def _free_name(name: str) -> str:
     number = 1
-    while (_exports() / (free := f"{name}-{number}" if number > 1 else name)).exists():
+    while (places.exports() / (free := f"{name}-{number}" if number > 1 else name)).exists():
         number += 1
     return free
 
@@ -78,8 +72,8 @@ def _report(job: ExportJob, language: str) -> str:
     status = "running" if running else "aborted" if job.aborted else "failed" if job.failure else "finished"
     activity = markup.say(f"export.phase.{job.phase}", language) if running else ""
     parts = [
-        f"<header><h3>{markup.text(workspace.shorten(job.target))}</h3>{markup.badge(status, language)}</header>",
-        f'<p class="activity">{activity}</p><div class="bar endless"><i></i></div>' if running else "",
+        heading(job.target, status, language),
+        progress(activity, None, language) if running else "",
         markup.note(job.failure.message if job.failure else None, language),
         *(markup.note(n, language, "info" if n.key in _GOOD_NEWS else "warning") for n in job.notices),
     ]
@@ -88,10 +82,5 @@ def _report(job: ExportJob, language: str) -> str:
             markup.note(Message("export.upload_aborted" if job.written else "export.aborted"), language, "info")
         )
     if job.written and job.target.is_dir():
-        rows = ([markup.text(path.name), _size(path.stat().st_size)] for path in sorted(job.target.iterdir()))
-        parts.append(markup.table("files", [markup.say(f"export.{c}", language) for c in ("file", "size")], rows))
+        parts.append(files_written(job.target, language))
     return "".join(parts)
-
-
-def _size(count: int) -> str:
-    return markup.size(count) if count >= 2**20 else f"{max(1, round(count / 2**10))} KiB"

@@ -13,7 +13,7 @@ _REFRESH_SECONDS = 0.5
 #: An open panel follows these as they are typed.
 _FOLLOWED = (*SECTIONS["optimizer"].model_fields, "learning_rate")
 #: These close it, because following them could ask a hub for every half-typed name.
-_CLOSING = tuple(key for name in ("basic", "method", "model", "vision") for key in SECTIONS[name].model_fields)
+_CLOSING = ("stage", *(key for name in ("basic", "method", "model", "vision") for key in SECTIONS[name].model_fields))
 
 
 class GroupsPanel:
@@ -21,38 +21,42 @@ class GroupsPanel:
         self._page, self._form = page, form
         #: One for each page on which the panel is open.
         self._checker = gr.State(None, delete_callback=lambda checker: checker and checker.close())
+        #: The values of `_CLOSING` and `_FOLLOWED` that it was last asked about.
+        self._asked = gr.State(None)
         self._timer = gr.Timer(_REFRESH_SECONDS, active=False)
-        self._button = page.button("groups.show", size="sm")
-        self._shown = page.html("groups")
+
+    def add(self) -> None:
+        self._button = self._page.button("groups.show", size="sm")
+        self._shown = self._page.html("groups")
 
     def wire(self) -> None:
         """Call once the whole form exists."""
-        page, widgets = self._page, self._form.widgets
-        inputs, outputs = [self._checker, *self._form.parts], [self._shown, self._button, self._timer]
-        page.on([self._button.click], self._open, inputs, [*outputs, self._checker])
-        page.on([widgets[key].change for key in _FOLLOWED], self._follow, inputs, outputs, latest_only=True)
-        closing = [widgets[key].change for key in (*_CLOSING, "stage")]
-        page.on(closing, self._close, [self._checker], [*outputs, self._checker], latest_only=True)
+        page, states = self._page, [self._checker, self._asked]
+        outputs = [self._shown, self._button, self._timer]
+        page.on([self._button.click], self._ask, [*states, *self._form.parts], [*outputs, *states])
+        self._form.follow(self._follow, states, [*outputs, *states])
         page.on([self._timer.tick, page.language.change], self._draw, [self._checker], outputs)
 
-    def _open(self, language: str, inputs: Inputs) -> Updates:
-        opened = {self._checker: inputs[self._checker] or Checker()}
-        return {**self._follow(language, {**inputs, **opened}), **opened}
+    def _watched(self, inputs: Inputs) -> list[list[object]]:
+        return [[inputs[self._form.widgets[key]] for key in keys] for keys in (_CLOSING, _FOLLOWED)]
 
-    def _follow(self, language: str, inputs: Inputs) -> Updates:
-        if not (checker := inputs[self._checker]):
-            return {}
+    def _ask(self, language: str, inputs: Inputs) -> Updates:
+        checker = inputs[self._checker] or Checker()
         try:
             checker.plan_groups(self._form.settings(inputs))
         except InputError as error:
             checker.refuse(error.message, keep_child=True)
         except OSError as error:
             checker.refuse(Message("page.file_error", reason=error))
-        return self._draw(language, inputs)
+        opened = {self._checker: checker, self._asked: self._watched(inputs)}
+        return {**self._draw(language, opened), **opened}
 
-    def _close(self, language: str, inputs: Inputs) -> Updates:
-        if not (checker := inputs[self._checker]):
+    def _follow(self, language: str, inputs: Inputs) -> Updates:
+        checker, asked, watched = inputs[self._checker], inputs[self._asked], self._watched(inputs)
+        if not checker or watched == asked:
             return {}
+        if watched[0] == asked[0]:
+            return self._ask(language, inputs)
         checker.close()
         return {**self._draw(language, {self._checker: None}), self._checker: None}
 

@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from tuneboard.config import workspace
 from tuneboard.messages import InputError
 from tuneboard_webui import markup
 from tuneboard_webui.page import Inputs, Page, Updates, only_changes
@@ -30,17 +32,17 @@ class JobPanel:
         self._sent = gr.State({})
         self._timer = page.timer(tab, _REFRESH_SECONDS)
         with gr.Row():
-            with gr.Column(scale=2, min_width=340, elem_classes="side-panel"):
+            with gr.Column(scale=2, min_width=340, elem_classes="stack"):
                 inputs = [*add_fields(), self._sent]
                 self._note = page.html(f"{name}-note")
                 with gr.Row():
                     self._start = page.button(f"{name}.start", variant="primary")
                     self._abort = page.button(f"{name}.abort", variant="stop", interactive=False)
-            with gr.Column(scale=3, min_width=340, elem_classes="side-panel"):
+            with gr.Column(scale=3, min_width=340, elem_classes="stack"):
                 self._status = page.html(f"{name}-status")
 
         shown = [self._status, self._start, self._abort, self._sent]
-        triggers = [page.app.load, page.tab_by_name[tab].select, self._timer.tick, page.language.change]
+        triggers = [page.tab_by_name[tab].select, self._timer.tick, page.language.change]
         page.on(triggers, self._refresh, [self._sent], shown, latest_only=True)
         page.on([self._start.click], self._begin, inputs, [*shown, self._note, self._timer], explain_in=self._note)
         page.on([self._abort.click], self._end, [self._sent], shown)
@@ -67,5 +69,17 @@ class JobPanel:
         return only_changes(shown, self._sent, inputs)
 
     def _invitation(self, language: str) -> str:
-        title, text = (markup.say(f"{self._name}.{key}", language) for key in ("empty_title", "empty"))
-        return f'<div class="empty"><h3>{title}</h3><p class="quiet">{text}</p></div>'
+        return markup.empty(f"{self._name}.empty_title", f"{self._name}.empty", language)
+
+
+def heading(target: Path, status: str, language: str) -> str:
+    return f"<header><h3>{markup.text(workspace.shorten(target))}</h3>{markup.badge(status, language)}</header>"
+
+
+def progress(activity: str, percent: float | None, language: str) -> str:
+    return f'<p class="activity">{activity}</p>{markup.bar(percent, language)}'
+
+
+def files_written(target: Path, language: str) -> str:
+    rows = ([markup.text(path.name), markup.size(path.stat().st_size)] for path in sorted(target.glob("*")))
+    return markup.table("files", [markup.say(f"export.{column}", language) for column in ("file", "size")], rows)

@@ -1,6 +1,7 @@
 """Small pieces of HTML. Text from users and runs gets into the page only through `text`."""
 
 import html
+import math
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -28,6 +29,20 @@ def badge(status: str, language: str) -> str:
     return f'<span class="badge {text(status)}">{say(f"status.{status}", language)}</span>'
 
 
+def empty(title_key: str, text_key: str, language: str) -> str:
+    """What stands in a place that has nothing to show yet."""
+    title, hint = say(title_key, language), say(text_key, language)
+    return f'<div class="empty"><h3>{title}</h3><p class="quiet">{hint}</p></div>'
+
+
+def bar(percent: float | None, language: str) -> str:
+    """With no percent, it only shows that work goes on."""
+    named = f'role="progressbar" aria-label="{say("view.progress", language)}"'
+    if percent is None:
+        return f'<div class="bar endless" {named}><i></i></div>'
+    return f'<div class="bar" {named} aria-valuenow="{percent:.0f}"><i style="width:{percent:.1f}%"></i></div>'
+
+
 def table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are HTML already."""
     head = "".join(f"<th>{cell}</th>" for cell in header)
@@ -43,4 +58,6 @@ def clock(seconds: float) -> str:
 
 
 def size(count: float) -> str:
+    if count < 2**20:
+        return f"{math.ceil(count / 2**10)} KiB"
     return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"

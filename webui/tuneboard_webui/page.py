@@ -1,6 +1,7 @@
 """What every part of the page shares: its language, and the way that events are wired."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -10,16 +11,25 @@ import gradio as gr
 from tuneboard.messages import ExplainedError, Message
 from tuneboard_locales import FALLBACK_LANGUAGE, languages, translate
 from tuneboard_webui import markup
+from tuneboard_webui.snapshot import Snapshot
 
 #: A component's value for each component that an event reads.
 Inputs = dict[Any, Any]
 #: An update for each component that changes.
 Updates = dict[Any, Any]
+Handler = Callable[[str, Inputs], Updates]
 #: A locale key, or a function from the language to the property's value.
 Label = str | Callable[[str], Any]
 
+#: Gradio's progress marks cost the browser time for each component that has one, even when they are hidden.
+QUIET_EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "show_progress_on": []}
+_PLAIN_HTML = {"elem_classes": "tb", "apply_default_css": False, "js_on_load": None}
+
 
 class Page:
+    #: Set by the form. An event that reads all of its widgets is sent this in their place.
+    snapshot: Snapshot
+
     def __init__(self, app: gr.Blocks, language: str | None) -> None:
         self.app = app
         self._first_language = language if language in languages() else FALLBACK_LANGUAGE
@@ -67,7 +77,12 @@ class Page:
         return self.make(gr.Accordion, {"label": key}, open=False, elem_id=key.replace(".", "-"), **properties)
 
     def html(self, name: str, **properties: Any) -> Any:
-        return gr.HTML(elem_id=name, elem_classes="tb", apply_default_css=False, **{"js_on_load": None, **properties})
+        return gr.HTML(elem_id=name, **{**_PLAIN_HTML, **properties})
+
+    def fixed_text(self, name: str, key: str, frame: str, **values: object) -> Any:
+        """`frame` is HTML, with {} for the text."""
+        labels: dict[str, Label] = {"value": lambda language: frame.format(markup.say(key, language, **values))}
+        return self.make(gr.HTML, labels, elem_id=name, **_PLAIN_HTML)
 
     def code(self, label: Label, name: str, **properties: Any) -> Any:
         """Logs and commands, which must never be read as Markdown."""
@@ -82,19 +97,25 @@ class Page:
         outputs: Iterable[Any] = (),
         latest_only: bool = False,
         explain_in: Any = None,
+        direct: bool = False,
     ) -> Any:
         """The handler gets the language and its `Inputs`, then Gradio's event data if it has a parameter `event`.
 
-        What it cannot do is explained in `explain_in`, one of the outputs.
+        What it cannot do is explained in `explain_in`, one of the outputs. `direct` keeps it out of the queue.
         """
-        triggers, outputs = list(triggers), list(outputs)
+        triggers, inputs, outputs = list(triggers), {self.language, *inputs}, list(outputs)
         # A direct call is much cheaper, but only a queued one can show a toast or fire a State's `change`.
-        polls = any(isinstance(trigger.__self__, gr.Timer) for trigger in triggers)
-        queued = not polls and (not outputs or any(isinstance(part, gr.State) for part in outputs))
+        direct = direct or any(isinstance(trigger.__self__, gr.Timer) for trigger in triggers)
+        queued = not direct and (not outputs or any(isinstance(part, gr.State) for part in outputs))
         takes_event = "event" in inspect.signature(handler).parameters
+        reads_form = hasattr(self, "snapshot") and inputs >= set(self.snapshot.widgets)
+        if reads_form:
+            inputs = inputs - set(self.snapshot.widgets) | {self.snapshot.box}
 
         def call(values: Inputs, event: gr.EventData) -> Any:
             language = values[self.language]
+            if reads_form:
+                values = {**values, **self.snapshot.read(values)}
             try:
                 return handler(language, values, *[event] * takes_event) or (gr.skip() if outputs else None)
             except (ExplainedError, OSError) as error:
@@ -103,16 +124,15 @@ class Page:
                 cause = error.message if isinstance(error, ExplainedError) else Message("page.file_error", reason=error)
                 return {explain_in: markup.note(cause, language)}
 
-        return gr.on(
-            triggers,
+        listen = self.snapshot.take_on(triggers).then if reads_form else partial(gr.on, triggers)
+        return listen(
             call,
-            {self.language, *inputs},
+            inputs,
             outputs,
-            api_visibility="private",
-            show_progress="hidden",
             queue=queued,
             concurrency_limit=None,  # the default is one call at a time, across all open tabs
             trigger_mode="always_last" if latest_only else "once",
+            **QUIET_EVENT,
         )
 
     def finish(self) -> None:
@@ -123,15 +143,17 @@ class Page:
 
         self.on([self.language.change], relabel, outputs=self._labels, latest_only=True)
         for name, tab in self.tab_by_name.items():  # a tab's own `select` also fires when an event opens it
-            self.on([tab.select], partial(self._switch_timers, name), outputs=self._timers, latest_only=True)
+            switched = json.dumps([gr.update(active=own == name) for own in self._timers.values()])
+            tab.select(None, outputs=list(self._timers), js=f"() => {switched}", api_visibility="private")
 
-    def _switch_timers(self, open_tab: str, _language: str, _inputs: Inputs) -> Updates:
-        return {timer: gr.update(active=tab == open_tab) for timer, tab in self._timers.items()}
+
+def fingerprints(shown: Updates) -> dict[str, int]:
+    return {part.elem_id: hash(str(update)) for part, update in shown.items()}
 
 
 def only_changes(shown: Updates, sent: Any, inputs: Inputs) -> Updates:
-    """Leaves out what the browser already shows, so that a reader keeps their place. `sent` is a State of hashes."""
-    hashes = {part.elem_id: hash(str(update)) for part, update in shown.items()}
+    """Leaves out what the browser already shows, so that a reader keeps their place. `sent` holds `fingerprints`."""
+    hashes = fingerprints(shown)
     changed = {part: shown[part] for part in shown if inputs[sent].get(part.elem_id) != hashes[part.elem_id]}
     return {**changed, sent: hashes}
 

@@ -1,6 +1,5 @@
 """What can be done to the one run that is open in the Runs tab."""
 
-import uuid
 from typing import Any
 
 import gradio as gr
@@ -11,7 +10,7 @@ from tuneboard.messages import InputError, Message
 from tuneboard.runs import past_runs, store, submit
 from tuneboard.runs.archive import write_archive
 from tuneboard.runs.run import Run
-from tuneboard_webui import markup
+from tuneboard_webui import markup, places
 from tuneboard_webui.config_filling import fill_form
 from tuneboard_webui.page import Inputs, Page, Updates
 from tuneboard_webui.train_tab import TrainTab
@@ -21,7 +20,7 @@ class RunActions:
     def __init__(self, page: Page, train: TrainTab, ticked: Any) -> None:
         self._tabs, self._train, self._ticked = page.tabs, train, ticked
         self._doomed = gr.State(None)
-        with gr.Column(visible=False, scale=1, min_width=260, elem_id="run-actions") as self.panel:
+        with gr.Column(visible=False, scale=1, min_width=260, elem_classes="stack") as self.panel:
             copy, further, download = (page.button(f"runs.{n}", size="md") for n in ("copy", "continue", "download"))
             self._archive = page.make(
                 gr.File, {"label": "runs.archive"}, visible=False, interactive=False, elem_id="archive"
@@ -71,7 +70,7 @@ class RunActions:
         return {**updates, self._note: "", self._train.note: copied + remarks, self._tabs: gr.update(selected="train")}
 
     def _download(self, _: str, inputs: Inputs) -> Updates:
-        path = write_archive(self._run(inputs), workspace.cache() / "served" / uuid.uuid4().hex)
+        path = write_archive(self._run(inputs), places.new_download())
         return {**self._cleared(), self._archive: gr.update(value=str(path), visible=True)}
 
     def _rename(self, _: str, inputs: Inputs) -> Updates:

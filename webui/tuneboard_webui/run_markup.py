@@ -15,7 +15,7 @@ from tuneboard.runs.submit import TRAINING_WORKER
 from tuneboard.runs.summary import Summary
 from tuneboard_locales import translate
 from tuneboard_webui.charts import Line, chart
-from tuneboard_webui.markup import badge, clock, note, say, size, text
+from tuneboard_webui.markup import badge, bar, clock, note, say, size, text
 from tuneboard_webui.score_markup import answers_table, score_tables
 
 SHOWN_PREDICTIONS = 50
@@ -26,10 +26,6 @@ _NO_SCORES = Message("scores.none")
 @lru_cache(maxsize=64)
 def curve_reader(step_log: Path) -> CurveReader:
     return CurveReader(step_log)
-
-
-def placeholder(language: str) -> str:
-    return f'<div class="empty"><h3>{say("view.empty_title", language)}</h3><p>{say("view.empty", language)}</p></div>'
 
 
 def status(summary: Summary, language: str) -> str:
@@ -57,8 +53,7 @@ def status(summary: Summary, language: str) -> str:
     return (
         f"<header><h3>{text(summary.run.name)}</h3>{badge(state.status, language)}"
         f'<span class="activity">{_activity(summary, language)}</span></header><p class="quiet">{what}</p>'
-        f'<div class="bar" role="progressbar" aria-valuenow="{share:.0f}"><i style="width:{share:.1f}%"></i></div>'
-        f'<dl class="figures">{tiles}</dl>{note(state.cause(), language)}'
+        f'{bar(share, language)}<dl class="figures">{tiles}</dl>{note(state.cause(), language)}'
         + "".join(note(message, language, "warning") for message in progress.messages()[-SHOWN_NOTICES:])
     )
 

@@ -22,7 +22,7 @@ def run_picker(page: Page, tab: str, label: str = "view.run") -> Any:
         run = inputs[page.picked_run]
         return {picker: gr.update(choices=trained_runs(), value=workspace.shorten(run.path))} if run else {}
 
-    page.on([page.app.load, page.tab_by_name[tab].select], offer, [picker], [picker], latest_only=True)
+    page.on([page.tab_by_name[tab].select], offer, [picker], [picker], latest_only=True)
     page.on([page.picked_run.change], follow, [page.picked_run], [picker])
     return picker
 

@@ -8,8 +8,8 @@ import gradio as gr
 from tuneboard.runs import control, logs, past_runs, store, submit
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard.runs.summary import Summary, summarize
-from tuneboard_webui import run_markup
-from tuneboard_webui.page import Inputs, Page, Updates, only_changes
+from tuneboard_webui import markup, run_markup
+from tuneboard_webui.page import Inputs, Page, Updates, fingerprints, only_changes
 from tuneboard_webui.resume_panel import ResumePanel
 
 #: A refresh costs the browser a tenth of a second, which on a laptop is taken from the training.
@@ -30,8 +30,7 @@ class RunView:
         self._choose = choose
         self.chosen = gr.State(None)
         self._followed = gr.State((None, None))
-        self._sent = gr.State({})
-        with gr.Column(elem_id=f"{name}-run", elem_classes="run-view"):
+        with gr.Column(elem_id=f"{name}-run", elem_classes=["run-view", "stack"]):
             self._status = page.html(f"{name}-status")
             with gr.Row(elem_classes="actions"):
                 self._buttons = {
@@ -51,11 +50,14 @@ class RunView:
             self._sections = {page.html(f"{name}-{section}"): draw for section, draw in _SECTIONS.items()}
             self._log = page.code("view.log", f"{name}-log", visible=False)
 
+        # Hiding what is hidden already costs the browser as much as any other update.
+        at_first = self._draw(None, page.language.value)
+        self._sent = gr.State(fingerprints({part: at_first[part] for part in at_first if part is not self._status}))
         states = [self.chosen, self._followed, self._sent]
         parts = [self._status, *self._buttons.values(), *self._sections, self._log, self._followed, self._sent]
         parts.append(self._elsewhere.fold)
-        triggers = [page.app.load, page.timer(name, _REFRESH_SECONDS).tick, self.chosen.change, page.language.change]
-        page.on(triggers, self._refresh, states, parts)
+        triggers = [page.timer(name, _REFRESH_SECONDS).tick, self.chosen.change, page.language.change]
+        page.on([page.app.load, *triggers] if choose else triggers, self._refresh, states, parts)
         for action, function in {"stop": control.request_stop, "abort": control.abort}.items():
             page.on([self._buttons[action].click], self._acting(function), states, [self._note], explain_in=self._note)
         fields = list(self._elsewhere.fields.values())
@@ -101,7 +103,7 @@ class RunView:
         writes = not (summary and summary.values.get("stage") == "rm")
         is_ours = not (summary and past_runs.is_past_run(summary.run.path))
         log = logs.tail(summary.run.output_log, lines=14) if summary else ""
-        empty = run_markup.placeholder(language) if self._choose else ""
+        empty = markup.empty("view.empty_title", "view.empty", language) if self._choose else ""
         return {
             self._status: run_markup.status(summary, language) if summary else empty,
             **{

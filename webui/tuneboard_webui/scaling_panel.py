@@ -10,26 +10,26 @@ from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError
 from tuneboard.runs import devices
 from tuneboard_webui.form import Form
-from tuneboard_webui.page import Inputs, Page, Updates
+from tuneboard_webui.page import Inputs, Page, Updates, fingerprints, only_changes
 
 
 class ScalingPanel:
     def __init__(self, page: Page, form: Form) -> None:
-        self._page, self._form = page, form
+        self._form = form
         names = ("deepspeed_config", "node_commands", "sbatch")
         self._boxes = {name: page.code(f"page.{name}", name.replace("_", "-"), visible=False) for name in names}
-
-    def wire(self) -> None:
-        triggers = [self._page.app.load, *self._form.changes]
-        self._page.on(triggers, self._show, self._form.parts, self._boxes.values(), latest_only=True)
+        self._sent = gr.State(fingerprints(self._draw({})))
+        form.follow(self._show, [self._sent], [*self._boxes.values(), self._sent])
 
     def _show(self, _: str, inputs: Inputs) -> Updates:
         try:
             texts = _texts(self._form.settings(inputs))
-        except InputError:  # the form explains it
+        except (InputError, OSError):  # the form or Start explains it
             texts = {}
-        shown = {name: gr.update(value=texts.get(name, ""), visible=name in texts) for name in self._boxes}
-        return {self._boxes[name]: update for name, update in shown.items()}
+        return only_changes(self._draw(texts), self._sent, inputs)
+
+    def _draw(self, texts: dict[str, str]) -> Updates:
+        return {box: gr.update(value=texts.get(name, ""), visible=name in texts) for name, box in self._boxes.items()}
 
 
 def _texts(settings: Settings) -> dict[str, str]:

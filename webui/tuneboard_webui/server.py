@@ -3,11 +3,12 @@
 import os
 from pathlib import Path
 
-from tuneboard.config import workspace
 from tuneboard.config.hosts import is_loopback
 from tuneboard.messages import InputError, Message
+from tuneboard_webui import places
 
 MAX_UPLOAD_MB = 1024
+_FOLDER = Path(__file__).parent
 
 
 def serve(host: str, port: int | None, open_browser: bool) -> None:
@@ -15,7 +16,7 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     if not login and not is_loopback(host):
         raise InputError("server.needs_login", host=host)
     # Gradio reads these when it is imported.
-    os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=str(workspace.cache() / "served"))
+    os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=str(places.served()))
     os.environ.pop("GRADIO_ALLOWED_PATHS", None)
 
     import gradio as gr
@@ -28,6 +29,13 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     own_names = ["localhost", "127.0.0.1", "[::1]", host]
     guards = [] if login else [Middleware(TrustedHostMiddleware, allowed_hosts=own_names)]
     system_fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "Consolas", "monospace"]}
+    theme = gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts).set(
+        # The default greys are too faint to read on white.
+        block_info_text_color="*neutral_500",
+        block_title_text_color="*neutral_700",
+        input_placeholder_color="*neutral_500",
+        input_placeholder_color_dark="*neutral_400",
+    )
     app = build_app()
     try:
         _, url, _ = app.launch(
@@ -35,9 +43,9 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
             server_port=port,
             inbrowser=open_browser,
             auth=login,
-            theme=gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts),
-            css_paths=sorted(Path(__file__).parent.glob("*.css")),
-            head=f"<script>{Path(__file__).with_name('model_field.js').read_text(encoding='utf-8')}</script>",
+            theme=theme,
+            css_paths=sorted(_FOLDER.glob("*.css")),
+            head="".join(f"<script>{path.read_text(encoding='utf-8')}</script>" for path in _FOLDER.glob("*.js")),
             app_kwargs={"middleware": guards},
             max_file_size=f"{MAX_UPLOAD_MB}mb",
             footer_links=[],

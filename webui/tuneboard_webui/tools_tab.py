@@ -10,8 +10,8 @@ from tuneboard.messages import InputError, Message
 from tuneboard.runs import store
 from tuneboard.runs.resharding import Experts, Format, ReshardJob, check_request
 from tuneboard_locales import translate
-from tuneboard_webui import markup
-from tuneboard_webui.job_panel import JobPanel
+from tuneboard_webui import markup, places
+from tuneboard_webui.job_panel import JobPanel, files_written, heading, progress
 from tuneboard_webui.page import Inputs, Page, Updates
 
 _KEEP = "keep"
@@ -46,8 +46,7 @@ class ToolsTab:
         if shards and not (shards.isdecimal() and len(shards) < 10):
             raise InputError("reshard.bad_shards", value=shards)
         folder = workspace.locate(source.strip('"'))  # Windows copies a path with quotes
-        exports = workspace.root() / "exports"
-        target = (exports / store.check_name(name or f"{folder.name}-{to}{shards}")).resolve()
+        target = (places.exports() / store.check_name(name or f"{folder.name}-{to}{shards}")).resolve()
         if not target.is_relative_to(workspace.root()):  # a link that leads elsewhere
             raise InputError("export.outside", path=target)
         experts = experts if to == "hf" and experts != _KEEP else None
@@ -60,7 +59,7 @@ def _choices(names: Sequence[str]) -> Callable[[str], list[tuple[str, str]]]:
 
 def _report(job: ReshardJob, language: str) -> str:
     status = job.status
-    header = f"<header><h3>{markup.text(workspace.shorten(job.target))}</h3>{markup.badge(status, language)}</header>"
+    header = heading(job.target, status, language)
     if status == "running":
         return header + _progress(job.share, language)
     if status == "aborted":
@@ -68,18 +67,11 @@ def _report(job: ReshardJob, language: str) -> str:
     if job.failure:
         return header + markup.note(job.failure.message, language)
     notices = "".join(markup.note(notice, language, "warning") for notice in job.notices)
-    rows = ([markup.text(path.name), f"{path.stat().st_size:,}"] for path in sorted(job.target.glob("*")))
-    columns = [markup.say(key, language) for key in ("export.file", "reshard.bytes")]
-    return header + _progress(1.0, language) + notices + markup.table("files", columns, rows)
+    return header + _progress(1.0, language) + notices + files_written(job.target, language)
 
 
 def _progress(share: float | None, language: str) -> str:
     if share is None:
-        return (
-            f'<p class="activity">{markup.say("reshard.checking", language)}</p><div class="bar endless"><i></i></div>'
-        )
+        return progress(markup.say("reshard.checking", language), None, language)
     percent = int(100 * share)
-    return (
-        f'<p class="activity">{markup.say("reshard.written", language, percent=percent)}</p>'
-        f'<div class="bar" role="progressbar" aria-valuenow="{percent}"><i style="width:{percent}%"></i></div>'
-    )
+    return progress(markup.say("reshard.written", language, percent=percent), percent, language)

@@ -11,18 +11,22 @@ from tuneboard.runs import queue, submit
 from tuneboard.runs.run import ACTIVE, Run
 from tuneboard.runs.summary import summarize_all
 from tuneboard_webui.config_panel import ConfigPanel
-from tuneboard_webui.form import Form, remember
+from tuneboard_webui.form import Form
 from tuneboard_webui.groups_panel import GroupsPanel
 from tuneboard_webui.page import Inputs, Page, Updates
+from tuneboard_webui.remembering import remember
 from tuneboard_webui.run_view import RunView
 from tuneboard_webui.scaling_panel import ScalingPanel
+
+#: In a narrow window the run is below the form, and Start would seem to do nothing.
+_SHOW_RUN = "() => document.getElementById('train-status').scrollIntoView({block: 'nearest', behavior: 'smooth'})"
 
 
 class TrainTab:
     def __init__(self, page: Page) -> None:
         self.form = form = Form(page)
         with gr.Row():
-            with gr.Column(scale=1, min_width=340, elem_id="form"):
+            with gr.Column(scale=1, min_width=340, elem_id="form", elem_classes="stack"):
                 form.add_basics()
                 with gr.Row(elem_id="data-shortcuts"):
                     small = {"size": "sm", "min_width": 100}
@@ -31,13 +35,8 @@ class TrainTab:
                 start = page.button("page.start", variant="primary", size="lg")
                 form.add_notes()
                 self.note = page.html("start-note")
-                panels: list[GroupsPanel | ScalingPanel] = []
-                form.add_sections(
-                    {
-                        "optimizer": lambda: panels.append(GroupsPanel(page, form)),
-                        "scaling": lambda: panels.append(ScalingPanel(page, form)),
-                    }
-                )
+                groups = GroupsPanel(page, form)
+                form.add_sections({"optimizer": groups.add, "scaling": lambda: ScalingPanel(page, form)})
                 ConfigPanel(page, form)
                 with page.folded("page.command"):
                     self._previews = {
@@ -50,11 +49,10 @@ class TrainTab:
                     self.sweep_note = page.html("sweep-note")
             with gr.Column(scale=2, min_width=340):
                 self.view = RunView(page, "train", _run_to_show)
+        self.view.chosen.change(None, js=_SHOW_RUN, api_visibility="private")
+        groups.wire()
+        form.follow(self._preview, [], self._previews.values())
         form.wire()
-        for panel in panels:
-            panel.wire()
-        previewing = [page.app.load, *form.changes]
-        page.on(previewing, self._preview, form.parts, self._previews.values(), latest_only=True)
         page.on([start.click], self._start, form.parts, [self.note, self.view.chosen], explain_in=self.note)
 
     def _preview(self, _: str, inputs: Inputs) -> Updates:
