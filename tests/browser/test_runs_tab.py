@@ -64,6 +64,7 @@ def test_a_sweep_queues_the_grid_and_opens_the_comparison(job, dashboard, page):
     field(page, "sweep-lists").fill("learning_rate: [1e-3, 1e-2]\nmax_new_tokens: [4]")
     page.locator("#page-start_sweep").click()
 
+    expect(page.locator("#run-list .queued")).to_have_count(1)  # once the first has started
     expect(page.locator("#run-list tr", has=page.locator(".queued"))).to_contain_text("#1")
     expect(page.locator("#comparison .differences tbody")).to_have_text("learning_rate0.0010.01")
     expect(page.locator("#run-list .finished")).to_have_count(2, timeout=RUN_TIMEOUT)

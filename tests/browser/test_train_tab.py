@@ -155,6 +155,22 @@ def test_configs_save_and_load_and_the_preview_gives_the_same_settings(dashboard
     expect(field(page, "lora_rank")).to_be_hidden()
 
 
+@pytest.mark.thorough
+def test_a_restored_form_is_checked_whole_and_its_fields_still_follow_the_method(dashboard, page):
+    pick(open_page(page, dashboard), "finetuning_type", "OFT")
+    unfold(page, "page-command")
+    expect(page.locator("#bash-command")).to_contain_text("--finetuning_type oft")
+    bodies = []
+    page.on("request", lambda request: bodies.append(request.post_data or ""))
+    unfold(open_page(page, dashboard), "section-method")
+    expect(field(page, "oft_rank")).to_be_visible()
+    forms = [body for body in bodies if "SmolLM2-135M" in body and "support_tickets oft sft\\" in body]
+    assert forms and not [body for body in forms if '\\"lora\\"' in body]  # half restored
+    pick(page, "finetuning_type", "Freeze")
+    expect(field(page, "freeze_trainable_layers")).to_be_visible()
+    expect(field(page, "oft_rank")).to_be_hidden()
+
+
 def test_language_model_and_folder_are_remembered_and_a_broken_file_is_set_aside(dashboard, page):
     workspace.cache().mkdir(exist_ok=True)
     (workspace.cache() / "user_config.yaml").write_text("lang: [")

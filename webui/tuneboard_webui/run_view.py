@@ -1,6 +1,9 @@
 """A live view of one run. It only reads the run's folder, so any number of tabs agree."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -16,6 +19,8 @@ from tuneboard_webui.resume_panel import ResumePanel
 _REFRESH_SECONDS = 2.0
 _BUTTON_STATUSES = {"stop": ("running",), "abort": ACTIVE, "resume": RESUMABLE}
 _NEXT_TABS = ("evaluate", "chat", "export")
+#: A run reads as aborted a few seconds before Abort has tidied up, which would undo a Resume clicked in between.
+_ONE_ACTION: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 _SECTIONS = {
     "scores": run_markup.scores,
     "curves": run_markup.loss_curves,
@@ -77,14 +82,16 @@ class RunView:
     def _acting(self, action: Callable[[Run], object]) -> Callable[[str, Inputs], Updates]:
         def act(_: str, inputs: Inputs) -> Updates:
             if run := self._on_show(inputs):
-                action(run)
+                with _ONE_ACTION[run.path]:
+                    action(run)
             return {self._note: ""}
 
         return act
 
     def _resume(self, _: str, inputs: Inputs) -> Updates:
         if run := self._on_show(inputs):
-            submit.resume(run, self._elsewhere.changes(inputs))
+            with _ONE_ACTION[run.path]:
+                submit.resume(run, self._elsewhere.changes(inputs))
         return {self._note: "", **self._elsewhere.cleared()}
 
     def _on_show(self, inputs: Inputs) -> Run | None:

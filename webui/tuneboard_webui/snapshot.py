@@ -5,12 +5,15 @@ whole form among them, each refresh of a run took the browser a third of a secon
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import gradio as gr
 
-_TAKING = {"js": "(...values) => JSON.stringify(values)", "api_visibility": "private"}
+#: An event that fills the form sets one widget after another, and a snapshot must not catch it halfway.
+_PAUSE = "() => new Promise((done) => setTimeout(() => done([])))"
+_TAKE = "(...values) => JSON.stringify(values)"
 
 
 class Snapshot:
@@ -21,10 +24,14 @@ class Snapshot:
 
     def take_on(self, triggers: Iterable[Any]) -> Any:
         """In the browser, with no request."""
-        return gr.on(list(triggers), None, self.widgets, self.box, **_TAKING)
+        return self._take(partial(gr.on, list(triggers)))
 
-    def take_after(self, event: Any) -> None:
-        event.then(None, self.widgets, self.box, **_TAKING)
+    def take_after(self, event: Any) -> Any:
+        return self._take(event.then)
+
+    def _take(self, listen: Callable[..., Any]) -> Any:
+        paused = listen(None, js=_PAUSE, api_visibility="private")
+        return paused.then(None, self.widgets, self.box, js=_TAKE, api_visibility="private")
 
     def read(self, inputs: dict[Any, Any]) -> dict[Any, Any]:
         return dict(zip(self.widgets, json.loads(inputs[self.box]), strict=True))
