@@ -44,7 +44,7 @@ def test_a_method_equals_its_plain_twin_from_training_to_export(job, home, rows,
         assert logged(trained.run, key) == pytest.approx(wanted[key], rel=1e-4)
     assert (wanted["logits"][-1] - start).abs().max() > 0.02
     for folder, step in ((trained.folder, 4), (trained.folder / "checkpoint-2", 2)):
-        saved = twins.load(base, folder, device, **method.loading) if trained.is_lora else twins.load(folder)
+        saved = twins.load(base, folder, device, **method.loading) if trained.uses_adapter else twins.load(folder)
         assert_close(twins.logits(saved, rows), wanted["logits"][step - 1])
 
     export_here(trained, home / "merged")

@@ -13,7 +13,7 @@ from tuneboard.config.llamafactory.keys import only_scores
 from tuneboard.config.resolve import resolve
 from tuneboard.config.values import changed_values, to_settings
 from tuneboard.messages import InputError
-from tuneboard.runs import logs, store, submit
+from tuneboard.runs import curves, store, submit
 from tuneboard.runs.archive import write_archive
 from tuneboard.runs.summary import summarize
 from tuneboard_webui.form_values import first_widgets
@@ -36,7 +36,7 @@ def test_past_runs_are_listed_with_curves_and_scores(moved_in, keep_unchanged, c
     assert listed == {"run1": ("finished", 8), "eval_tuned": ("finished", 0)}
     trained, scored = (summarize(store.find_run(name)) for name in ("run1", "eval_tuned"))
     assert (trained.progress.loss, trained.state.seconds()) == pytest.approx((1.430592, 69.5133), abs=1e-3)
-    assert len(logs.CurveReader(trained.run.step_log).read()["loss"]) == 8
+    assert len(curves.CurveReader(trained.run.step_log).read()["loss"]) == 8
     assert (trained.values["dataset"], trained.values["trust_remote_code"]) == ("support", "false")
     assert scored.scores["tuned"].items() >= {"bleu-4 (LLaMA-Factory)": 19.705, "rows": 8}.items()
 

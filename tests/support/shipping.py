@@ -27,9 +27,9 @@ def finished(name="tuned", **values):
 
 def plain_model(trained, side="tuned"):
     """Loaded with none of our code."""
-    whole = trained.folder if side == "tuned" and not trained.is_lora else trained.base.model_name_or_path
+    whole = trained.folder if side == "tuned" and not trained.uses_adapter else trained.base.model_name_or_path
     model = AutoModelForCausalLM.from_pretrained(whole, dtype=torch.float32)
-    adapter = trained.folder if side == "tuned" and trained.is_lora else trained.base.adapter_name_or_path
+    adapter = trained.folder if side == "tuned" and trained.uses_adapter else trained.base.adapter_name_or_path
     return (PeftModel.from_pretrained(model, adapter, torch_device="cpu") if adapter else model).eval()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tuneboard.messages import Message
 from tuneboard.runs.borrowing import borrower
-from tuneboard.runs.logs import STAGE_CURVES, CurveReader
+from tuneboard.runs.curves import STAGE_CURVES, CurveReader
 from tuneboard.runs.predictions import read_predictions
 from tuneboard.runs.results import METRICS, SHARE
 from tuneboard.runs.run import ACTIVE

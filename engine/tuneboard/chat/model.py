@@ -120,7 +120,7 @@ class ChatModel:
         only_adapted = not (base.adapter_name_or_path or asks_for_tokens(base) or base.rope_scaling != "none")
         if side == "tuned":
             yield unwrap(self._tuned)
-        elif self.trained.is_lora and only_adapted:
+        elif self.trained.uses_adapter and only_adapted:
             with self._tuned.disable_adapter():
                 yield unwrap(self._tuned)
         else:

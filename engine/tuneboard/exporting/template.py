@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from tuneboard.config.schema import Settings
-from tuneboard.data.records import Turn
-from tuneboard.data.render import Renderer, UnusableRowError
+from tuneboard.data.records import Turn, UnusableRowError
+from tuneboard.data.render import Renderer
 
 _FIRST = {"role": "user", "content": "Hello! Where's order 20417? It costs €12.50, naïvely 你好."}
 _HISTORY = [

@@ -101,7 +101,7 @@ class Writer:
         exact = self._vocabulary.exact if self._vocabulary else True
         loading = self._trained.base.trust_remote_code, self._loader, asdict(base) if base else None
         Reference(chats, prompts, ids, self._stop_ids, texts, log_probs, *loading, exact).save(scratch)
-        if not self._trained.is_lora or self._is_reward:
+        if not self._trained.uses_adapter or self._is_reward:
             return None
         with model.disable_adapter():
             return divergence(log_probs, next_token_log_probs(model, texts))

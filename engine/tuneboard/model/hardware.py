@@ -103,6 +103,15 @@ def release_memory(device: torch.device) -> None:
         torch.get_device_module(device).empty_cache()
 
 
+def limit_cached_kernels() -> None:
+    """Call before the first product. Nearly every pass has new shapes, and a CPU's library keeps a kernel for each.
+
+    Its two caches would grow to 600 MB. This many entries still hold all the shapes of one pass.
+    """
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "256")
+
+
 def keep_freed_memory(keep: bool = True) -> None:
     """Memory that glibc hands back to the system costs a page fault for every 4 KiB when it is next used.
 

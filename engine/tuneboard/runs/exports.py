@@ -58,7 +58,7 @@ def check_export(trained: Trained, options: ExportOptions) -> Path:
     """All that can be refused without opening the model. Gives the folder to write."""
     if not options.export_dir:
         raise InputError("export.no_dir")
-    if options.export_format == "adapter" and not (trained.is_lora and trained.folder.is_dir()):
+    if options.export_format == "adapter" and not (trained.uses_adapter and trained.folder.is_dir()):
         raise InputError("export.no_adapter", name=trained.name)
     if options.gguf_type not in OWN_GGUF_TYPES and not shutil.which(QUANTIZER):
         raise InputError("export.no_quantizer", type=options.gguf_type, program=QUANTIZER)

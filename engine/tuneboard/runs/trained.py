@@ -80,7 +80,7 @@ class Trained:
         return self.folder == self.run.path
 
     @property
-    def is_lora(self) -> bool:
+    def uses_adapter(self) -> bool:
         return self.base.uses_adapter
 
     @property

@@ -32,9 +32,9 @@ from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.submit import settings_of
 from tuneboard.runs.worker_host import StopRequested, report_row
-from tuneboard.training.choosing import on_one_device, with_backend
+from tuneboard.training.choosing import with_backend
 from tuneboard.training.loop import Trainer
-from tuneboard.training.result import publish
+from tuneboard.training.result import on_one_device, publish
 from tuneboard.training.trackers import Trackers
 
 
@@ -43,6 +43,7 @@ def run_training(run: Run, reporter: Reporter, team: Team | None = None) -> None
     settings = settings_of(run)
     team = team or Team(hardware.pick_device(settings))
     transformers.logging.disable_progress_bar()
+    hardware.limit_cached_kernels()
     hardware.keep_freed_memory(not settings.offload)
 
     reporter.phase("reading")

@@ -8,23 +8,36 @@ import torch
 
 from tuneboard.checkpoint import store
 from tuneboard.checkpoint.store import Position
+from tuneboard.config import scaling
 from tuneboard.config.resolve import with_weights
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples
 from tuneboard.data.tokens import Tokens
 from tuneboard.messages import ExplainedError, Message
 from tuneboard.model.comparison import TOLERANCES
-from tuneboard.model.loading import load_model
+from tuneboard.model.hardware import DTYPES, free_memory, precisions
+from tuneboard.model.loading import count_parameters, load_model
 from tuneboard.model.setup import place
 from tuneboard.runs.progress import Reporter
 
 _PROBE_LENGTH = 24
+#: Of the free memory.
+_RESIDENT_SHARE = 0.8
 
 
 def probe_tokens(train: Examples) -> Tokens:
     """Each checkpoint notes what the model in training made of these."""
     ids = np.resize(train.group(0)[0].closing_text()[-_PROBE_LENGTH:], _PROBE_LENGTH)
     return Tokens(ids, np.arange(len(ids)) > 0)
+
+
+def on_one_device(settings: Settings, device: torch.device) -> Settings:
+    """For the reload and the scores after training. Weights that only fit when sharded are streamed."""
+    if settings.backend not in scaling.SHARDED:
+        return settings
+    size = count_parameters(settings) * DTYPES[precisions(settings.compute_type, device)[0]].itemsize
+    offload = ("weights",) if size > _RESIDENT_SHARE * free_memory(device) else ()
+    return settings.model_copy(update={"offload": offload})
 
 
 def publish(settings: Settings, position: Position, train: Examples, device: torch.device, reporter: Reporter) -> int:
