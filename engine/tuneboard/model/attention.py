@@ -10,7 +10,7 @@ from transformers import AttentionInterface
 
 from tuneboard.data.batch import Segments
 from tuneboard.messages import ExplainedError
-from tuneboard.model.blocked_attention import LONGEST, blocked_attention
+from tuneboard.model.blocked_attention import blocked_attention, is_faster
 
 IMPLEMENTATION = "tuneboard_packed"
 #: Arguments that change the result, and that nothing here implements: sinks, learned biases, sparse indices.
@@ -65,12 +65,8 @@ def packed_attention(
     dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else value.dtype
     query, key, value = (states.squeeze(0).transpose(0, 1).to(dtype) for states in (query, key, value))
     scale = scaling or query.shape[-1] ** -0.5
-    if (
-        query.is_cpu
-        and not dropout
-        and not softcap
-        and max(pack.segments.key_lengths) <= min(LONGEST, sliding_window or LONGEST)
-    ):
+    slides = sliding_window and max(pack.segments.key_lengths) > sliding_window
+    if query.is_cpu and not (dropout or softcap or slides) and is_faster(pack.segments, dtype):
         return blocked_attention(query, key, value, pack.segments, scale).unsqueeze(0), None
     if (places := pack.segments.key_places) is not None:
         key, value = key.index_select(0, places), value.index_select(0, places)

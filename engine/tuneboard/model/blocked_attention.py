@@ -4,17 +4,27 @@ On short sequences torch's fused CPU kernel computes the hidden half too. Like i
 backward, and computes them again.
 """
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from tuneboard.data.batch import Segments
 
-_BLOCK = 64
-#: Beyond this many keys, the fused kernel skips enough to be faster.
-LONGEST = 1024
+_BLOCK = 128
+_SHORT = 1024
+
+
+def is_faster(segments: Segments, dtype: torch.dtype) -> bool:
+    """A rule and not a timing, so that a resumed run rounds as the unbroken one does.
+
+    On long sequences the fused kernel skips enough to win, except in bf16, where its own products are slow without AMX.
+    """
+    slow_kernel = dtype == torch.bfloat16 and not torch.cpu.get_capabilities().get("amx_bf16")
+    return slow_kernel or max(segments.key_lengths) <= _SHORT
 
 
 def blocked_attention(query: Tensor, key: Tensor, value: Tensor, segments: Segments, scale: float) -> Tensor:
@@ -22,89 +32,101 @@ def blocked_attention(query: Tensor, key: Tensor, value: Tensor, segments: Segme
     return _Blocked.apply(query, key, value, segments, scale)
 
 
-class _Blocked(torch.autograd.Function):
-    """Inside, queries are [key heads, tokens x group, width], so that a block is one matrix for each key head."""
+class _Block(NamedTuple):
+    """Each tensor is dense, or every product would copy it, and transposed where that is slowest."""
 
+    rows: slice
+    queries: Tensor  # [key heads, rows x group, width]
+    keys: Tensor  # [key heads, keys seen, width]
+    values: Tensor
+    weights: Tensor  # [key heads, rows x group, keys seen]
+
+
+class _Blocked(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, segments: Segments, scale: float) -> Tensor:
-        group = query.shape[1] // key.shape[1]
         with torch.autocast("cpu", enabled=False):
-            query = _by_key_head(query, key.shape[1]).mul(scale)
+            query, output = query * scale, query.new_empty(*query.shape[:2], value.shape[-1])
             key, value = key.transpose(0, 1).contiguous(), value.transpose(0, 1).contiguous()
-            output = query.new_empty(*query.shape[:2], value.shape[-1])
-            future = _future(group, query.dtype)
-            for _, keys, values, blocks in _sequences(key, value, segments, group):
-                for rows, seen in blocks:
-                    output[:, rows] = _weights(query[:, rows], keys[:, :seen], future, group) @ values[:, :seen]
+            queries, outputs = (_by_key_head(states, len(key)) for states in (query, output))
+            for _, blocks in _sequences(queries, key, value, segments):
+                for block in blocks:
+                    _store(outputs[:, block.rows], block.weights.bmm(block.values))
         ctx.save_for_backward(query, key, value)
-        ctx.segments, ctx.scale, ctx.group = segments, scale, group
-        return _by_token(output, group)
+        ctx.segments, ctx.scale = segments, scale
+        return output
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         query, key, value = ctx.saved_tensors
-        upstream, future = _by_key_head(upstream, len(key)), _future(ctx.group, query.dtype)
-        of_query = torch.empty_like(query)
+        of_query = query.new_empty(query.shape)
+        queries, of_queries, upstream = (_by_key_head(states, len(key)) for states in (query, of_query, upstream))
         # Many blocks and sequences add to a key's gradient, so that is summed in fp32.
-        of_key, of_value = (torch.zeros_like(states, dtype=torch.float32) for states in (key, value))
-        for places, keys, values, blocks in _sequences(key, value, ctx.segments, ctx.group):
-            shares = isinstance(places, Tensor)
-            own_key, own_value = (
-                whole.new_zeros(own.shape) if shares else whole[:, places]
-                for whole, own in ((of_key, keys), (of_value, values))
-            )
-            for rows, seen in blocks:
-                weights = _weights(query[:, rows], keys[:, :seen], future, ctx.group)
-                own_value[:, :seen] += weights.mT @ upstream[:, rows]
-                scores = torch._softmax_backward_data(
-                    upstream[:, rows] @ values[:, :seen].mT, weights, -1, weights.dtype
-                )
-                of_query[:, rows] = scores @ keys[:, :seen]
-                own_key[:, :seen] += scores.mT @ query[:, rows]
-            if isinstance(places, Tensor):
-                of_key.index_add_(1, places, own_key)
-                of_value.index_add_(1, places, own_value)
-        return (
-            _by_token(of_query.mul_(ctx.scale), ctx.group),
-            of_key.transpose(0, 1),
-            of_value.transpose(0, 1),
-            None,
-            None,
-        )
+        of_key, of_value = (states.new_zeros(states.shape, dtype=torch.float32) for states in (key, value))
+        for places, blocks in _sequences(queries, key, value, ctx.segments):
+            own: list[Tensor] = []
+            for block in blocks:
+                arriving = _dense(upstream[:, block.rows])
+                of_weights = arriving.bmm(block.values.mT)
+                of_scores = torch._softmax_backward_data(of_weights, block.weights, -1, query.dtype)
+                _store(of_queries[:, block.rows], of_scores.bmm(block.keys))
+                parts = (of_scores.mT.bmm(block.queries), block.weights.mT.bmm(arriving))
+                if own:
+                    for total, part in zip(own, parts, strict=True):
+                        total[:, : part.shape[1]].add_(part)
+                else:  # the last block comes first, and sees every key
+                    own = [part.float() for part in parts]
+            for whole, total in zip((of_key, of_value), own, strict=True):
+                if isinstance(places, Tensor):
+                    whole.index_add_(1, places, total)
+                else:
+                    whole[:, places].add_(total)
+        return of_query.mul_(ctx.scale), of_key.transpose(0, 1), of_value.transpose(0, 1), None, None
 
 
 def _sequences(
-    key: Tensor, value: Tensor, segments: Segments, group: int
-) -> Iterator[tuple[Tensor | slice, Tensor, Tensor, list[tuple[slice, int]]]]:
-    """For each: where its keys are, its keys and values, and each block's rows with the number of keys that it sees."""
-    start = key_start = 0
-    for queries, keys in zip(segments.query_lengths, segments.key_lengths, strict=True):
-        places: Tensor | slice = slice(start, start + queries)
-        if segments.key_places is not None and keys > queries:
-            places = segments.key_places[key_start : key_start + keys]
-        edges = [(first, min(first + _BLOCK, queries)) for first in range(0, queries, _BLOCK)]
-        blocks = [(slice((start + first) * group, (start + end) * group), keys - queries + end) for first, end in edges]
-        own = (
+    queries: Tensor, key: Tensor, value: Tensor, segments: Segments
+) -> Iterator[tuple[Tensor | slice, Iterator[_Block]]]:
+    """For each: where its keys are, and its blocks from the last to the first."""
+    group = queries.shape[2]
+    future = _future(_BLOCK, group, queries.dtype)
+
+    def blocks(start: int, length: int, places: Tensor | slice) -> Iterator[_Block]:
+        keys, values = (
             states.index_select(1, places) if isinstance(places, Tensor) else states[:, places]
             for states in (key, value)
         )
-        yield places, next(own), next(own), blocks
-        start, key_start = start + queries, key_start + keys
+        size = math.ceil(length / math.ceil(length / _BLOCK))  # equal blocks, since a sliver costs as much to call
+        for first in reversed(range(0, length, size)):
+            count = min(size, length - first)
+            rows, seen = slice(start + first, start + first + count), keys.shape[1] - (length - first - count)
+            own_queries, own_keys = _dense(queries[:, rows]), keys[:, :seen].contiguous()
+            scores = own_queries.bmm(own_keys.mT)
+            scores[:, :, -count:].add_(future[: count * group, :count])
+            yield _Block(rows, own_queries, own_keys, values[:, :seen].contiguous(), scores.softmax(-1))
+
+    start = key_start = 0
+    for length, key_length in zip(segments.query_lengths, segments.key_lengths, strict=True):
+        places: Tensor | slice = slice(start, start + length)
+        if segments.key_places is not None and key_length > length:
+            places = segments.key_places[key_start : key_start + key_length]
+        yield places, blocks(start, length, places)
+        start, key_start = start + length, key_start + key_length
 
 
-def _weights(queries: Tensor, keys: Tensor, future: Tensor, group: int) -> Tensor:
-    scores, rows = queries @ keys.mT, queries.shape[1]
-    scores[:, :, -(rows // group) :] += future[:rows, : rows // group]
-    return scores.softmax(-1)
-
-
-def _future(group: int, dtype: torch.dtype) -> Tensor:
-    return torch.full((_BLOCK, _BLOCK), -torch.inf, dtype=dtype).triu(1).repeat_interleave(group, 0)
+@cache
+def _future(size: int, group: int, dtype: torch.dtype) -> Tensor:
+    return torch.full((size, size), -torch.inf, dtype=dtype).triu(1).repeat_interleave(group, 0)
 
 
 def _by_key_head(states: Tensor, key_heads: int) -> Tensor:
-    return states.unflatten(1, (key_heads, -1)).transpose(0, 1).flatten(1, 2)
+    """A view as [key heads, tokens, group, width], in which a block is one matrix for each key head."""
+    return states.unflatten(1, (key_heads, -1)).transpose(0, 1)
 
 
-def _by_token(states: Tensor, group: int) -> Tensor:
-    return states.unflatten(1, (-1, group)).transpose(0, 1).flatten(1, 2)
+def _dense(rows: Tensor) -> Tensor:
+    return rows.contiguous().flatten(1, 2)
+
+
+def _store(rows: Tensor, dense: Tensor) -> None:
+    rows.copy_(dense.view(rows.shape))
