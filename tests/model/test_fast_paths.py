@@ -32,11 +32,12 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(head, "_SLICE_ELEMENTS", {})
 
 
-@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize(("trained", "wrapped"), [(False, False), (True, False), (True, True)])
 @pytest.mark.parametrize("transform", [head.LogitTransform(), head.LogitTransform(0.5, 3.0)])
-def test_chunked_head_equals_full_logits(small_chunks, transform, trained, device):
+def test_chunked_head_equals_full_logits(small_chunks, transform, trained, wrapped, device):
     torch.manual_seed(0)
     layer = torch.nn.Linear(16, 301, device=device).requires_grad_(trained)
+    layer = torch.nn.Sequential(layer) if wrapped else layer
     hidden = (8 * torch.randn(37, 16, device=device)).requires_grad_()
     targets, upstream = torch.randint(301, (37,), device=device), torch.randn(37, device=device)
     targets[:3] = torch.tensor([0, 300, 64])
@@ -96,6 +97,18 @@ def test_packed_attention_equals_dense_attention_on_each_sequence(layout, window
     gradients = (torch.autograd.grad(found, leaves, upstream), torch.autograd.grad(expected, leaves, upstream.double()))
     for ours, theirs in zip(*gradients, strict=True):
         assert relative_error(ours, theirs.double()) < tolerance
+
+
+def test_a_long_sequence_in_bf16_equals_dense_attention(device):
+    torch.manual_seed(0)
+    pack = Pack(Batch(groups_of(range(1100)), "packed", torch.device(device)).segments)
+    leaves = [torch.randn(1, 2, 1100, 8, device=device).bfloat16().requires_grad_() for _ in range(3)]
+    found = packed_attention(None, *leaves, None, tuneboard_pack=pack)[0].transpose(1, 2)
+    expected = torch.nn.functional.scaled_dot_product_attention(*(leaf.double() for leaf in leaves), is_causal=True)
+    upstream = torch.randn_like(found)
+    gradients = (torch.autograd.grad(found, leaves, upstream), torch.autograd.grad(expected, leaves, upstream.double()))
+    for ours, theirs in [(found, expected), *zip(*gradients, strict=True)]:
+        assert relative_error(ours, theirs.double()) < 1e-2
 
 
 def test_attention_costs_the_sum_of_the_squared_lengths(device):
