@@ -22,7 +22,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a JSON array of Alpaca rows; default: generated ones")
     parser.add_argument("--pairs", type=Path, help="a JSON array of ShareGPT preference pairs; default: generated ones")
     parser.add_argument("--workloads", nargs="+", choices=workloads.NAMES, default=workloads.NAMES)
-    parser.add_argument("--sides", nargs="+", choices=sides.NAMES, default=sides.NAMES)
+    parser.add_argument("--sides", nargs="+", choices=[*sides.NAMES, *sides.TRIALS], default=sides.NAMES)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--template", default="smollm2", help="LLaMA-Factory's name for the model's template")
     parser.add_argument("--rows", type=int, default=64)

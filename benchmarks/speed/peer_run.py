@@ -81,6 +81,8 @@ def llamafactory(shared, clock):
         "disable_shuffling": True,
         "disable_gradient_checkpointing": not JOB["checkpointing"],
     }
+    if JOB["packing"]:
+        own.update(packing=True, neat_packing=True, cutoff_len=1024)
     run_exp({**shared, **own}, [clock])
 
 

@@ -7,20 +7,36 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from peers import python_of
 
 HERE = Path(__file__).resolve().parent
-#: The peer, its rows a pass, and whether it recomputes layers. None is the best found: a GPU wants a whole step.
+
+
+class Peer(NamedTuple):
+    package: str
+    #: None is the best found: one row on a CPU, and a whole step on a GPU.
+    pass_rows: int | None = None
+    checkpointing: bool = False
+    packing: bool = False
+
+
 PEERS = {
-    "llamafactory-defaults": ("llamafactory", 2, True),
-    "llamafactory-tuned": ("llamafactory", None, False),
-    "trl-defaults": ("trl", 8, True),
-    "trl-tuned": ("trl", None, False),
-    **({"liger": ("liger", None, False), "unsloth": ("unsloth", None, False)} if torch.cuda.is_available() else {}),
+    "plain": Peer("plain", 1),
+    "llamafactory-defaults": Peer("llamafactory", 2, checkpointing=True),
+    "llamafactory-tuned": Peer("llamafactory"),
+    "trl-defaults": Peer("trl", 8, checkpointing=True),
+    "trl-tuned": Peer("trl"),
+    **({"liger": Peer("liger"), "unsloth": Peer("unsloth")} if torch.cuda.is_available() else {}),
 }
-NAMES = ("tuneboard", "tuneboard-unshared", "plain", *PEERS)
+NAMES = ("tuneboard", "tuneboard-unshared", *PEERS)
+#: Other tunings, for checking that the tuned ones are the best. They run only when named.
+TRIALS = {
+    **{f"{name}-{rows}-rows": Peer(name, rows) for name in ("llamafactory", "trl") for rows in (2, 4)},
+    "llamafactory-packed": Peer("llamafactory", 1, packing=True),
+}
 
 
 class SideFailedError(Exception):
@@ -34,12 +50,11 @@ def run(side, workload, model, options):
         (folder / "rows.json").write_text(json.dumps(workload.rows))
         if side.startswith("tuneboard"):
             return _run_tuneboard(side, workload, model, options, folder)
-        peer, batch, checkpointing = PEERS.get(side, ("plain", 1, False))
+        peer, batch, checkpointing, packing = (PEERS | TRIALS)[side]
         batch = min(workload.step_rows, batch or (workload.step_rows if torch.cuda.is_available() else 1))
         job = {**vars(workload), "method": workload.method, "stage": workload.stage, "model": str(model)}
-        job.update(
-            peer=peer, batch=batch, checkpointing=checkpointing, precision=options.precision, template=options.template
-        )
+        job.update(peer=peer, batch=batch, checkpointing=checkpointing, packing=packing)
+        job.update(precision=options.precision, template=options.template)
         (folder / "job.json").write_text(json.dumps(job))
         if not (python := sys.executable if peer == "plain" else python_of(peer, options.peers)):
             raise SideFailedError("it does not install here")
