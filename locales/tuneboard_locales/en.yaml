@@ -290,6 +290,7 @@ comparison:
   no_boundaries: "its layers do not pass on where each example ends"
   leaks: "packed examples would see each other"
   uses: "it uses {feature} in a way that the fast path cannot follow"
+  own_layers: "The fast layers do not suit this model ({reason}), so its own are used. That takes more memory and changes no result."
   own_head: "The chunked head does not suit this model ({reason}), so its full logits are used. That takes more memory and changes no result."
   padded: "This model cannot be packed ({reason}), so padded batches are used. That is slower and changes no result."
   alone: "This model's examples affect each other in a batch ({reason}), so each runs alone. That is slower and changes no result."

@@ -11,7 +11,6 @@ from tuneboard.data.batch import Batch
 from tuneboard.data.objectives import objective_for
 from tuneboard.data.prepare import prepare_data
 from tuneboard.data.tokens import Tokens
-from tuneboard.model.fast_lora import speed_up_lora
 from tuneboard.model.loading import load_for_training
 from tuneboard.model.scorer import Scorer
 from tuneboard.optim.building import build_optimizer
@@ -73,10 +72,10 @@ def assert_near_a_loaded_model(tmp_path, family, dtype, device, **method):
     settings = resolve(to_settings({"model_name_or_path": str(folder), **method}))
     footprint = measure(settings)
     model = load_for_training(settings, dtype, torch.device(device))
-    speed_up_lora(model)
     assert footprint.sizes.trained == sum(p.numel() for p in model.parameters() if p.requires_grad)
     assert footprint.sizes.frozen == sum(p.numel() for p in model.parameters() if not p.requires_grad)
     scorer = Scorer(model, dtype).train()
+    scorer.fast_layers.use(True)
     measured = (kept_for_backward(scorer, 128) - kept_for_backward(scorer, 64)) / 64
     assert footprint.bytes_per_token(dtype.itemsize, 128, device == "cuda") == pytest.approx(measured, rel=0.2)
 
@@ -107,7 +106,7 @@ def large(home, tmp_path):
         ({"finetuning_type": "full"}, {"offload": ("optimizer",)}, 15),
         ({"finetuning_type": "full", "backend": "ddp", "num_processes": 8}, {"backend": "auto"}, 10),
         ({}, {"offload": ("weights",)}, 4),
-        ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, {"micro_batch_tokens": "auto"}, 8),
+        ({"gradient_checkpointing": True, "micro_batch_tokens": 8192}, {"micro_batch_tokens": "auto"}, 7),
     ],
     ids=str,
 )
@@ -122,7 +121,7 @@ def test_the_remedy_makes_it_fit(large, changes, remedy, memory):
 
 def test_shorter_rows_are_the_last_resort(large):
     settings, data = large()
-    assert estimate_memory(settings, data.train, CPU, int(1.7 * GIB)).remedy["cutoff_len"] < 4000
+    assert estimate_memory(settings, data.train, CPU, int(1.4 * GIB)).remedy["cutoff_len"] < 4000
 
 
 def test_each_way_of_scaling_divides_what_it_should(large):

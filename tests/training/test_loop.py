@@ -12,7 +12,7 @@ from tuneboard import files
 from tuneboard.backends import starting
 from tuneboard.evaluation import scoring
 from tuneboard.messages import ExplainedError, InputError
-from tuneboard.model import hardware, setup
+from tuneboard.model import budget, hardware, head, setup
 from tuneboard.runs.run import Run
 
 
@@ -138,6 +138,34 @@ def test_auto_checkpoints_layers_only_when_memory_is_short(job, monkeypatch):
     tight = train_here("tight", **job)
     assert [files.read_json(run.train_results)["gradient_checkpointing"] for run in (roomy, tight)] == [False, True]
     assert logged(tight, "loss") == pytest.approx(logged(roomy, "loss"), abs=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_auto_checkpoints_only_as_many_layers_as_memory_needs(job, tmp_path, monkeypatch, device):
+    job["model_name_or_path"] = str(tiny.save_model(tmp_path, num_hidden_layers=12))
+    roomy = train_here("roomy", device, **job)
+
+    def with_room_for_two_thirds(needs, settings, device, _free, longest):
+        free = 12 * head.chunk_elements(device) + 4 * needs.trained_bytes + 2 / 3 * longest * needs.per_token / 0.7
+        return budget.choose_budget(needs, settings, device, free, longest)
+
+    def note_recomputed(module, _):
+        if type(module).__name__ == "LlamaAttention" and torch._C._current_graph_task_id() != -1:
+            recomputed.add(module.layer_idx)
+
+    recomputed = set()
+    monkeypatch.setattr(setup, "choose_budget", with_room_for_two_thirds)
+    with torch.nn.modules.module.register_module_forward_pre_hook(note_recomputed):
+        run = train_here("run", device, **job, micro_batch_tokens=1)
+    count = files.read_json(run.train_results)["checkpointed_layers"]
+    assert 4 <= count < 12
+    assert recomputed == set(range(count))
+    assert logged(run, "loss") == pytest.approx(logged(roomy, "loss"), abs=1e-4)
+
+    # Where that was too hopeful, the other layers follow.
+    with in_training_passes(lambda number, *_: torch.empty(2**46, device=device) if number == 1 else None):
+        run = train_here("hopeful", device, **job, micro_batch_tokens=1)
+    assert files.read_json(run.train_results)["checkpointed_layers"] == 12
 
 
 def test_early_stopping_keeps_the_best_checkpoint(job):

@@ -8,6 +8,7 @@ from tests.support import plain, tiny
 from tests.support.running import DEVICES, logged, notices, train_here
 from tuneboard import files
 from tuneboard.messages import InputError
+from tuneboard.model import fast_mlp
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 
@@ -20,6 +21,7 @@ EXECUTIONS = {
     "split and padded": {"micro_batch_tokens": 150, "layout": "padded"},
     "checkpointed": {"gradient_checkpointing": True},
 }
+ALL_FAST = {"fused_head": True, "fast_layers": True}
 NO_DROPOUT = {"attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0}
 #: Each family's peculiarity, and how it is expected to run.
 FAMILIES = {
@@ -80,7 +82,7 @@ def test_every_execution_matches_the_plain_loop(job, data_file, execution, metho
     assert_same_training(run, job, data_file, device)
     assert logged(run, "loss")[-1] < logged(run, "loss")[1]
     chosen = files.read_json(run.train_results)
-    assert chosen.items() >= {"layout": "packed", "fused_head": True, **EXECUTIONS[execution]}.items()
+    assert chosen.items() >= {"layout": "packed", **ALL_FAST, **EXECUTIONS[execution]}.items()
     assert chosen["share_prefixes"] == ("layout" not in EXECUTIONS[execution])
 
 
@@ -95,7 +97,7 @@ def test_model_families_match_by_the_fast_path_or_an_announced_fall_back(job, da
         model.save_pretrained(tmp_path)
     run = train_here("run", device, **job)
     assert_same_training(run, job, data_file, device)
-    assert files.read_json(run.train_results).items() >= {"layout": layout, "fused_head": True}.items()
+    assert files.read_json(run.train_results).items() >= {"layout": layout, **ALL_FAST}.items()
     assert ("cannot be packed" in notices(run)) == (layout == "padded")
 
 
@@ -111,6 +113,15 @@ def test_a_head_that_we_misread_falls_back_to_the_models_own(job, data_file, tmp
     run = train_here("run", device, **job)
     assert_same_training(run, job, data_file, device)
     assert "chunked head does not suit" in notices(run)
+
+
+def test_layers_that_we_misread_fall_back_to_the_models_own(job, data_file, monkeypatch, device):
+    job["model_name_or_path"] = str(tiny.save_model(data_file.parent / "model", hidden_act="relu"))
+    monkeypatch.setattr(fast_mlp, "behaves_like", lambda *_: True)
+    run = train_here("run", device, **job)
+    assert_same_training(run, job, data_file, device)
+    assert "fast layers do not suit" in notices(run)
+    assert files.read_json(run.train_results).items() >= {"fast_layers": False, "fused_head": True}.items()
 
 
 def test_longrope_runs_each_example_alone(job, tmp_path, device):

@@ -109,6 +109,7 @@ def _examine_in_the_leader(
         add_predictors(model, settings)
         setup = unexamined(settings, model, found["compute_type"], team.device, data)
         setup.layout, setup.needs, setup.scorer.fused_head = found["layout"], Needs(**found["needs"]), found["fused"]
+        setup.scorer.fast_layers.use(found["fast_layers"])
         return setup, weights
 
     streams = []
@@ -124,7 +125,7 @@ def _examine_in_the_leader(
     setup = examine(settings.model_copy(update={"offload": ()}), load, team.device, data)
     streams[-1].close()
     found = {"compute_type": setup.compute_type, "layout": setup.layout, "fused": setup.scorer.fused_head}
-    team.announce({**found, "needs": asdict(setup.needs)})
+    team.announce({**found, "fast_layers": setup.scorer.fast_layers.in_use, "needs": asdict(setup.needs)})
     return setup, weights
 
 

@@ -9,8 +9,9 @@ from tuneboard.runs.worker_host import host
 def _work(run: Run, reporter: Reporter) -> None:
     with heavy_imports():
         from tuneboard.evaluation.job import run_evaluation
-        from tuneboard.model.hardware import keep_freed_memory
+        from tuneboard.model.hardware import keep_freed_memory, limit_cached_kernels
 
+    limit_cached_kernels()
     keep_freed_memory()
     run_evaluation(run, reporter)
 

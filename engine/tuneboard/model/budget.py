@@ -1,4 +1,4 @@
-"""How many tokens go into a forward pass, and whether layers are recomputed, from memory measured on this model."""
+"""How many tokens go into a forward pass, and how many layers are recomputed, from memory measured on this model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from tuneboard.model.scorer import Scorer
 
 #: Beyond these, a wider pass is no faster.
 MAX_TOKENS = {"cuda": 16384, "default": 1024}
+#: A pass narrower than this loses more than sparing layers from checkpointing would gain.
+_NARROW_PASS = 1024
 _PASS_OVER_PREFIX = 5
 _USABLE_SHARE = 0.7
 _PROBE_TOKENS = 16
@@ -26,6 +28,8 @@ class Budget:
     checkpointing: bool
     #: What memory allows, where that is more than `tokens` and the user has not chosen.
     most_tokens: int = 0
+    #: With checkpointing, this many layers keep their activations all the same, since memory allows it.
+    spared_layers: int = 0
 
     def tokens_for(self, groups: Sequence[Group], layout: Layout) -> int:
         """Each pass computes a shared prefix again, so a long one pays for wider passes."""
@@ -41,6 +45,7 @@ class Needs:
     per_token: float
     #: None if the model has no gradient checkpointing.
     per_token_checkpointed: float | None
+    layers: int = 1
 
 
 def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_bytes: float, longest: int) -> Budget:
@@ -53,10 +58,19 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
     too_large = max(longest, requested or 0) * needs.per_token > room or "weights" in settings.offload
     too_large = too_large and needs.per_token_checkpointed is not None
     checkpointing = too_large if settings.gradient_checkpointing == "auto" else settings.gradient_checkpointing
-    per_token = (checkpointing and needs.per_token_checkpointed) or needs.per_token
+    per_token, spared = (checkpointing and needs.per_token_checkpointed) or needs.per_token, 0
+    if checkpointing and _may_spare_layers(settings):
+        per_layer = needs.per_token / needs.layers
+        spared = max(0, int((room / max(longest, requested or _NARROW_PASS) - per_token) / per_layer))
+        per_token += spared * per_layer
     ceiling = MAX_TOKENS.get(device.type, MAX_TOKENS["default"])
     fitting = max(1, int(room / per_token))
-    return Budget(requested or min(fitting, ceiling), checkpointing, requested or fitting)
+    return Budget(requested or min(fitting, ceiling), checkpointing, requested or fitting, spared)
+
+
+def _may_spare_layers(settings: Settings) -> bool:
+    """Not for those who offload, to use as little as can be, nor where a pipeline holds several passes at once."""
+    return settings.gradient_checkpointing == "auto" and not settings.offload and settings.backend != "megatron"
 
 
 def measure_needs(scorer: Scorer, layout: Layout) -> Needs:
@@ -67,7 +81,7 @@ def measure_needs(scorer: Scorer, layout: Layout) -> Needs:
     config = scorer.config.get_text_config()
     layers = config.num_hidden_layers
     inputs_and_one_layer = 4 * config.hidden_size * layers + 2 * per_token / layers
-    return Needs(trained_bytes, per_token, min(per_token, inputs_and_one_layer))
+    return Needs(trained_bytes, per_token, min(per_token, inputs_and_one_layer), layers)
 
 
 def _saved_bytes_per_token(scorer: Scorer, layout: Layout) -> float:

@@ -32,14 +32,11 @@ class Verdict:
 
 
 def choose_paths(scorer: Scorer, settings: Settings, samples: Sequence[Tokens], longest: int) -> Verdict:
-    """The fastest layout that agrees with the plain model. Turns the fused head off if that does not agree."""
+    """The fastest layout that agrees with the plain model. Turns off the head or layers that do not agree."""
     # In 8 bits, which columns are outliers depends on the whole pass, and the others are rounded about as bf16 is.
     in_8_bits = settings.quantization_bit == 8 and settings.uses_adapter
     probe = _Probe(scorer, samples, TOLERANCES[torch.bfloat16 if in_8_bits else scorer.dtype])
-    notices = []
-    if reason := _failure(lambda: probe.difference("alone")):
-        scorer.fused_head = False
-        notices.append(Message("comparison.own_head", reason=reason))
+    notices = _choose_head_and_layers(scorer, probe)
 
     def packing_failure(layout: Layout) -> Message | None:
         return _failure(lambda: probe.packing_difference(layout, longest) or probe.picture_difference(layout))
@@ -60,6 +57,18 @@ def choose_paths(scorer: Scorer, settings: Settings, samples: Sequence[Tokens], 
     if refusal := _failure(lambda: probe.picture_difference("alone")):
         raise InputError("vision.differs", reason=refusal)
     return Verdict("alone", [*notices[:-1], Message("comparison.alone", reason=reason)])
+
+
+def _choose_head_and_layers(scorer: Scorer, probe: "_Probe") -> list[Message]:
+    if not (reason := _failure(lambda: probe.difference("alone"))):
+        return []
+    for fused_head, fast_layers in ((False, True), (True, False), (False, False)):
+        scorer.fused_head = fused_head
+        scorer.fast_layers.use(fast_layers)
+        if not _failure(lambda: probe.difference("alone")):
+            break
+    kept = {"comparison.own_head": scorer.fused_head, "comparison.own_layers": scorer.fast_layers.in_use}
+    return [Message(key, reason=reason) for key, is_kept in kept.items() if not is_kept]
 
 
 class _Probe:

@@ -33,7 +33,8 @@ class RewardScorer(Scorer):
         ids = torch.from_numpy(tokens.ids).long().to(self.device)
         values: list[Tensor] = []
         self.use_own_attention()
-        with self.autocast(), self.head.register_forward_hook(lambda _, __, output: values.append(output)):
+        hook = self.head.register_forward_hook(lambda _, __, output: values.append(output))
+        with self.autocast(), self.fast_layers.set_aside(), hook:
             whole = self.model(input_ids=ids[None], use_cache=False).logits[0]
         return torch.cat([values[0][0, self._pooled_places(tokens)[:-1], 0], whole]).float()
 

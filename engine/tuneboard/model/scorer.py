@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from tuneboard.data.batch import Batch
 from tuneboard.data.tokens import Tokens
 from tuneboard.model import attention
+from tuneboard.model.fast_layers import FastLayers
 from tuneboard.model.hardware import keep_freed_memory
 from tuneboard.model.head import LogitTransform, token_log_probs
 from tuneboard.model.loading import unwrap
@@ -29,6 +31,7 @@ class Scorer(nn.Module):
         #: Where it computes. Offloaded or sharded weights may rest elsewhere.
         self.device = device or next(model.parameters()).device
         self.fused_head = True
+        self.fast_layers = FastLayers(model)
         #: Set by sharded back ends, under which every pass has to use every module, images or none.
         self.in_lockstep = False
         #: More for the model's forward in training passes.
@@ -38,6 +41,12 @@ class Scorer(nn.Module):
         self._attending = self._sight.text_config if self._sight else self.config
         self._own_attention = self._attending._attn_implementation
         self.eval()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.fast_layers.in_use:  # transformers has just given each norm the forward that it has for this mode
+            self.fast_layers.use(True)
+        return self
 
     @property
     def head(self) -> nn.Module:
@@ -87,7 +96,7 @@ class Scorer(nn.Module):
         trained = int(tokens.trained.sum())
         more = {**own_inputs(self.model, ids[None], [tokens]), "logits_to_keep": trained + 1} if tokens.pictures else {}
         self.use_own_attention()
-        with self.autocast():
+        with self.autocast(), self.fast_layers.set_aside():
             logits = self.model(input_ids=ids[None], use_cache=False, **more).logits[0, -trained - 1 : -1]
         return logits.float().log_softmax(-1).gather(1, ids[-trained:, None]).squeeze(1)
 
@@ -98,11 +107,15 @@ class Scorer(nn.Module):
             return replace(self._sight.blank(length), trained=trained)
         return Tokens(np.zeros(length, np.int32), trained)
 
-    def set_checkpointing(self) -> None:
-        """Keeps only each layer's input, and runs the layer again in backward."""
+    def set_checkpointing(self, spared_layers: int = 0) -> None:
+        """Keeps only each layer's input, and runs the layer again in backward. The top ones can be spared that."""
         model = unwrap(self.model)
         enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
         enable({"use_reentrant": False})
+        if spared_layers:
+            layers = [own for own in model.get_decoder().modules() if isinstance(own, GradientCheckpointingLayer)]
+            for layer in layers[-spared_layers:]:
+                layer.gradient_checkpointing = False
         if self._sight:  # transformers has just made a frozen tower's input need a gradient, and so a backward pass
             model.disable_input_require_grads()
         if self.device.type == "cpu":

@@ -15,7 +15,6 @@ from tuneboard.data.tokens import Group
 from tuneboard.messages import InputError, Message
 from tuneboard.model.budget import Budget, Needs, choose_budget, measure_needs
 from tuneboard.model.comparison import NotFiniteError, choose_paths
-from tuneboard.model.fast_lora import speed_up_lora
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import unwrap
 from tuneboard.model.scorer import Scorer
@@ -49,7 +48,7 @@ class Setup:
             raise InputError("setting.no_checkpointing")
         self.budget = choose_budget(self.needs, settings, self.scorer.device, free_bytes, self.longest)
         if self.budget.checkpointing:
-            self.scorer.set_checkpointing()
+            self.scorer.set_checkpointing(self.budget.spared_layers)
 
     def shrink(self, groups: list[Group], may_checkpoint: bool) -> bool:
         """After running out of memory on these groups. False if nothing is left to try."""
@@ -57,9 +56,9 @@ class Setup:
         if any(len(batch.groups) > 1 for batch in self.micro_batches(groups)):
             tokens = min(self.budget.tokens_for(groups, self.layout), largest.shape[0] * largest.shape[1]) // 2
             self.budget = replace(self.budget, tokens=tokens, most_tokens=tokens)
-        elif may_checkpoint and not self.budget.checkpointing and self.scorer.can_checkpoint:
+        elif may_checkpoint and self._checkpointed_layers < self.needs.layers and self.scorer.can_checkpoint:
             self.scorer.set_checkpointing()
-            self.budget = replace(self.budget, checkpointing=True)
+            self.budget = replace(self.budget, checkpointing=True, spared_layers=0)
         else:
             return False
         release_memory(self.scorer.device)
@@ -73,9 +72,15 @@ class Setup:
             "layout": "packed" if self.layout in ("shared", "packed") else "padded",
             "share_prefixes": self.layout == "shared",
             "fused_head": self.scorer.fused_head,
+            "fast_layers": self.scorer.fast_layers.in_use,
             "micro_batch_tokens": 1 if self.layout == "alone" else self.budget.tokens,
             "gradient_checkpointing": self.budget.checkpointing,
+            "checkpointed_layers": self._checkpointed_layers,
         }
+
+    @property
+    def _checkpointed_layers(self) -> int:
+        return self.needs.layers - self.budget.spared_layers if self.budget.checkpointing else 0
 
 
 def set_up(settings: Settings, load: Loader, device: torch.device, *data: Examples) -> Setup:
@@ -120,9 +125,10 @@ def place(settings: Settings, load: Loader, compute_type: str, device: torch.dev
 def unexamined(
     settings: Settings, model: Any, compute_type: str, device: torch.device, data: Sequence[Examples]
 ) -> Setup:
-    speed_up_lora(model)
     longest = max((int(examples.column("tokens").max(initial=0)) for examples in data), default=0)
-    return Setup(scorer_for(model, settings, DTYPES[compute_type], device), compute_type, longest=longest)
+    scorer = scorer_for(model, settings, DTYPES[compute_type], device)
+    scorer.fast_layers.use(True)
+    return Setup(scorer, compute_type, longest=longest)
 
 
 def blocks_of(model: Any) -> list[torch.nn.Module]:

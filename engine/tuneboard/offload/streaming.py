@@ -27,11 +27,9 @@ class WeightStream:
             [self._stow(p) for p in block.parameters() if uses[p] == 1 and not (shelf and p.requires_grad)]
             for block in blocks
         ]
-        for parameter in uses:
-            if parameter not in self.by_parameter:
-                parameter.data = parameter.data.to(
-                    device, torch.float32 if shelf and parameter.requires_grad else dtype
-                )
+        self._resident = [parameter for parameter in uses if parameter not in self.by_parameter]
+        for parameter in self._resident:
+            parameter.data = parameter.data.to(device, torch.float32 if shelf and parameter.requires_grad else dtype)
         for buffer in model.buffers():
             buffer.data = buffer.data.to(device)
         self._present: set[int] = set()
@@ -45,8 +43,10 @@ class WeightStream:
         ]
 
     def close(self) -> None:
-        """The blocks are left without weights."""
+        """The blocks are left without weights, and the other parameters leave the device."""
         self._keep(set())
+        for parameter in self._resident:
+            parameter.data = parameter.data.cpu()
         for hook in self._hooks:
             hook.remove()
 

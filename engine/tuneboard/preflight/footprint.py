@@ -9,6 +9,8 @@ from transformers.pytorch_utils import Conv1D
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.tokenizer import load_config
+from tuneboard.model.fast_mlp import mlp_forward
+from tuneboard.model.fast_norm import norm_forward
 from tuneboard.model.structure import places, transformers_model
 from tuneboard.preflight.sizes import Sizes, count_sizes
 
@@ -52,7 +54,9 @@ class Footprint:
     mlp_width: int
     #: Of activation functions that are written out in Python.
     unfused_width: int
+    #: Of the RMS norms that keep an fp32 copy of their input, of those that keep the input itself, and of the rest.
     rms_norm_width: int
+    fast_norm_width: int
     layer_norm_width: int
     #: Inputs of trained linear layers: each tensor once, and once for each layer that reads it.
     distinct_inputs: int
@@ -71,6 +75,7 @@ class Footprint:
         inputs = self.all_inputs if copies_inputs else self.distinct_inputs
         # CUDA's autocast runs layer norms and powers in fp32.
         norms = self.rms_norm_width * (4 + stream * self.full) + self.layer_norm_width * (4 if cuda else stream)
+        norms += self.fast_norm_width * stream
         mlp = size * self.mlp_width + 3 * self.unfused_width * (4 if cuda else size)
         masks = self.dropout_width * (1 if cuda else size)
         return size * (attention + inputs) + mlp + norms + masks + self.score_bytes(length, cuda)
@@ -96,15 +101,18 @@ def measure(model: Any, settings: Settings) -> Footprint:
     activation = _first(config, "hidden_act", "hidden_activation", "activation_function")
     repeats = {"q_norm": heads, "k_norm": key_heads}
 
-    norms = {True: 0, False: 0}
-    distinct_inputs = all_inputs = dropout_width = 0
+    norms = {"rms": 0, "fast": 0, "layer": 0}
+    distinct_inputs = all_inputs = dropout_width = recomputed_width = 0
     for name, module in model.named_modules():
         leaf, kind = name.rpartition(".")[2], type(module).__name__
         if name in apart:
             continue
         if kind.endswith("Norm"):
             width = module.weight.numel() if getattr(module, "weight", None) is not None else hidden
-            norms["RMS" in kind] += width * (repeats.get(leaf, 1) if width == head_width else 1)
+            sort = "fast" if norm_forward(module) else "rms" if "RMS" in kind else "layer"
+            norms[sort] += width * (repeats.get(leaf, 1) if width == head_width else 1)
+        elif mlp_forward(module) and "expert" not in name:
+            recomputed_width += 2 * module.down_proj.in_features
         elif type(module) is nn.Dropout and module.p and "lora" not in name and "attn_drop" not in leaf:
             dropout_width += hidden
         elif module is not head and "lora_" not in name and (width := _trained_input(module)):
@@ -128,10 +136,11 @@ def measure(model: Any, settings: Settings) -> Footprint:
         can_checkpoint=bool(top.supports_gradient_checkpointing),
         query_width=layers * heads * head_width,
         key_width=layers * key_heads * head_width,
-        mlp_width=layers * _mlp_width(config, [name for name, _ in model.named_parameters()]),
+        mlp_width=layers * _mlp_width(config, [name for name, _ in model.named_parameters()]) - recomputed_width,
         unfused_width=layers * _inner_width(config) * (activation in _UNFUSED_ACTIVATIONS),
-        rms_norm_width=norms[True],
-        layer_norm_width=norms[False],
+        rms_norm_width=norms["rms"],
+        fast_norm_width=norms["fast"],
+        layer_norm_width=norms["layer"],
         distinct_inputs=distinct_inputs,
         all_inputs=all_inputs,
         dropout_width=dropout_width,

@@ -40,7 +40,7 @@ class Process:
         for share in (share for shares in shared_out for share in shares if share):
             passes = [Batch(groups, layout, self._device) for groups in share]
             slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not checkpointing else 1.0
-            largest = max(self._pass(batch, checkpointing, slack) for batch in passes) + held.copies
+            largest = max(self._pass(batch, budget, slack) for batch in passes) + held.copies
             # In a lone pass, gradients appear only as activations go. Later passes start with all of them in place.
             if len(passes) > 1 or checkpointing or scaling.world_size(self._settings) > 1:
                 largest += held.gradients
@@ -65,7 +65,7 @@ class Process:
 
     def _budget(self, longest: int) -> Budget:
         checkpointed = self._per_token(longest, True) if self._model.can_checkpoint else None
-        needs = Needs(int(self._held.gradients), self._per_token(longest, False), checkpointed)
+        needs = Needs(int(self._held.gradients), self._per_token(longest, False), checkpointed, self._model.layers)
         free = self._available - self._baseline - self._held.weights
         return choose_budget(needs, self._settings, self._device, free, longest)
 
@@ -75,12 +75,13 @@ class Process:
         kept = self._layer_inputs() + layer if checkpointing else self._layers_present() * layer
         return (kept + layer / 2) * self._held.activation_share  # and the gradients that pass through one layer
 
-    def _pass(self, batch: Batch, checkpointing: bool, slack: float) -> float:
-        activations, head = slack * self._activations(batch, checkpointing), self._head(batch)
-        if not checkpointing:
+    def _pass(self, batch: Batch, budget: Budget, slack: float) -> float:
+        activations, head = slack * self._activations(batch, budget.checkpointing), self._head(batch)
+        if not budget.checkpointing:
             return activations + head
         inputs = batch.shape[0] * batch.shape[1] * self._layer_inputs()
-        return max(activations, inputs + head)  # the head is done before a layer is recomputed
+        spared = self._activations(batch, False) * budget.spared_layers / self._model.layers
+        return max(activations, inputs + spared + head)  # the top of the model is done before a layer is recomputed
 
     def _layers_present(self) -> int:
         return 1 if "activations" in self._away else self._model.layers
@@ -102,8 +103,8 @@ class Process:
         model = self._model
         trained = sum(int(tokens.trained.sum()) for tokens in batch.sequences)
         logits = min(trained * model.vocab, chunk_elements(self._device))
-        # A CPU takes a frozen head in slices too small to matter.
-        per_logit = 12 if model.trains_head else 0 if self._device.type == "cpu" else 10
+        # A head that trains beside an adapter is called whole. A CPU takes any other in slices too small to matter.
+        per_logit = 12 if model.trains_head and not model.full else 0 if self._device.type == "cpu" else 10
         return logits * per_logit + 20 * trained * model.hidden + self._head_gradient()
 
     def _head_gradient(self) -> int:
