@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.running import process_tree, survivors, wait_until
 from tuneboard.messages import InputError
-from tuneboard.runs import control, devices
+from tuneboard.runs import control, devices, submit
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.summary import summarize
 
@@ -45,6 +45,15 @@ def test_abort_works_when_the_supervisor_is_frozen(scripted):
     tree[0].suspend()
     assert control.abort(run).status == "aborted"
     assert not survivors(tree)
+
+
+def test_abort_leaves_alone_a_run_that_was_resumed_while_it_waited(scripted, monkeypatch):
+    run, wait = at_work(scripted("wait")), control.wait
+    with monkeypatch.context() as patch:
+        patch.setattr(control, "wait", lambda *arguments: (wait(*arguments), submit.resume(run)))
+        assert control.abort(run).status in ("queued", "running")
+    (run.path / "go").touch()
+    assert control.wait(run).status == "finished"
 
 
 def test_a_worker_that_saves_and_then_hangs_is_finished_and_reaped(scripted):

@@ -27,7 +27,8 @@ def abort(run: Run) -> State:
     if state.status in ACTIVE:
         run.abort_request.touch()
         wait(run, _SUPERVISOR_GRACE_SECONDS)
-        if run.recorded_state().status in ACTIVE:
+        # Under another id, it has ended and been resumed meanwhile.
+        if (now := run.recorded_state()).status in ACTIVE and now.run_id == state.run_id:
             # The supervisor does not answer. Once it is gone, state.json is ours to write.
             end_tree(supervisor, state.run_id)
             queue.leave(state.run_id)
