@@ -101,6 +101,7 @@ def test_chat_answers_as_the_plain_libraries_do(job, name):
 
 @pytest.mark.parametrize("name", ["nf4", "dora", "llama3_rope"])
 def test_the_card_of_an_adapter_loads_the_trained_model(job, home, rows, name, monkeypatch):
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: False)  # that kernel needs wider layers
     trained = finished(**job, **METHODS[name].settings)
     export_here(trained, home / "adapter", export_format="adapter")
     wanted = twins.logits(twins.load(job["model_name_or_path"], trained.folder, **METHODS[name].loading), rows)
