@@ -13,8 +13,8 @@ from tuneboard.data.tokens import Group
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.scorer import Scorer
 
-#: Beyond these, a wider pass is no faster.
-MAX_TOKENS = {"cuda": 16384, "default": 1024}
+#: Beyond these, a wider pass gains too little for its memory.
+MAX_TOKENS = {"cuda": 16384, "default": 1280}
 #: A pass narrower than this loses more than sparing layers from checkpointing would gain.
 _NARROW_PASS = 1024
 _PASS_OVER_PREFIX = 5
