@@ -1,7 +1,7 @@
 """Causal attention for a CPU, as batched matrix products over blocks of queries.
 
-On short sequences torch's fused CPU kernel computes the hidden half too. Like it, this keeps no attention weights for
-backward, and computes them again.
+On short sequences torch's fused CPU kernel computes the hidden half too. Only blocks that see few keys keep their
+weights for backward, so memory grows no faster than the tokens do.
 """
 
 import math
@@ -16,6 +16,7 @@ from tuneboard.data.batch import Segments
 
 _BLOCK = 128
 _SHORT = 1024
+_KEPT_KEYS = 384
 
 
 def is_faster(segments: Segments, dtype: torch.dtype) -> bool:
@@ -25,6 +26,12 @@ def is_faster(segments: Segments, dtype: torch.dtype) -> bool:
     """
     slow_kernel = dtype == torch.bfloat16 and not torch.cpu.get_capabilities().get("amx_bf16")
     return slow_kernel or max(segments.key_lengths) <= _SHORT
+
+
+def kept_weights(length: int = _KEPT_KEYS) -> float:
+    """How many a head keeps for an average token of a sequence this long. The default length keeps the most."""
+    size = _block_size(length)
+    return sum(size * seen for seen in range(size, min(length, _KEPT_KEYS) + 1, size)) / length
 
 
 def blocked_attention(query: Tensor, key: Tensor, value: Tensor, segments: Segments, scale: float) -> Tensor:
@@ -49,21 +56,23 @@ class _Blocked(torch.autograd.Function):
             query, output = query * scale, query.new_empty(*query.shape[:2], value.shape[-1])
             key, value = key.transpose(0, 1).contiguous(), value.transpose(0, 1).contiguous()
             queries, outputs = (_by_key_head(states, len(key)) for states in (query, output))
-            for _, blocks in _sequences(queries, key, value, segments):
+            kept = []
+            for _, blocks in _sequences(queries, key, value, segments, iter(())):
                 for block in blocks:
                     _store(outputs[:, block.rows], block.weights.bmm(block.values))
-        ctx.save_for_backward(query, key, value)
+                    kept.append(block.weights if block.keys.shape[1] <= _KEPT_KEYS else None)
+        ctx.save_for_backward(query, key, value, *kept)
         ctx.segments, ctx.scale = segments, scale
         return output
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        query, key, value = ctx.saved_tensors
+        query, key, value, *kept = ctx.saved_tensors
         of_query = query.new_empty(query.shape)
         queries, of_queries, upstream = (_by_key_head(states, len(key)) for states in (query, of_query, upstream))
         # Many blocks and sequences add to a key's gradient, so that is summed in fp32.
         of_key, of_value = (states.new_zeros(states.shape, dtype=torch.float32) for states in (key, value))
-        for places, blocks in _sequences(queries, key, value, ctx.segments):
+        for places, blocks in _sequences(queries, key, value, ctx.segments, iter(kept)):
             own: list[Tensor] = []
             for block in blocks:
                 arriving = _dense(upstream[:, block.rows])
@@ -85,7 +94,7 @@ class _Blocked(torch.autograd.Function):
 
 
 def _sequences(
-    queries: Tensor, key: Tensor, value: Tensor, segments: Segments
+    queries: Tensor, key: Tensor, value: Tensor, segments: Segments, kept: Iterator[Tensor | None]
 ) -> Iterator[tuple[Tensor | slice, Iterator[_Block]]]:
     """For each: where its keys are, and its blocks from the last to the first."""
     group = queries.shape[2]
@@ -96,14 +105,16 @@ def _sequences(
             states.index_select(1, places) if isinstance(places, Tensor) else states[:, places]
             for states in (key, value)
         )
-        size = math.ceil(length / math.ceil(length / _BLOCK))  # equal blocks, since a sliver costs as much to call
+        size = _block_size(length)
         for first in reversed(range(0, length, size)):
             count = min(size, length - first)
             rows, seen = slice(start + first, start + first + count), keys.shape[1] - (length - first - count)
             own_queries, own_keys = _dense(queries[:, rows]), keys[:, :seen].contiguous()
-            scores = own_queries.bmm(own_keys.mT)
-            scores[:, :, -count:].add_(future[: count * group, :count])
-            yield _Block(rows, own_queries, own_keys, values[:, :seen].contiguous(), scores.softmax(-1))
+            if (weights := next(kept, None)) is None:
+                scores = own_queries.bmm(own_keys.mT)
+                scores[:, :, -count:].add_(future[: count * group, :count])
+                weights = scores.softmax(-1)
+            yield _Block(rows, own_queries, own_keys, values[:, :seen].contiguous(), weights)
 
     start = key_start = 0
     for length, key_length in zip(segments.query_lengths, segments.key_lengths, strict=True):
@@ -112,6 +123,11 @@ def _sequences(
             places = segments.key_places[key_start : key_start + key_length]
         yield places, blocks(start, length, places)
         start, key_start = start + length, key_start + key_length
+
+
+def _block_size(length: int) -> int:
+    """Blocks are equal, since a sliver costs as much to call."""
+    return math.ceil(length / math.ceil(length / _BLOCK))
 
 
 @cache
