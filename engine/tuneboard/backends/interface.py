@@ -24,6 +24,8 @@ class Pass:
     batch: Batch
     #: 0 for a filler, which is there because every process has to run as many passes as the busiest.
     weight: float = 1.0
+    #: Passes in different lanes may run at the same time.
+    lane: int = 0
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Runner:
     team: Team
 
     def step(self, groups: Sequence[Group], loss: SummedLoss, denominator: int, rate_factor: float) -> StepResult:
-        return self.backend.step(self._passes(groups), loss, denominator, rate_factor)
+        return self.backend.step(self._passes_in_lanes(groups) or self._passes(groups), loss, denominator, rate_factor)
 
     def read(self, groups: Sequence[Group]) -> list[Tensor]:
         """For each group, the scorer's output at its trained tokens: on the CPU, without dropout or gradients."""
@@ -54,6 +54,11 @@ class Runner:
                 for group, part in zip(own.batch.groups, parts, strict=True):
                     slots[id(group[0])].copy_(part)
         return list(self.team.add_up(outputs).split(sizes))
+
+    def _passes_in_lanes(self, groups: Sequence[Group]) -> list[Pass]:
+        layout, device = self.setup.layout, self.team.device
+        lanes = enumerate(self.setup.budget.lanes_for(groups, layout))
+        return [Pass(Batch(members, layout, device), lane=lane) for lane, passes in lanes for members in passes]
 
     def _passes(self, groups: Sequence[Group]) -> list[Pass]:
         setup, backend = self.setup, self.backend

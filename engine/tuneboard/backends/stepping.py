@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tuneboard.backends.interface import Pass, PassOutOfMemoryError, StepResult, SummedLoss
+from tuneboard.backends.lanes import run_in_lanes
 from tuneboard.backends.team import Team
 from tuneboard.config import scaling
 from tuneboard.config.schema import Settings
@@ -61,14 +62,20 @@ class DataParallel:
         """Leaves the gradients with the back end, and gives the loss function's sums over all processes."""
         self._module.train()
         factor = self.loss_scale * self.replicas / denominator  # every back end averages over the processes
-        totals: list[Tensor] = []
-        for number, own in enumerate(passes, 1):
-            with self._accumulating(last=number == len(passes)):
-                shelf = self._activation_shelf
-                with offloading_activations(shelf) if shelf else nullcontext():
-                    sums = loss(self._module(own.batch), own.batch).reshape(-1) * own.weight
-                self._backward(sums[0] * factor)
-            totals.append(sums.detach())
+
+        def sums_of(own: Pass) -> Tensor:
+            with offloading_activations(self._activation_shelf) if self._activation_shelf else nullcontext():
+                return loss(self._module(own.batch), own.batch).reshape(-1) * own.weight
+
+        if any(own.lane for own in passes):
+            totals = run_in_lanes(passes, sums_of, factor, [p for p in self._parameters.values() if p.requires_grad])
+        else:
+            totals = []
+            for number, own in enumerate(passes, 1):
+                with self._accumulating(last=number == len(passes)):
+                    sums = sums_of(own)
+                    self._backward(sums[0] * factor)
+                totals.append(sums.detach())
         return self._team.add_up(torch.stack(totals).sum(0).cpu().double()).tolist()
 
     def _accumulating(self, last: bool) -> AbstractContextManager[object]:

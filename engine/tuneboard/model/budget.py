@@ -1,5 +1,6 @@
 """How many tokens go into a forward pass, and how many layers are recomputed, from memory measured on this model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,10 @@ from torch import Tensor
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.batch import Batch, Layout
-from tuneboard.data.micro_batches import usual_prefix
+from tuneboard.data.micro_batches import split_step, usual_prefix
+from tuneboard.data.shares import share_out
 from tuneboard.data.tokens import Group
+from tuneboard.model.blocked_attention import kept_weights
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.scorer import Scorer
 
@@ -18,6 +21,8 @@ MAX_TOKENS = {"cuda": 16384, "default": 1280}
 #: A pass narrower than this loses more than sparing layers from checkpointing would gain.
 _NARROW_PASS = 1024
 _PASS_OVER_PREFIX = 5
+#: Of a step's tokens. Uneven lanes, or a long prefix that both would compute, lose what lanes gain.
+_BUSIER_LANE_SHARE = 0.55
 _USABLE_SHARE = 0.7
 _PROBE_TOKENS = 16
 
@@ -30,11 +35,29 @@ class Budget:
     most_tokens: int = 0
     #: With checkpointing, this many layers keep their activations all the same, since memory allows it.
     spared_layers: int = 0
+    #: How many passes may run at the same time.
+    lanes: int = 1
 
     def tokens_for(self, groups: Sequence[Group], layout: Layout) -> int:
         """Each pass computes a shared prefix again, so a long one pays for wider passes."""
         prefix = usual_prefix(groups) if layout == "shared" and self.most_tokens > self.tokens else 0
         return max(self.tokens, min(self.most_tokens, _PASS_OVER_PREFIX * prefix))
+
+    def lanes_for(self, groups: Sequence[Group], layout: Layout) -> list[list[list[Group]]]:
+        """The passes of each of two lanes. Empty if the step is better run one pass at a time."""
+        if self.lanes == 1:
+            return []
+
+        def sizes(passes: list[list[Group]]) -> list[int]:
+            return [math.prod(Batch(members, layout, torch.device("cpu")).shape) for members in passes]
+
+        in_turn = sizes(split_step(groups, layout, self.tokens_for(groups, layout)))
+        if len(in_turn) == 1:
+            return []
+        lanes = share_out(groups, layout, min(self.tokens, _NARROW_PASS), self.lanes)
+        by_lane = [sizes(passes) for passes in lanes]
+        pays = max(map(sum, by_lane)) <= _BUSIER_LANE_SHARE * sum(in_turn)
+        return lanes if pays and sum(map(max, by_lane)) <= self.most_tokens else []
 
 
 @dataclass(frozen=True)
@@ -46,6 +69,7 @@ class Needs:
     #: None if the model has no gradient checkpointing.
     per_token_checkpointed: float | None
     layers: int = 1
+    allows_lanes: bool = False
 
 
 def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_bytes: float, longest: int) -> Budget:
@@ -65,7 +89,8 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
         per_token += spared * per_layer
     ceiling = MAX_TOKENS.get(device.type, MAX_TOKENS["default"])
     fitting = max(1, int(room / per_token))
-    return Budget(requested or min(fitting, ceiling), checkpointing, requested or fitting, spared)
+    in_lanes = needs.allows_lanes and fitting >= 2 * ceiling and not checkpointing
+    return Budget(requested or min(fitting, ceiling), checkpointing, requested or fitting, spared, 1 + in_lanes)
 
 
 def _may_spare_layers(settings: Settings) -> bool:
@@ -76,9 +101,11 @@ def _may_spare_layers(settings: Settings) -> bool:
 def measure_needs(scorer: Scorer, layout: Layout) -> Needs:
     trained_bytes = sum(p.numel() * p.element_size() for p in scorer.parameters() if p.requires_grad)
     per_token = _saved_bytes_per_token(scorer, layout)
+    config = scorer.config.get_text_config()
+    if scorer.device.type == "cpu" and layout in ("shared", "packed"):  # the probe's rows are too short to show these
+        per_token += config.num_hidden_layers * config.num_attention_heads * kept_weights() * scorer.dtype.itemsize
     if not scorer.can_checkpoint:
         return Needs(trained_bytes, per_token, None)
-    config = scorer.config.get_text_config()
     layers = config.num_hidden_layers
     inputs_and_one_layer = 4 * config.hidden_size * layers + 2 * per_token / layers
     return Needs(trained_bytes, per_token, min(per_token, inputs_and_one_layer), layers)

@@ -118,7 +118,8 @@ def keep_freed_memory(keep: bool = True) -> None:
     Memory that it keeps is fragmented, which would undo much of what gradient checkpointing saves.
     """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 32 * 2**20 if keep else 2**17)  # the most that it accepts, or its default
         libc.mallopt(trim_threshold, 2**31 - 1 if keep else 2**17)
+        libc.mallopt(top_pad, 64 * 2**20 if keep else 2**17)  # only this keeps the heaps of other threads

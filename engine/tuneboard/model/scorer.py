@@ -1,5 +1,6 @@
 """A model as training sees it: a batch in, the log-probability of each trained token out."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -130,8 +131,11 @@ class Scorer(nn.Module):
 def _intercept_input(head: nn.Module) -> Iterator[list[Tensor]]:
     """Takes what the model hands its head, whatever came before it, and lets the head work on no tokens."""
     intercepted: list[Tensor] = []
+    thread = threading.get_ident()
 
-    def hook(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+    def hook(_: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor | None:
+        if threading.get_ident() != thread:  # the other lane's pass
+            return None
         intercepted.append(arguments[0])
         return arguments[0][:, :0]
 

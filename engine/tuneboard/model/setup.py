@@ -17,6 +17,7 @@ from tuneboard.model.budget import Budget, Needs, choose_budget, measure_needs
 from tuneboard.model.comparison import NotFiniteError, choose_paths
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import unwrap
+from tuneboard.model.reentrancy import is_reentrant, suits_lanes
 from tuneboard.model.scorer import Scorer
 from tuneboard.model.scorers import scorer_for
 from tuneboard.model.structure import block_stacks
@@ -53,12 +54,14 @@ class Setup:
     def shrink(self, groups: list[Group], may_checkpoint: bool) -> bool:
         """After running out of memory on these groups. False if nothing is left to try."""
         largest = max(self.micro_batches(groups), key=lambda batch: batch.shape[0] * batch.shape[1])
-        if any(len(batch.groups) > 1 for batch in self.micro_batches(groups)):
+        if self.budget.lanes_for(groups, self.layout):
+            self.budget = replace(self.budget, lanes=1)
+        elif any(len(batch.groups) > 1 for batch in self.micro_batches(groups)):
             tokens = min(self.budget.tokens_for(groups, self.layout), largest.shape[0] * largest.shape[1]) // 2
-            self.budget = replace(self.budget, tokens=tokens, most_tokens=tokens)
+            self.budget = replace(self.budget, tokens=tokens, most_tokens=tokens, lanes=1)
         elif may_checkpoint and self._checkpointed_layers < self.needs.layers and self.scorer.can_checkpoint:
             self.scorer.set_checkpointing()
-            self.budget = replace(self.budget, checkpointing=True, spared_layers=0)
+            self.budget = replace(self.budget, checkpointing=True, spared_layers=0, lanes=1)
         else:
             return False
         release_memory(self.scorer.device)
@@ -74,6 +77,7 @@ class Setup:
             "fused_head": self.scorer.fused_head,
             "fast_layers": self.scorer.fast_layers.in_use,
             "micro_batch_tokens": 1 if self.layout == "alone" else self.budget.tokens,
+            "lanes": self.budget.lanes,
             "gradient_checkpointing": self.budget.checkpointing,
             "checkpointed_layers": self._checkpointed_layers,
         }
@@ -103,7 +107,8 @@ def examine(settings: Settings, load: Loader, device: torch.device, data: Sequen
         except NotFiniteError:
             notices.append(Message("comparison.overflows", compute_type=compute_type))
         else:
-            needs = measure_needs(setup.scorer, verdict.layout)
+            allows_lanes = suits_lanes(settings, device) and is_reentrant(setup.scorer, verdict.layout)
+            needs = replace(measure_needs(setup.scorer, verdict.layout), allows_lanes=allows_lanes)
             return replace(setup, layout=verdict.layout, notices=notices + verdict.notices, needs=needs)
         del setup
         release_memory(device)

@@ -9,8 +9,10 @@ from transformers.pytorch_utils import Conv1D
 
 from tuneboard.config.schema import Settings
 from tuneboard.data.tokenizer import load_config
+from tuneboard.model.blocked_attention import kept_weights
 from tuneboard.model.fast_mlp import mlp_forward
 from tuneboard.model.fast_norm import norm_forward
+from tuneboard.model.reentrancy import has_plain_adapter
 from tuneboard.model.structure import places, transformers_model
 from tuneboard.preflight.sizes import Sizes, count_sizes
 
@@ -65,12 +67,19 @@ class Footprint:
     attention_dropout: bool
     #: Its attention keeps a score for each pair of tokens, on any device.
     eager_attention: bool
+    plain_adapter: bool
+
+    @property
+    def has_dropout(self) -> bool:
+        return bool(self.dropout_width or self.attention_dropout)
 
     def bytes_per_token(self, size: int, length: int, cuda: bool) -> float:
         """What autograd keeps for a token of a sequence this long, with `size` bytes to the compute type."""
         stream = 4 if self.full else size
         # Flash attention gets a key head for each query head. The CPU's kernel keeps its output beside the joined one.
         attention = 3 * self.query_width + (0 if cuda else 2 * self.key_width - self.query_width)
+        if not cuda and not self.score_bytes(length, cuda):
+            attention += round(self.layers * self.heads * kept_weights(length))
         copies_inputs = (self.full and size < 4) or self.dropout_width
         inputs = self.all_inputs if copies_inputs else self.distinct_inputs
         # CUDA's autocast runs layer norms and powers in fp32.
@@ -146,6 +155,7 @@ def measure(model: Any, settings: Settings) -> Footprint:
         dropout_width=dropout_width,
         attention_dropout=bool(_first(config, "attention_dropout", "attn_pdrop")),
         eager_attention=bool(_first(config, "attn_logit_softcapping")) or config._attn_implementation == "eager",
+        plain_adapter=has_plain_adapter(model),
     )
 
 

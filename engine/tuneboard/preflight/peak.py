@@ -12,6 +12,7 @@ from tuneboard.model import hardware
 from tuneboard.model.budget import Budget, Needs, choose_budget
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.quantization import quantizes
+from tuneboard.model.reentrancy import suits_lanes
 from tuneboard.preflight.footprint import Footprint
 from tuneboard.preflight.holdings import holdings, offloaded
 
@@ -33,19 +34,24 @@ class Process:
     def peak(self, steps: list[list[Group]]) -> int:
         held = self._held
         longest = max(len(tokens) for step in steps for group in step for tokens in group)
-        checkpointing = (budget := self._budget(longest)).checkpointing
+        budget = self._budget(longest)
         layout, replicas = self._layout(), scaling.data_parallel_size(self._settings)
         working = 0.0
-        shared_out = (share_out(step, layout, budget.tokens_for(step, layout), replicas) for step in steps)
-        for share in (share for shares in shared_out for share in shares if share):
-            passes = [Batch(groups, layout, self._device) for groups in share]
-            slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not checkpointing else 1.0
-            largest = max(self._pass(batch, budget, slack) for batch in passes) + held.copies
-            # In a lone pass, gradients appear only as activations go. Later passes start with all of them in place.
-            if len(passes) > 1 or checkpointing or scaling.world_size(self._settings) > 1:
-                largest += held.gradients
-            working = max(working, largest, held.gradients + self._head_gradient())
+        for step in steps:
+            lanes = budget.lanes_for(step, layout)
+            shares = lanes or share_out(step, layout, budget.tokens_for(step, layout), replicas)
+            needed = [self._working(share, layout, budget) for share in shares if share]
+            working = max(working, sum(needed) if lanes else max(needed))
         return int(self._baseline + held.weights + max(self._loading(), held.optimizer + working))
+
+    def _working(self, share: list[list[Group]], layout: Layout, budget: Budget) -> float:
+        held, passes = self._held, [Batch(groups, layout, self._device) for groups in share]
+        slack = _HEAP_SLACK[len(passes) > 1] if self._device.type == "cpu" and not budget.checkpointing else 1.0
+        largest = max(self._pass(batch, budget, slack) for batch in passes) + held.copies
+        # In a lone pass, gradients appear only as activations go. Later passes start with all of them in place.
+        if len(passes) > 1 or budget.checkpointing or scaling.world_size(self._settings) > 1:
+            largest += held.gradients
+        return max(largest, held.gradients + self._head_gradient())
 
     def _loading(self) -> int:
         """On a CPU, a converted model's files stay mapped beside it until it is loaded."""
@@ -59,13 +65,15 @@ class Process:
         settings = self._settings
         if settings.layout == "padded":
             return "padded"
-        has_dropout = self._model.dropout_width or self._model.attention_dropout
-        cannot_share = has_dropout or settings.moe_aux_loss_coef or settings.backend == "megatron"
+        cannot_share = self._model.has_dropout or settings.moe_aux_loss_coef or settings.backend == "megatron"
         return "shared" if settings.share_prefixes and not cannot_share else "packed"
 
     def _budget(self, longest: int) -> Budget:
         checkpointed = self._per_token(longest, True) if self._model.can_checkpoint else None
-        needs = Needs(int(self._held.gradients), self._per_token(longest, False), checkpointed, self._model.layers)
+        model, per_token = self._model, self._per_token(longest, False)
+        reentrant = model.plain_adapter and not (model.has_dropout or model.tower.layer or quantizes(self._settings))
+        allows_lanes = reentrant and suits_lanes(self._settings, self._device)
+        needs = Needs(int(self._held.gradients), per_token, checkpointed, model.layers, allows_lanes)
         free = self._available - self._baseline - self._held.weights
         return choose_budget(needs, self._settings, self._device, free, longest)
 
