@@ -496,7 +496,7 @@ page:
 
 view:
   empty_title: "No run yet"
-  empty: "Click Start to try the built-in example: a small model learns to turn support messages into JSON tickets, in about five minutes on a laptop. Progress, curves and scores appear here."
+  empty: "Click Start to try the built-in example: a small model learns to turn support messages into JSON tickets, in a few minutes on a CPU. Progress, curves and scores appear here."
   evaluate: "Evaluate"
   chat: "Chat"
   export: "Export"
