@@ -1,8 +1,11 @@
-"""Loading torch and transformers a little sooner."""
+"""Importing the large libraries, a little sooner and without side effects."""
 
 import gc
+import importlib
+import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -14,3 +17,19 @@ def heavy_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def import_bitsandbytes_offline() -> None:
+    """Call before peft or an optimizer imports it. On some CPUs it would fetch and run a kernel that we never use."""
+    if "bitsandbytes" in sys.modules:
+        return
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        with suppress(ImportError):  # it is optional, and whoever needs it says so
+            importlib.import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels

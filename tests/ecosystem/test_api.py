@@ -131,3 +131,17 @@ def test_ctrl_c_stops_the_run_and_is_passed_on(scripted):
     with pytest.raises(KeyboardInterrupt):
         scripted("wait")
     assert [run.state().status for run in store.all_runs()] == ["stopped"]
+
+
+def test_adapting_a_local_model_asks_no_hub_for_a_kernel(tiny_model):
+    """In a process of its own, where bitsandbytes is not yet imported. The folder's fixture sees any request."""
+    program = """
+import sys, torch
+from tuneboard.config.values import to_settings
+from tuneboard.model.loading import load_for_training
+load_for_training(to_settings({"model_name_or_path": sys.argv[1]}), torch.float32, torch.device("cpu"))
+import kernels
+assert "bitsandbytes" in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", program, tiny_model], capture_output=True, text=True)
+    assert done.returncode == 0 and "gemm_4bit" not in done.stderr, done.stderr

@@ -22,6 +22,7 @@ from transformers import (
 from tuneboard.config import workspace
 from tuneboard.exporting.base_model import BaseModel
 from tuneboard.exporting.reference import Reference, divergence, next_token_log_probs
+from tuneboard.importing import import_bitsandbytes_offline
 from tuneboard.messages import ExplainedError
 from tuneboard.model.quantization import keep_packing
 from tuneboard.model.reward import HEAD
@@ -77,6 +78,7 @@ def _open_folder(folder: Path, reference: Reference, kind: str) -> tuple[Any, di
         _require(GenerationConfig.from_pretrained(folder).eos_token_id == reference.stop_ids, "export.other_stops")
     if reference.base is None:
         return getattr(transformers, reference.loader).from_pretrained(folder, output_loading_info=True, **own_code)
+    import_bitsandbytes_offline()
     base = BaseModel(**reference.base)
     widened = PeftConfig.from_pretrained(folder).modules_to_save or base.quantization
     model, report = base.load(folder, getattr(torch, kind) if widened else "auto")

@@ -10,6 +10,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.hub import explain_loading_errors, model_source
 from tuneboard.data.model_changes import ModelChanges, RopeChange, asks_for_tokens, config_changes, new_tokens
 from tuneboard.data.tokenizer import load_config, load_tokenizer, stored_config
+from tuneboard.importing import import_bitsandbytes_offline
 from tuneboard.messages import InputError
 from tuneboard.model import quantization, reward, vision
 from tuneboard.model.adapting import adapt
@@ -76,6 +77,8 @@ def unwrap(model: Any) -> Any:
 def _load_base(settings: Settings, dtype: torch.dtype, device: torch.device, placement: Placement) -> Any:
     name, config = settings.model_name_or_path or "", load_config(settings)
     kind = model_class(config, settings)
+    if settings.uses_adapter or settings.adapter_name_or_path:
+        import_bitsandbytes_offline()
     options: dict[str, Any] = {"dtype": dtype if placement == "device" else "auto"}
     if placement == "device" and quantization.quantizes(settings):
         options |= {"quantization_config": quantization.quantization_config(settings, config, dtype)}

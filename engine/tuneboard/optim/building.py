@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from tuneboard.config.schema import Settings
+from tuneboard.importing import import_bitsandbytes_offline
 from tuneboard.optim.groups import ParameterGroup
 
 
@@ -38,6 +39,7 @@ def _build(kind: str, groups: list[dict[str, Any]], settings: Settings) -> Optim
 
             return Adafactor(groups, rate, scale_parameter=False, relative_step=False)
         case "adamw_8bit":
+            import_bitsandbytes_offline()
             from bitsandbytes.optim import AdamW8bit
 
             return AdamW8bit(groups, rate, betas, epsilon)
