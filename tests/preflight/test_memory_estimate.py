@@ -189,3 +189,10 @@ def test_a_trained_tower_needs_more_than_a_frozen_one(tmp_path, family):
     assert measure(frozen).all_inputs == measure(trained).all_inputs  # its patches are not the text's tokens
     train = prepare_data(frozen, objective_for(frozen).encode).train
     assert estimate_memory(frozen, train, CPU, GIB).needed < estimate_memory(trained, train, CPU, GIB).needed
+
+
+def test_sizes_that_differ_by_layer_count_as_the_largest(tmp_path):
+    shape = {"head_dim": 8, "global_head_dim": 16, "layer_types": ["sliding_attention", "full_attention"]}
+    tiny.save_model(tmp_path, "gemma4_text", **shape, hidden_size_per_layer_input=0)
+    footprint = measure(resolve(to_settings({"model_name_or_path": str(tmp_path)})))
+    assert footprint.query_width == footprint.layers * footprint.heads * 16

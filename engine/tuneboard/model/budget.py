@@ -15,6 +15,7 @@ from tuneboard.data.tokens import Group
 from tuneboard.model.blocked_attention import kept_weights
 from tuneboard.model.head import chunk_elements
 from tuneboard.model.scorer import Scorer
+from tuneboard.model.structure import config_value
 
 #: Beyond these, a wider pass gains too little for its memory.
 MAX_TOKENS = {"cuda": 16384, "default": 1280}
@@ -103,7 +104,8 @@ def measure_needs(scorer: Scorer, layout: Layout) -> Needs:
     per_token = _saved_bytes_per_token(scorer, layout)
     config = scorer.config.get_text_config()
     if scorer.device.type == "cpu" and layout in ("shared", "packed"):  # the probe's rows are too short to show these
-        per_token += config.num_hidden_layers * config.num_attention_heads * kept_weights() * scorer.dtype.itemsize
+        heads = config.num_hidden_layers * (config_value(config, "num_attention_heads") or 1)
+        per_token += heads * kept_weights() * scorer.dtype.itemsize
     if not scorer.can_checkpoint:
         return Needs(trained_bytes, per_token, None)
     layers = config.num_hidden_layers

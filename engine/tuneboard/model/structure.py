@@ -63,6 +63,16 @@ def transformers_model(model: Any) -> Any:
     return next(module for module in model.modules() if isinstance(module, PreTrainedModel))
 
 
+def config_value(config: Any, *names: str) -> Any:
+    """Under the first of these names that has one. Where layers differ, the largest."""
+    for name in names:
+        by_layer = name in (getattr(config, "per_layer_attributes", None) or ())
+        value = [getattr(layer, name) for layer in config.per_layer_config] if by_layer else getattr(config, name, None)
+        if value:
+            return max(filter(None, value), default=None) if isinstance(value, list | tuple) else value
+    return None
+
+
 def names_of(model: Any, *modules: Any) -> list[str]:
     return [name for name, own in model.named_modules(remove_duplicate=False) if any(own is m for m in modules)]
 

@@ -13,7 +13,7 @@ from tuneboard.model.blocked_attention import kept_weights
 from tuneboard.model.fast_mlp import mlp_forward
 from tuneboard.model.fast_norm import norm_forward
 from tuneboard.model.reentrancy import has_plain_adapter
-from tuneboard.model.structure import places, transformers_model
+from tuneboard.model.structure import config_value, places, transformers_model
 from tuneboard.preflight.sizes import Sizes, count_sizes
 
 #: These read the same tensor as a sibling does, and autograd keeps it once.
@@ -104,10 +104,10 @@ def measure(model: Any, settings: Settings) -> Footprint:
     # Left out are the modules that backward does not reach, and a vision tower's, which works on other tokens.
     counted = _owners(name for name, place in place_of.items() if place.in_decoder and place.height >= lowest)
     apart = _owners(place_of) - counted
-    heads = _first(config, "num_attention_heads") or 1
-    head_width = _first(config, "head_dim") or hidden // heads
-    key_heads = _first(config, "num_key_value_heads") or heads
-    activation = _first(config, "hidden_act", "hidden_activation", "activation_function")
+    heads = config_value(config, "num_attention_heads") or 1
+    head_width = config_value(config, "head_dim") or hidden // heads
+    key_heads = config_value(config, "num_key_value_heads") or heads
+    activation = config_value(config, "hidden_act", "hidden_activation", "activation_function")
     repeats = {"q_norm": heads, "k_norm": key_heads}
 
     norms = {"rms": 0, "fast": 0, "layer": 0}
@@ -153,8 +153,8 @@ def measure(model: Any, settings: Settings) -> Footprint:
         distinct_inputs=distinct_inputs,
         all_inputs=all_inputs,
         dropout_width=dropout_width,
-        attention_dropout=bool(_first(config, "attention_dropout", "attn_pdrop")),
-        eager_attention=bool(_first(config, "attn_logit_softcapping")) or config._attn_implementation == "eager",
+        attention_dropout=bool(config_value(config, "attention_dropout", "attn_pdrop")),
+        eager_attention=bool(config_value(config, "attn_logit_softcapping")) or config._attn_implementation == "eager",
         plain_adapter=has_plain_adapter(model),
     )
 
@@ -167,10 +167,10 @@ def _owners(names: Iterable[str]) -> set[str]:
 def _tower(config: Any, is_trained: bool) -> Tower:
     if not (vision := getattr(config, "vision_config", None)):
         return Tower()
-    patches = (_first(vision, "spatial_merge_size") or _first(config, "scale_factor") or 1) ** 2
-    hidden = _first(vision, "embed_dim", "hidden_size")
-    layer = 10 * hidden + 3 * (_first(vision, "intermediate_size") or 4 * hidden)
-    return Tower(patches * hidden, patches * layer, is_trained * _first(vision, "depth", "num_hidden_layers"))
+    patches = (config_value(vision, "spatial_merge_size") or config_value(config, "scale_factor") or 1) ** 2
+    hidden = config_value(vision, "embed_dim", "hidden_size")
+    layer = 10 * hidden + 3 * (config_value(vision, "intermediate_size") or 4 * hidden)
+    return Tower(patches * hidden, patches * layer, is_trained * config_value(vision, "depth", "num_hidden_layers"))
 
 
 def _trained_input(module: Any) -> int:
@@ -184,18 +184,14 @@ def _trained_input(module: Any) -> int:
 def _mlp_width(config: Any, parameter_names: list[str]) -> int:
     """What one layer's feed-forward block keeps, besides the inputs of its trained linear layers."""
     width = _inner_width(config)
-    if experts := _first(config, "num_experts_per_tok"):
-        routed = 4 * (_first(config, "moe_intermediate_size") or width) + 3 * config.hidden_size
-        return int(experts * routed + 3 * (_first(config, "shared_expert_intermediate_size") or 0))
+    if experts := config_value(config, "num_experts_per_tok"):
+        routed = 4 * (config_value(config, "moe_intermediate_size") or width) + 3 * config.hidden_size
+        return int(experts * routed + 3 * (config_value(config, "shared_expert_intermediate_size") or 0))
     gated = any(part in name for name in parameter_names for part in ("gate_proj", "gate_up_proj", ".w3."))
     return int(width * (1 + 2 * gated))
 
 
 def _inner_width(config: Any) -> int:
-    return int(_first(config, "intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size") or 4 * config.hidden_size)
-
-
-def _first(config: Any, *names: str) -> Any:
-    """Where a value is given for each layer, the largest."""
-    value = next(filter(None, (getattr(config, name, None) for name in names)), None)
-    return max(value) if isinstance(value, list | tuple) else value
+    return int(
+        config_value(config, "intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size") or 4 * config.hidden_size
+    )
