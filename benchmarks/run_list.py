@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -30,6 +30,7 @@ RUNS, SHORT, LONG, ROUNDS = 500, 375, 100_000, 5
 
 
 def main() -> None:
+    expect.set_options(timeout=30_000)  # a fresh dashboard reads every run before it shows the newest
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUNEBOARD_HOME"] = home
         long, short, *_ = [make_run(number, LONG if number == 0 else SHORT) for number in range(RUNS)]
