@@ -39,7 +39,8 @@ def realize(plan: Plan, count: Callable[[int], None] = lambda _: None) -> dict[s
     """Reads several tensors at a time. `count` gets the bytes of each, in the caller's thread."""
     state = dict(plan)
     tensors = {name: value for name, value in plan.items() if isinstance(value, Lazy)}
-    pool = ThreadPoolExecutor(_THREADS)
+    # Each thread joins torch while it holds the GIL. After a fork, two that do so at once find torch's pool missing.
+    pool = ThreadPoolExecutor(_THREADS, initializer=torch.get_num_threads)
     try:
         for name, tensor in zip(tensors, pool.map(_read_own, tensors.values()), strict=True):
             state[name] = tensor
