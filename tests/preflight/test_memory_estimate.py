@@ -119,9 +119,13 @@ def test_the_remedy_makes_it_fit(large, changes, remedy, memory):
     assert estimate_memory(settings, data.train, CPU, memory * GIB).warning() is None
 
 
-def test_shorter_rows_are_the_last_resort(large):
+@pytest.mark.parametrize(("has_bf16", "tight", "enough"), [(True, 1.4, 1.8), (False, 1.8, 3)])
+def test_shorter_rows_are_the_last_resort(large, monkeypatch, has_bf16, tight, enough):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
     settings, data = large()
-    assert estimate_memory(settings, data.train, CPU, int(1.4 * GIB)).remedy["cutoff_len"] < 4000
+    cutting, keeping = (estimate_memory(settings, data.train, CPU, int(size * GIB)).remedy for size in (tight, enough))
+    assert cutting["cutoff_len"] < 4000 and ("compute_type" in cutting) == has_bf16
+    assert keeping and "cutoff_len" not in keeping
 
 
 def test_each_way_of_scaling_divides_what_it_should(large):
