@@ -65,12 +65,18 @@ def install(locks: list[str]) -> None:
         if INSTALLING.exists() or not is_installed(lock):
             say(f"Installing {lock}. This happens once, and takes a few minutes")
             INSTALLING.touch()
-            pip = (PYTHON, "-m", "pip", "install", "--disable-pip-version-check")
+            pip = (PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile")
             run(*pip, "--requirement", ROOT / lock)
             run(*pip, "--quiet", "--no-deps", "--no-build-isolation", "--editable", ROOT)
+            INSTALLING.unlink()
+            compile_on_all_cores(VENV)
             path, note = stamp(lock)
             path.write_text(note)
-            INSTALLING.unlink()
+
+
+def compile_on_all_cores(*folders: Path) -> None:
+    """pip would use one. Some packages ship files that do not compile, which is no failure."""
+    succeeds(PYTHON, "-m", "compileall", "-qq", "-j0", *folders)
 
 
 @contextmanager
@@ -93,6 +99,8 @@ def only_installer() -> Iterator[None]:
 
 def run_checks(pytest_arguments: list[str]) -> int:
     install_browser()
+    # With PYTHONDONTWRITEBYTECODE set, each of the tests' many processes would compile these again.
+    compile_on_all_cores(ROOT / "engine", ROOT / "webui", ROOT / "locales")
     checks = [
         ["ruff", "check"],
         ["ruff", "format", "--check"],
