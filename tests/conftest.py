@@ -23,12 +23,14 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("thorough") and not item.config.getoption("--thorough"):
         pytest.skip("runs with --thorough")
+    # Every run collects garbage several times, and need not walk what the earlier tests imported.
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):
     """Tests that allow themselves extra time start first, so that none is left running alone at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
-    gc.freeze()  # every run collects garbage, and need not walk the libraries each time
 
 
 @pytest.fixture(autouse=True)
