@@ -2,6 +2,7 @@ import _thread
 import json
 import pickle
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -122,7 +123,10 @@ def test_a_run_that_fails_raises_with_its_cause(scripted):
         scripted("fail")
 
 
-def test_ctrl_c_stops_the_run_and_is_passed_on(scripted):
+def test_ctrl_c_stops_the_run_and_is_passed_on(scripted, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def interrupt_once_it_trains():
         wait_until(lambda: any(Progress.read(run).phase == "training" for run in store.all_runs()))
         _thread.interrupt_main()
