@@ -1,9 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import SCREENSHOTS
 from tests.support.dashboard import RUN_TIMEOUT, enter, field, open_page, unfold
 
 
+@pytest.mark.thorough
 def test_the_groups_follow_the_form_before_launch(page, dashboard, tiny_model):
     open_page(page, dashboard)
     enter(page, "model_name_or_path", tiny_model)

@@ -9,6 +9,7 @@ from tuneboard.runs import store
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.thorough
 def test_a_two_process_deepspeed_run_is_previewed_started_aborted_and_resumed_on_one(dashboard, page, job):
     open_page(page, dashboard)
     enter(page, "model_name_or_path", job["model_name_or_path"])

@@ -66,6 +66,7 @@ def test_a_narrow_page_shows_the_run_that_it_starts_and_abort_leaves_no_process(
     wait_until(lambda: not survivors(tree), seconds=5)
 
 
+@pytest.mark.thorough
 def test_a_run_outlives_the_page_and_the_dashboard_and_two_tabs_agree(job, dashboard, page):
     other = open_page(page.context.new_page(), dashboard)
     fill_in_a_long_run(open_page(page, dashboard), job)
@@ -171,6 +172,7 @@ def test_a_restored_form_is_checked_whole_and_its_fields_still_follow_the_method
     expect(field(page, "oft_rank")).to_be_hidden()
 
 
+@pytest.mark.thorough
 def test_language_model_and_folder_are_remembered_and_a_broken_file_is_set_aside(dashboard, page):
     workspace.cache().mkdir(exist_ok=True)
     (workspace.cache() / "user_config.yaml").write_text("lang: [")

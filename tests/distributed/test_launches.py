@@ -53,7 +53,11 @@ def test_stop_reaches_every_rank_and_the_run_resumes_on_one(job):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("kill", "Rank 1 was killed by SIGKILL"), ("suspend", "Rank 1 made no progress for 8 seconds")]
+    ("fault", "cause"),
+    [
+        ("kill", "Rank 1 was killed by SIGKILL"),
+        pytest.param("suspend", "Rank 1 made no progress for 8 seconds", marks=pytest.mark.thorough),
+    ],
 )
 def test_a_rank_that_dies_or_hangs_fails_the_run_and_leaves_no_process(job, fault, cause):
     run = submit.submit(to_settings({**job, "max_steps": 5000, "num_processes": 2, "ddp_timeout": 8}))

@@ -13,17 +13,17 @@ from tuneboard.checkpoint.store import open_checkpoint
 from tuneboard.config.values import to_settings
 from tuneboard.runs import control, logs, submit
 
-KILLS = 20
-
 
 @pytest.mark.timeout(1200)
-def test_a_run_killed_at_random_points_ends_on_the_unbroken_runs_weights(job):
-    job.update(max_steps=500, save_steps=4, save_total_limit=2, lora_dropout=0.2, devices="cpu", compute_type="fp32")
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.thorough)])
+def test_a_run_killed_at_random_points_ends_on_the_unbroken_runs_weights(job, kills):
+    steps = max(150, 25 * kills)
+    job.update(max_steps=steps, save_steps=4, save_total_limit=2, lora_dropout=0.2, devices="cpu", compute_type="fp32")
     chance = random.Random(0)
     run = submit.submit(to_settings(job))
     draft = run.path / ".checkpoint.draft"
     killed_while_saving = 0
-    for kill in range(KILLS):
+    for kill in range(kills):
         target = max((line["current_steps"] for line in logs.read_lines(run.step_log)), default=0) + chance.randint(
             1, 9
         )
@@ -43,8 +43,8 @@ def test_a_run_killed_at_random_points_ends_on_the_unbroken_runs_weights(job):
         submit.resume(run)
 
     assert control.wait(run).status == "finished"
-    assert killed_while_saving >= KILLS // 3
-    unbroken = train_here("unbroken", **{**job, "save_steps": 500})
+    assert killed_while_saving >= kills // 3
+    unbroken = train_here("unbroken", **{**job, "save_steps": steps})
     ours, theirs = (load_file(each.path / "adapter_model.safetensors") for each in (run, unbroken))
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
     assert logged(run, "loss") == logged(unbroken, "loss")
