@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,17 +31,31 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 def main(arguments: list[str]) -> int:
     if sys.version_info < OLDEST_PYTHON:
         raise SystemExit("Tuneboard needs Python {}.{} or later. Run this with a newer one.".format(*OLDEST_PYTHON))
-    testing = arguments[:1] == ["test"]
-    locks = ["requirements.lock", "requirements-test.lock"] if testing else ["requirements.lock"]
-    if not all(map(is_installed, locks)):
-        with only_installer():
-            install(locks)
-    if testing:
+    if arguments[:1] == ["test"]:
+        set_up_for_tests()
         return run_checks(arguments[1:])
+    set_up(["requirements.lock"])
     command = [str(PYTHON), "-P", "-m", "tuneboard", *arguments]
     if os.name != "nt":
         os.execv(PYTHON, command)  # so that signals reach the command itself
     return wait_through_interrupts(subprocess.Popen(command))
+
+
+def set_up(locks: list[str]) -> None:
+    if not all(map(is_installed, locks)):
+        with only_installer():
+            install(locks)
+
+
+def set_up_for_tests() -> None:
+    with ThreadPoolExecutor(1) as beside_pip:
+        has_browser = beside_pip.submit(get_system_browser)
+        set_up(["requirements.lock", "requirements-test.lock"])
+    if not has_browser.result():
+        say("Installing Playwright's Chromium")
+        run(PYTHON, "-m", "playwright", "install", "chromium", advice="Install Chromium yourself, and put it on PATH.")
+    # With PYTHONDONTWRITEBYTECODE set, each of the tests' many processes would compile these again.
+    compile_on_all_cores(ROOT / "engine", ROOT / "webui", ROOT / "locales")
 
 
 def stamp(lock: str) -> tuple[Path, str]:
@@ -98,9 +113,6 @@ def only_installer() -> Iterator[None]:
 
 
 def run_checks(pytest_arguments: list[str]) -> int:
-    install_browser()
-    # With PYTHONDONTWRITEBYTECODE set, each of the tests' many processes would compile these again.
-    compile_on_all_cores(ROOT / "engine", ROOT / "webui", ROOT / "locales")
     checks = [
         ["ruff", "check"],
         ["ruff", "format", "--check"],
@@ -118,16 +130,16 @@ def run_checks(pytest_arguments: list[str]) -> int:
     return 1 if failed else 0
 
 
-def install_browser() -> None:
+def get_system_browser() -> bool:
+    """Whether there is one, after installing it where that is allowed."""
     if any(map(shutil.which, BROWSERS)):
-        return
+        return True
+    if not shutil.which("apt-get") or os.geteuid() != 0:
+        return False
     say("Installing Chromium")
-    if shutil.which("apt-get") and os.geteuid() == 0:
-        succeeds("apt-get", "update")
-        # Ubuntu's package is a stub that needs snap, so the result is tried.
-        if succeeds("apt-get", "install", "--yes", "chromium") and succeeds("chromium", "--version"):
-            return
-    run(PYTHON, "-m", "playwright", "install", "chromium", advice="Install Chromium yourself, and put it on PATH.")
+    succeeds("apt-get", "update")
+    # Ubuntu's package is a stub that needs snap, so the result is tried.
+    return succeeds("apt-get", "install", "--yes", "chromium") and succeeds("chromium", "--version")
 
 
 def run(*command: str | Path, advice: str = "Fix the cause above, then run this again.") -> None:
