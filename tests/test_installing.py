@@ -23,6 +23,7 @@ version = "0"
 """
 
 
+@pytest.mark.thorough
 def test_launch_recovers_from_an_interrupted_install_and_then_only_hands_over(tmp_path):
     """On a stand-in project whose lock holds only the build tools, since the real one takes minutes."""
     checkout = tmp_path / "my checkout"

@@ -49,6 +49,7 @@ def test_upload_train_scores_chat_and_export_take_ten_clicks_at_most(dashboard, 
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+@pytest.mark.thorough
 def test_every_language_switches_live_and_keeps_the_form_and_its_messages(dashboard, page):
     open_page(page, dashboard)
     unfold(page, "section-training")

@@ -15,6 +15,7 @@ def tick(page, name):
     page.locator("#run-list").get_by_label(name, exact=True).click()
 
 
+@pytest.mark.thorough
 def test_a_run_from_the_terminal_is_opened_copied_downloaded_renamed_and_deleted(job, home, dashboard, page):
     tiny.write_rows(home / "data" / "held.jsonl", [{"instruction": HOSTILE, "output": HOSTILE}])
     open_tab(open_page(page, dashboard), "Runs")

@@ -72,6 +72,7 @@ def test_a_rank_that_dies_or_hangs_fails_the_run_and_leaves_no_process(job, faul
     assert not survivors(tree)
 
 
+@pytest.mark.thorough
 def test_two_agents_on_loopback_make_one_run(job, tmp_path, monkeypatch):
     meeting = {"NNODES": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "GLOO_SOCKET_IFNAME": "lo"}
     for name, value in meeting.items():

@@ -137,6 +137,7 @@ def test_ctrl_c_stops_the_run_and_is_passed_on(scripted, request):
     assert [run.state().status for run in store.all_runs()] == ["stopped"]
 
 
+@pytest.mark.thorough
 def test_adapting_a_local_model_asks_no_hub_for_a_kernel(tiny_model):
     """In a process of its own, where bitsandbytes is not yet imported. The folder's fixture sees any request."""
     program = """

@@ -31,6 +31,7 @@ def assert_same(run, other):
     torch.testing.assert_close(saved_weights(run), saved_weights(other), rtol=0, atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_stop_at_tp2_and_resume_at_pp2_and_on_one_device(job, device):
     train_together("run", device, stop_at=1, **job, **TP)
     train_together("run", device, stop_at=2, **job, **PP)
