@@ -701,6 +701,15 @@ part:
   text_beside_call: "the text beside a tool call"
   result: "a tool's result"
 
+generation:
+  bad_constraint: "The schema or grammar cannot be enforced: {reason}"
+  bad_ids: "A prompt or continuation is empty, or has a token id that is not among the model's {vocabulary}. Use this model's own tokenizer."
+  unknown_adapter: "The model has no adapter named {name}. Choose one of: {known}."
+  not_finite: "The model's outputs are not finite. Choose a wider compute_type; in fp32 it means that the weights are damaged."
+  too_long: "This request needs {tokens} tokens of cache, and memory allows {capacity}. Shorten the prompt or the answer, or free some memory."
+  fallback: "Continuous batching does not suit this model or prompt ({reason}), so transformers' generate is used. That is slower and changes no result."
+  has_pictures: "it has images or video"
+
 gpu:
   cpu_build: "The GPU {name} is not used, because torch {version} is a build for CPUs only. Training will be many times slower. To install the right build, close Tuneboard and run: {command}"
   driver_too_old: "The GPU {name} is not used, because torch {version} cannot start CUDA {cuda}, most likely on a driver that is too old. Training will be many times slower. Update the driver, or close Tuneboard and run: {command}"

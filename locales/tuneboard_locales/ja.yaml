@@ -702,6 +702,15 @@ part:
   text_beside_call: "ツール呼び出しに添えられた文章"
   result: "ツールの結果"
 
+generation:
+  bad_constraint: "このスキーマまたは文法は適用できません: {reason}"
+  bad_ids: "プロンプトまたは続きが空か、モデルの {vocabulary} 個のトークンにない ID を含んでいます。このモデルのトークナイザーを使ってください。"
+  unknown_adapter: "モデルに {name} というアダプターはありません。次から選んでください: {known}。"
+  not_finite: "モデルの出力が有限ではありません。より広い compute_type を選んでください。fp32 で起きる場合は重みが壊れています。"
+  too_long: "このリクエストには {tokens} トークン分のキャッシュが必要ですが、メモリには {capacity} トークンしか入りません。プロンプトか回答を短くするか、メモリを空けてください。"
+  fallback: "連続バッチ処理はこのモデルまたはプロンプトに適さないため（{reason}）、transformers の generate を使います。遅くなりますが、結果は変わりません。"
+  has_pictures: "画像または動画を含んでいます"
+
 gpu:
   cpu_build: "torch {version} は CPU 専用のビルドのため、GPU {name} は使われません。学習は何倍も遅くなります。適切なビルドを入れるには、Tuneboard を閉じて次を実行してください: {command}"
   driver_too_old: "torch {version} が CUDA {cuda} を開始できないため、GPU {name} は使われません。ドライバーが古い可能性が高く、学習は何倍も遅くなります。ドライバーを更新するか、Tuneboard を閉じて次を実行してください: {command}"

@@ -702,6 +702,15 @@ part:
   text_beside_call: "도구 호출과 함께 있는 텍스트"
   result: "도구 결과"
 
+generation:
+  bad_constraint: "이 스키마 또는 문법을 적용할 수 없습니다: {reason}"
+  bad_ids: "프롬프트나 이어지는 내용이 비어 있거나, 모델의 토큰 {vocabulary}개에 없는 ID를 포함합니다. 이 모델의 토크나이저를 사용하세요."
+  unknown_adapter: "모델에 {name} 어댑터가 없습니다. 다음 중에서 선택하세요: {known}."
+  not_finite: "모델의 출력이 유한하지 않습니다. 더 넓은 compute_type을 선택하세요. fp32에서 발생하면 가중치가 손상된 것입니다."
+  too_long: "이 요청에는 {tokens} 토큰의 캐시가 필요하지만 메모리는 {capacity} 토큰만 허용합니다. 프롬프트나 답변을 줄이거나 메모리를 확보하세요."
+  fallback: "연속 배칭이 이 모델 또는 프롬프트에 맞지 않아({reason}) transformers의 generate를 사용합니다. 더 느리지만 결과는 같습니다."
+  has_pictures: "이미지 또는 동영상이 있습니다"
+
 gpu:
   cpu_build: "torch {version} 빌드는 CPU 전용이므로 GPU {name}을(를) 쓰지 않습니다. 학습이 몇 배 느려집니다. 맞는 빌드를 설치하려면 Tuneboard를 닫고 실행하세요: {command}"
   driver_too_old: "torch {version}이(가) CUDA {cuda}을(를) 시작하지 못해 GPU {name}을(를) 쓰지 않습니다. 드라이버가 오래되었을 가능성이 높으며 학습이 몇 배 느려집니다. 드라이버를 업데이트하거나 Tuneboard를 닫고 실행하세요: {command}"

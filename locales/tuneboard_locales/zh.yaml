@@ -702,6 +702,15 @@ part:
   text_beside_call: "工具调用旁的文本"
   result: "工具的结果"
 
+generation:
+  bad_constraint: "无法强制执行该 schema 或语法：{reason}"
+  bad_ids: "提示或续写为空，或含有不在模型 {vocabulary} 个词元之内的 ID。请使用该模型自己的分词器。"
+  unknown_adapter: "模型没有名为 {name} 的适配器。请从以下选择：{known}。"
+  not_finite: "模型的输出不是有限值。请选择更宽的 compute_type；若在 fp32 下出现，说明权重已损坏。"
+  too_long: "该请求需要 {tokens} 个词元的缓存，而内存只允许 {capacity} 个。请缩短提示或回答，或释放一些内存。"
+  fallback: "连续批处理不适用于该模型或提示（{reason}），因此改用 transformers 的 generate。速度较慢，但结果不变。"
+  has_pictures: "它含有图像或视频"
+
 gpu:
   cpu_build: "未使用 GPU {name}，因为 torch {version} 是仅支持 CPU 的版本，训练会慢很多倍。要安装合适的版本，请关闭 Tuneboard 并运行：{command}"
   driver_too_old: "未使用 GPU {name}，因为 torch {version} 无法启动 CUDA {cuda}，很可能是驱动过旧，训练会慢很多倍。请更新驱动，或关闭 Tuneboard 并运行：{command}"

@@ -1,17 +1,19 @@
+import json
 import random
-from dataclasses import replace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, TopPLogitsWarper
 
 from tests.support import tiny
 from tests.support.running import DEVICES
 from tests.support.trained_runs import END, greedy_ids
 from tuneboard.config.inference_options import Sampling
-from tuneboard.generation.engine import Completion, Engine, Request
+from tuneboard.generation.constraints import Constraints
+from tuneboard.generation.engine import Candidates, Completion, Engine, Generation, Request
+from tuneboard.generation.sampling import sample
 from tuneboard.generation.text_stream import TextStream
 
 TOKENIZER = tiny.make_tokenizer()
@@ -38,7 +40,7 @@ def stream(engine, request):
 def test_greedy_completions_equal_a_plain_loop(tiny_model, can_pad):
     engine, prompts = make_engine(tiny_model), make_prompts(12)
     stop_ids = [END, greedy_ids(engine.model, prompts[1], 3)[-1]]
-    engine = replace(engine, stop_ids=stop_ids, can_pad=can_pad)
+    engine = Engine(engine.model, torch.float32, engine.device, stop_ids, 4, 64, can_pad=can_pad)
     engine.model.generation_config.repetition_penalty = 5.0
     limits = [3 + 3 * (index % 2) for index in range(len(prompts))]
     requests = [Request(ids, Sampling(max_new_tokens=limit)) for ids, limit in zip(prompts, limits, strict=True)]
@@ -65,15 +67,31 @@ def test_a_seed_gives_the_same_completion_batched_and_streamed(tiny_model, devic
 
 
 @pytest.mark.parametrize("top_p", [1.0, 0.7])
-def test_sampling_draws_what_transformers_draws_from_the_same_seed(tiny_model, top_p):
-    engine, options = make_engine(tiny_model), {"max_new_tokens": 8, "temperature": 1.3, "top_p": top_p}
-    for seed, prompt in enumerate(make_prompts(5)):
-        torch.manual_seed(seed)
-        ids = torch.tensor([prompt])
-        expected = engine.model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=True, top_k=0, **options)
-        assert (
-            stream(engine, Request(prompt, Sampling(seed=seed, **options))).ids == expected[0, len(prompt) :].tolist()
-        )
+def test_tokens_are_drawn_from_the_distribution_that_transformers_draws_from(top_p):
+    logits, draws = 2 * torch.randn(1, 23, generator=torch.Generator().manual_seed(0)), 20_000
+    batch = [Generation(Request([1], Sampling(temperature=1.3, top_p=top_p, seed=seed)), []) for seed in range(draws)]
+    counts = torch.tensor([token.id for token in sample(logits.expand(draws, -1), batch)]).bincount(minlength=23)
+    expected = draws * TopPLogitsWarper(top_p)(None, logits / 1.3).softmax(-1)[0]
+    assert torch.equal(counts > 0, expected > 0)
+    assert ((counts - expected).abs() <= 4 * expected.sqrt()).all()
+
+
+def test_candidates_get_the_likelihood_that_the_model_gives_them(tiny_model):
+    engine, (prompt, *continuations) = make_engine(tiny_model), [*make_prompts(9), [7]]
+    expected = []
+    for ids in continuations:
+        logprobs = engine.model(torch.tensor([prompt + ids])).logits[0, len(prompt) - 1 : -1].log_softmax(-1)
+        expected.append(logprobs[range(len(ids)), ids].sum().item())
+    assert engine.score([Candidates(prompt, continuations)]) == [pytest.approx(expected, abs=1e-4)]
+
+
+def test_a_submitted_request_is_held_to_its_schema(tiny_model):
+    engine = make_engine(tiny_model)
+    schema = {"properties": {"a": {"enum": ["x", 3]}}, "required": ["a"], "additionalProperties": False}
+    constraint = Constraints(TOKENIZER, [END]).json({"type": "object", **schema})
+    futures = [engine.submit(Request([5], Sampling(temperature=1, seed=n), constraint=constraint)) for n in range(6)]
+    assert {json.loads(TOKENIZER.decode(future.result().text_ids))["a"] for future in futures} == {"x", 3}
+    engine.close()
 
 
 def test_completions_without_a_seed_differ(tiny_model):
