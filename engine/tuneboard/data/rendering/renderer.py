@@ -6,7 +6,7 @@ The ids before each trained answer are the ids that serving sends for that answe
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from tuneboard.data.reasoning import reasoning_of
 from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.rendering.completeness import Completeness
 from tuneboard.data.rendering.control_text import ENORMOUS, common_length
+from tuneboard.data.rendering.replies import ReplyParser
 from tuneboard.data.rendering.template import PLACEHOLDER, Answer, ChatTemplate, Tools
 from tuneboard.data.rendering.tokenizer import adds_start_token
 from tuneboard.data.rendering.tokenizer_notes import choose_answer_end, choose_thinking, choose_typed_tokens
@@ -68,6 +69,11 @@ class Renderer:
     def stop_ids(self) -> list[int]:
         tokens = [self.answer_end, self.end_token, self.template.call_end_token, self.tokenizer.eos_token]
         return list(self.tokenizer.convert_tokens_to_ids(list(dict.fromkeys(tokens))))
+
+    @cached_property
+    def replies(self) -> ReplyParser:
+        """Return what reads a completion back into words, reasoning and tool calls."""
+        return ReplyParser(self.template)
 
     def save(self, folder: Path) -> None:
         """Save all that turns a conversation into the model's input: tokenizer, template and image processor."""

@@ -85,6 +85,11 @@ class ChatTemplate:
         return self._call_ending.token
 
     @property
+    def channel(self) -> Channel:
+        """Return the text that the model writes before and after its reasoning."""
+        return self._channel
+
+    @property
     def ends_with_next_turn(self) -> bool:
         """Say whether the token that ends an answer is the one that opens the next turn."""
         return bool(self._text_ending.from_next_turn)
