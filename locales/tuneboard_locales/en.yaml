@@ -860,6 +860,14 @@ data_tab:
     reasoning: "Reasoning"
     tool_calls: "Tool calls"
 
+endpoint:
+  bad_address: "An endpoint is a base URL such as http://127.0.0.1:8000/v1, with #MODEL after it if it serves several models. It takes no login and no query: keys come from the environment."
+  choose_model: "{url} lists {count} models ({names}). Name one, as {url}#MODEL."
+  needs_key: "{url} refused the key, or needs one. Put it in the environment variable {variable}."
+  unreachable: "{url} cannot be reached: {reason}. Check the address, and that the server is running."
+  refused: "{url} answered with status {status}: {reason}"
+  not_openai: "{url} does not answer as an OpenAI-style API does. Its base URL usually ends in /v1."
+
 evaluation:
   nothing_chosen: "Nothing is chosen to evaluate. Name a run, a checkpoint or a model."
   not_trained: "{name} is not a training run, so it holds no model. Choose the run that trained one."

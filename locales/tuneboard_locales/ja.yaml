@@ -861,6 +861,14 @@ data_tab:
     reasoning: "推論"
     tool_calls: "ツール呼び出し"
 
+endpoint:
+  bad_address: "エンドポイントは http://127.0.0.1:8000/v1 のようなベース URL です。複数のモデルがある場合は後ろに #MODEL を付けます。ログイン情報やクエリは含められません。キーは環境変数から読み込みます。"
+  choose_model: "{url} には {count} 個のモデルがあります（{names}）。{url}#MODEL の形で 1 つ指定してください。"
+  needs_key: "{url} がキーを拒否したか、キーを必要としています。環境変数 {variable} に設定してください。"
+  unreachable: "{url} に接続できません: {reason}。アドレスと、サーバーが起動していることを確認してください。"
+  refused: "{url} がステータス {status} を返しました: {reason}"
+  not_openai: "{url} は OpenAI 形式の API として応答しません。ベース URL は通常 /v1 で終わります。"
+
 evaluation:
   nothing_chosen: "評価対象が未選択です。ラン、チェックポイント、またはモデルを指定してください。"
   not_trained: "{name} は学習のランではないため、モデルがありません。モデルを学習したランを選んでください。"

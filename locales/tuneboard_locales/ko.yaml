@@ -861,6 +861,14 @@ data_tab:
     reasoning: "추론"
     tool_calls: "도구 호출"
 
+endpoint:
+  bad_address: "엔드포인트는 http://127.0.0.1:8000/v1 같은 기본 URL이며, 모델이 여러 개이면 뒤에 #MODEL을 붙입니다. 로그인 정보나 쿼리는 넣을 수 없습니다. 키는 환경 변수에서 읽습니다."
+  choose_model: "{url}에 모델이 {count}개 있습니다({names}). {url}#MODEL 형식으로 하나를 지정하세요."
+  needs_key: "{url}에서 키를 거부했거나 키가 필요합니다. 환경 변수 {variable}에 넣으세요."
+  unreachable: "{url}에 연결할 수 없습니다: {reason}. 주소와 서버 실행 여부를 확인하세요."
+  refused: "{url}에서 상태 {status}(으)로 응답했습니다: {reason}"
+  not_openai: "{url}의 응답이 OpenAI 방식 API와 다릅니다. 기본 URL은 보통 /v1로 끝납니다."
+
 evaluation:
   nothing_chosen: "평가할 대상이 없습니다. 실행, 체크포인트 또는 모델을 지정하세요."
   not_trained: "{name}은(는) 학습 실행이 아니어서 모델이 없습니다. 모델을 학습한 실행을 선택하세요."

@@ -861,6 +861,14 @@ data_tab:
     reasoning: "推理过程"
     tool_calls: "工具调用"
 
+endpoint:
+  bad_address: "端点是形如 http://127.0.0.1:8000/v1 的基础 URL；若它提供多个模型，请在后面加上 #MODEL。其中不能包含登录信息或查询参数：密钥来自环境变量。"
+  choose_model: "{url} 列出了 {count} 个模型（{names}）。请以 {url}#MODEL 的形式指定一个。"
+  needs_key: "{url} 拒绝了密钥，或需要密钥。请将其放入环境变量 {variable}。"
+  unreachable: "无法连接 {url}：{reason}。请检查地址，并确认服务器正在运行。"
+  refused: "{url} 返回状态 {status}：{reason}"
+  not_openai: "{url} 的响应不符合 OpenAI 风格的 API。其基础 URL 通常以 /v1 结尾。"
+
 evaluation:
   nothing_chosen: "尚未选择评估对象。请指定运行、检查点或模型。"
   not_trained: "{name} 不是训练运行，其中没有模型。请选择训练出模型的运行。"
