@@ -14,6 +14,7 @@ from tuneboard.jobs.submit import submit
 from tuneboard.launch import control
 from tuneboard.runs import store
 from tuneboard.runs.conversions import conversion_jobs
+from tuneboard.runs.servers import server_jobs
 
 # Tiny models gain nothing from a second thread, and lose much when another process wants its core.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -56,7 +57,7 @@ def home(home_folder, monkeypatch):
     monkeypatch.setenv("TUNEBOARD_HOME", str(home_folder))
     yield home_folder
     monkeypatch.setenv("TUNEBOARD_HOME", str(home_folder))
-    for run in [*store.all_runs(), *conversion_jobs()]:
+    for run in [*store.all_runs(), *conversion_jobs(), *server_jobs()]:
         if run.state().supervisor():
             control.abort(run)
 

@@ -6,13 +6,33 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["InputError", "RunResult", "check", "evaluate", "export", "load_rank_state_dict", "reshard", "train"]
+__all__ = [
+    "InputError",
+    "RunResult",
+    "check",
+    "evaluate",
+    "export",
+    "load_rank_state_dict",
+    "predict",
+    "reshard",
+    "train",
+]
 
 # Without this, transformers downloads compiled kernels from the Hugging Face Hub and runs them, even for a local model.
 os.environ.setdefault("USE_HUB_KERNELS", "0")
 
 if TYPE_CHECKING:
-    from tuneboard.api import InputError, RunResult, check, evaluate, export, load_rank_state_dict, reshard, train
+    from tuneboard.api import (
+        InputError,
+        RunResult,
+        check,
+        evaluate,
+        export,
+        load_rank_state_dict,
+        predict,
+        reshard,
+        train,
+    )
 else:
     # Every process of Tuneboard imports this package, and none of them needs the API.
     def __getattr__(name: str) -> object:

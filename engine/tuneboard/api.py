@@ -1,5 +1,7 @@
 """The Python API: the commands as functions. Its names and their meanings stay the same from release to release."""
 
+import contextlib
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,16 +12,20 @@ from tuneboard import files
 from tuneboard.compat.config_files import config_file, over_config
 from tuneboard.compat.keys import review
 from tuneboard.compat.settings import check_inputs, to_settings
+from tuneboard.config import workspace
 from tuneboard.config.inference_options import ExportOptions
 from tuneboard.config.resolve import anchor_paths, resolve
 from tuneboard.config.workspace import explaining_storage_errors
 from tuneboard.jobs import requests
 from tuneboard.jobs.conversions import ConversionJob, submit_export, submit_reshard
+from tuneboard.jobs.dataframes import is_dataframe, store_dataframe, with_answers
 from tuneboard.jobs.follow import follow_conversion, follow_run, print_notices
+from tuneboard.jobs.prediction import PredictionJob, anchor_output, submit_prediction
 from tuneboard.launch import control
 from tuneboard.messages import InputError, Message
 from tuneboard.preflight.foreground import as_json, run_with_progress
 from tuneboard.runs.conversions import check_reshard
+from tuneboard.runs.predictions import answers_file
 from tuneboard.runs.run import Run
 
 PathLike = str | os.PathLike[str]
@@ -66,6 +72,33 @@ def evaluate(run: PathLike | None = None, /, **settings: Any) -> RunResult:
     started = requests.evaluate(name, values, file)
     print_notices(requests.review_for_scoring(values).notices())
     return _wait_for_run(started)
+
+
+@explaining_storage_errors()
+def predict(run: PathLike | None = None, /, dataset: Any = None, **settings: Any) -> Any:
+    """Answer rows as `tuneboard predict` does.
+
+    For a DataFrame, return a copy of it with the columns `prediction` and `confidence`. For a file, return the path of
+    the output.
+    """
+    name, file = _run_or_config(run)
+    if not is_dataframe(dataset):
+        values = _values(file, settings if dataset is None else {**settings, "dataset": dataset})
+        return _wait_for_prediction(submit_prediction(name, anchor_output(values))).plan.output_path
+
+    # The same call finds the same files again, and so goes on after an interruption.
+    call = hashlib.sha256(repr((run and os.fspath(run), sorted(settings.items()))).encode()).hexdigest()[:16]
+    rows = store_dataframe(dataset, workspace.cache() / "dataframes" / call)
+    scratch = rows.with_suffix(".answered.jsonl")
+    values = _values(file, {"output": scratch, **settings, "dataset": [rows]})
+    job = _wait_for_prediction(submit_prediction(name, anchor_output(values)))
+    assert job.result.rows == min(len(dataset), int(values.get("max_samples") or len(dataset))), "rows were misread"
+    answered = with_answers(dataset, answers_file(job.run))
+    for leftover in (rows, scratch, *(() if values.get("output_dir") else (job.run.path,))):
+        files.remove(leftover)
+    with contextlib.suppress(OSError):  # Another call may be using it.
+        rows.parent.rmdir()
+    return answered
 
 
 @explaining_storage_errors()
@@ -120,9 +153,11 @@ def _values(config: Path | None, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Return the value as a config file would hold it."""
+    """Return the value as a config file would hold it. A DataFrame becomes a file in the workspace."""
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if is_dataframe(value):
+        return workspace.shorten(store_dataframe(value))
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -139,6 +174,21 @@ def _wait_for_run(run: Run) -> RunResult:
         raise _failure(cause, state.exit_code)
     status: Literal["finished", "stopped"] = "finished" if state.status == "finished" else "stopped"
     return RunResult(run.path, status, files.read_json(run.train_results), files.read_json(run.eval_results))
+
+
+def _wait_for_prediction(job: PredictionJob) -> PredictionJob:
+    """Return the job once it has finished. One that was stopped has nothing to return, so that raises too."""
+    try:
+        follow_run(job.run)
+    except KeyboardInterrupt:
+        _stop(job.run)
+        raise
+    job = PredictionJob.read(job.run)
+    if job.state.status != "finished":
+        outcome = job.outcome()
+        assert outcome
+        raise _failure(outcome, job.state.exit_code)
+    return job
 
 
 def _wait_for_conversion(job: ConversionJob) -> Path:

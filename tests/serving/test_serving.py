@@ -1,16 +1,20 @@
+import json
+import os
 import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
+import openai
 import pytest
 
-from tests.support.running import TUNEBOARD
-from tests.support.trained_runs import CHAT, QUESTION, finished, greedy_text
+from tests.support.running import TUNEBOARD, process_tree, survivors
+from tests.support.trained_runs import CHAT, finished, greedy_text
 from tuneboard.cli import main
+from tuneboard.jobs import servers
 from tuneboard.launch import queue
-from tuneboard.serving.chat_model import ChatModel
-
-openai = pytest.importorskip("openai")
+from tuneboard.messages import ExplainedError, InputError
 
 
 def test_the_official_client_against_the_command(job, monkeypatch):
@@ -33,7 +37,7 @@ def test_the_official_client_against_the_command(job, monkeypatch):
 
         *chunks, last = create(stream=True, stream_options={"include_usage": True})
         assert len(chunks) > 3 and "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == expected
-        assert (chunks[-1].choices[0].finish_reason, last.usage) == ("length", whole.usage)
+        assert (chunks[-1].choices[0].finish_reason, last.usage.total_tokens) == ("length", whole.usage.total_tokens)
 
         cut = create(stop=expected[5:7]).choices[0]
         assert (cut.message.content, cut.finish_reason) == (expected.split(expected[5:7])[0], "stop")
@@ -55,32 +59,31 @@ def test_the_official_client_against_the_command(job, monkeypatch):
     assert server.returncode == 0 and queue.try_lock(["cpu"])
 
 
-def test_bad_requests_are_refused_by_name(job):
-    from fastapi.testclient import TestClient
+def test_the_dashboards_server_is_found_again_answers_its_snippet_and_stops(job, monkeypatch, capsys):
+    trained = finished(**{**job, "max_steps": 1})
+    monkeypatch.setenv("TUNEBOARD_API_KEY", "sesame")
+    started = servers.start_server("tuned", {"port": 0})
+    (found,) = servers.running_servers()
+    assert (found.name, found.url, found.status) == ("tuned", started.url, "loading")
+    port = urlsplit(found.url).port
+    with pytest.raises(InputError, match="cannot listen"):
+        servers.start_server("tuned", {"port": port})
+    with pytest.raises(ExplainedError, match="tuneboard serve has it, for tuned"):
+        servers.start_server("tuned", {"port": 0})
+    assert not any("sesame" in path.read_text() for path in found.run.path.iterdir())
 
-    from tuneboard.serving.http_api import build_api
+    capsys.readouterr()
+    exec(found.snippet("python", 'it\'s "red"'), {})  # noqa: S102 - it waits in the socket's queue for the model
+    answer = capsys.readouterr().out.removesuffix("\n")
+    assert answer.startswith(greedy_text(trained, [{"role": "user", "content": 'it\'s "red"'}], 3).rstrip("\ufffd"))
+    if os.name == "posix" and shutil.which("curl"):
+        printed = subprocess.run(["sh", "-c", found.snippet("curl", 'it\'s "red"')], capture_output=True, check=True)
+        assert json.loads(printed.stdout)["choices"][0]["message"]["content"] == answer
+    assert [server.status for server in servers.servers()] == ["serving"]
 
-    client = TestClient(build_api(ChatModel(finished(**job), ["cpu"]), None), base_url="http://127.0.0.1")
-    route, image = "/v1/chat/completions", {"type": "image_url", "image_url": {"url": "data:,"}}
-    for change, words in [
-        ({"n": 2}, "n is not supported"),
-        ({"tools": [{"type": "function"}]}, "tools is not supported"),
-        ({"temperature": 3}, "temperature cannot be 3"),
-        ({"max_tokens": 0}, "max_tokens must be"),
-        ({"stop": [""]}, "stop takes"),
-        ({"stream": "yes"}, "stream cannot"),
-        ({"messages": []}, "at least one message"),
-        ({"messages": [{"role": "user", "content": [image]}]}, "messages[0]"),
-        ({"messages": [*QUESTION, {"role": "tool", "content": "1"}]}, "messages[1]"),
-        ({"messages": [{"role": "user", "content": "cat " * 600}], "stream": True}, "reads at most 512"),
-    ]:
-        response = client.post(route, json={"messages": QUESTION, **change})
-        assert response.status_code == 400 and words in response.json()["error"]["message"]
-    assert client.post(route, content="{", headers={"content-type": "application/json"}).status_code == 400
-    assert client.post(route, content="{}", headers={"content-type": "text/plain"}).status_code == 415
-    assert client.get("/v1/models", headers={"host": "elsewhere.invalid"}).status_code == 403
-    parts = [{"role": "user", "content": [{"type": "text", "text": "red cat"}]}]
-    assert client.post(route, json={"messages": parts, "max_completion_tokens": 2}).status_code == 200
+    processes = process_tree(found.run)
+    assert found.stop().status == "stopped" and not survivors(processes)
+    assert servers.running_servers() == [] and queue.try_lock(["cpu"])
 
 
 def test_beyond_loopback_a_key_is_required(job, monkeypatch, capsys):

@@ -20,6 +20,7 @@ COMMANDS = {
     "abort": "manage",
     "resume": "train",
     "eval": "inference",
+    "predict": "predict",
     "chat": "inference",
     "serve": "inference",
     "export": "convert",

@@ -1,13 +1,11 @@
 """The commands that use a trained model: `eval`, `chat` and `serve`."""
 
-import contextlib
-import os
 import sys
 import threading
 import time
 
 from tuneboard.cli.parsing import Parser, parse_run_options, starts_with_run
-from tuneboard.cli.terminal import follow_or_detach, sigterm_as_ctrl_c
+from tuneboard.cli.terminal import follow_or_detach
 from tuneboard.compat.config_files import config_file, parse_arguments
 from tuneboard.config.inference_options import ChatOptions, Options, ServeOptions
 from tuneboard.config.resolve import anchor_paths
@@ -15,8 +13,8 @@ from tuneboard.jobs import requests
 from tuneboard.jobs.evaluation import OPTIONS
 from tuneboard.jobs.follow import print_notices
 from tuneboard.launch.devices import lease_device, waiting_for
-from tuneboard.launch.listening import API_KEY_VARIABLE, listen
 from tuneboard.runs.trained import Trained
+from tuneboard.serving import server
 from tuneboard_locales import translate
 
 _QUEUE_POLL_SECONDS = 3.0
@@ -53,23 +51,14 @@ def chat(words: list[str]) -> int:
 
 def serve(words: list[str]) -> int:
     trained, options = _parse("serve", ServeOptions, words)
-    chosen = options.devices or trained.settings.devices
-    api_key = os.environ.get(API_KEY_VARIABLE, "").strip()
-    with listen(options.host, options.port, api_key) as listener, lease_device(chosen, "serve", trained.name) as device:
-        import uvicorn
 
-        from tuneboard.serving.chat_model import ChatModel
-        from tuneboard.serving.http_api import build_api
-
+    def on_admitted(_url: str, device: str) -> None:
         threading.Thread(target=_mention_waiting_runs, args=(device,), daemon=True).start()
-        app = build_api(ChatModel(trained, chosen), api_key)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3))
-        host = f"[{options.host}]" if ":" in options.host else options.host
-        # uvicorn shuts down, then raises the signal again.
-        with sigterm_as_ctrl_c(), contextlib.suppress(KeyboardInterrupt):
-            url = f"http://{host}:{listener.getsockname()[1]}/v1"
-            print(translate("api.ready", name=trained.name, url=url), flush=True)
-            server.run([listener])
+
+    def on_ready(url: str) -> None:
+        print(translate("api.ready", name=trained.name, url=url), flush=True)
+
+    server.serve(trained, options, on_admitted, on_ready)
     return 0
 
 

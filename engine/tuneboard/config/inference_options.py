@@ -1,4 +1,4 @@
-"""The options of chat, serve and export. They say nothing about training, so they are not part of a run's settings."""
+"""The options of chat, serve, predict and export. They say nothing about training, so they are not a run's settings."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -18,6 +18,8 @@ GgufType = Literal["auto", "f32", "f16", "q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4
 OWN_GGUF_TYPES = ("auto", "f32", "f16", "q8_0")
 #: The options that only one format has a use for.
 FORMAT_OF = {"infer_dtype": "merged", "export_size": "merged", "gguf_type": "gguf"}
+#: How many answers a server works on or has waiting, before it turns requests away.
+MAX_REQUESTS = 128
 
 
 class Sampling(Section):
@@ -38,6 +40,19 @@ class ServeOptions(Section):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     devices: Names = ()
+    max_batch_size: Count | None = None
+    max_requests: Count = MAX_REQUESTS
+
+
+class PredictOptions(Section):
+    output: str | None = None
+    overwrite_output: bool = False
+    #: `auto`, `none`, the labels themselves, or a file with one on each line.
+    labels: Names = ()
+    #: A schema, its text, or a file that holds it.
+    json_schema: str | dict[str, Any] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
 
 
 class ExportOptions(Section):

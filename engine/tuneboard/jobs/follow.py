@@ -123,6 +123,8 @@ def _draw_run(bar: "tqdm[NoReturn]", state: State, progress: Progress) -> None:
     if progress.loss is not None and progress.tokens_per_second:
         left = tqdm.format_interval(progress.seconds_left or 0)
         figures = translate("cli.figures", loss=progress.loss, speed=progress.tokens_per_second, left=left)
+    elif progress.phase == "predicting" and progress.seconds_left is not None:
+        figures = translate("predict.time_left", left=tqdm.format_interval(progress.seconds_left))
     bar.bar_format = "{desc} {bar} {n}/{total}{postfix}" if progress.total_steps else "{desc}"
     bar.total = progress.total_steps or 1
     bar.set_description_str(activity, refresh=False)

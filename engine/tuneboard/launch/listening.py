@@ -16,6 +16,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def base_url(host: str, port: int) -> str:
+    """Return the address for a client. A server that listens on every interface is called by the machine's name."""
+    if host in ("", "0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}/v1" if ":" in host else f"http://{host}:{port}/v1"
+
+
 def listen(host: str, port: int, api_key: str | None) -> socket.socket:
     """Open the socket for `serve`. This comes before the model loads, so that a refusal comes at once."""
     if not api_key and not is_loopback(host):

@@ -19,7 +19,7 @@ from tuneboard.launch.processes import end_tree, module_command
 from tuneboard.messages import Message
 from tuneboard.runs import logs
 from tuneboard.runs.conversions import Conversion, remove_dead_drafts
-from tuneboard.runs.kinds import KINDS
+from tuneboard.runs.kinds import KINDS, SERVE
 from tuneboard.runs.process_id import RUN_ID_VARIABLE
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.run import Run, State, submission_lock
@@ -34,6 +34,8 @@ def supervise(run: Run) -> None:
     state = _wait_for_handover(run)
     if KINDS[state.kind].is_run:
         _supervise_run(run, state)
+    elif state.kind == SERVE:
+        run.record_end(_run_worker(run, state, {}))
     else:
         _supervise_conversion(run, state)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 TRAIN, EVAL, EXPORT, RESHARD = "train", "eval", "export", "reshard"
+PREDICT, SERVE = "predict", "serve"
 
 
 @dataclass(frozen=True)
@@ -10,13 +11,15 @@ class Kind:
     #: The module that does the work. The supervisor starts it with the job's folder as its only argument.
     worker: str
     #: A run waits for its devices, is listed by `tuneboard runs`, and can be stopped and resumed.
-    #: Any other job is a conversion: it starts at once on the CPU, and writes one output folder or nothing.
+    #: Any other job starts at once: a conversion writes one output folder or nothing, and a server leases its device.
     is_run: bool
 
 
 KINDS = {
     TRAIN: Kind("tuneboard.training.worker", is_run=True),
     EVAL: Kind("tuneboard.evaluation.worker", is_run=True),
+    PREDICT: Kind("tuneboard.prediction.worker", is_run=True),
     EXPORT: Kind("tuneboard.export.worker", is_run=False),
     RESHARD: Kind("tuneboard.reshard.worker", is_run=False),
+    SERVE: Kind("tuneboard.serving.server", is_run=False),
 }

@@ -12,7 +12,7 @@ from tuneboard.runs.run import Run, Status
 FORMAT_VERSION = 1
 RunPhase = Literal["reading", "downloading", "loading", "reference", "training", "validating", "saving", "scoring"]
 ConversionPhase = Literal["writing", "verifying", "quantizing", "uploading"]
-Phase = Literal["starting"] | RunPhase | ConversionPhase
+Phase = Literal["starting", "predicting", "serving"] | RunPhase | ConversionPhase
 _WRITE_EVERY_SECONDS = 0.5
 
 

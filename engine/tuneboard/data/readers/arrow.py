@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import IO, Any
 
 from tuneboard.config.dataset_card import LabelNames, labels_in_features
-from tuneboard.data.readers.cells import decode_at
+from tuneboard.data.readers.cells import Number, decode_at
 from tuneboard.data.readers.errors import NumberedRow, check_unpacked, check_value
 from tuneboard.data.readers.tables import distinct_names
 from tuneboard.data.records import ReadOptions
@@ -129,7 +129,8 @@ def _values(column: Any) -> list[Any]:
 
     if pyarrow.types.is_floating(column.type):
         # Arrow prints the shortest spelling at the column's own precision: 0.1, not 0.10000000149.
-        return [None if text == "nan" else text for text in column.cast(pyarrow.string()).to_pylist()]
+        texts = column.cast(pyarrow.string()).to_pylist()
+        return [None if text in (None, "nan") else text if "inf" in text else Number(text) for text in texts]
     return list(column.to_pylist(maps_as_pydicts="lossy"))
 
 

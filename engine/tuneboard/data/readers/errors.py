@@ -16,10 +16,15 @@ class BadRow(Exception):
         super().__init__(key)
         self.reason = Message(key, **values)
         self.excerpt = ""
+        self.content: object = None
+        #: The cells that could be given a column, by which the row can be recognised in a prediction's output.
+        self.cells: dict[str, Any] = {}
 
-    def quoting(self, content: object) -> Self:
-        """Keep an excerpt of the text or the cells that could not be made into a row."""
-        self.excerpt = excerpt_of(content)
+    def quoting(self, content: object, names: Iterable[str] = ()) -> Self:
+        """Keep the text or the cells that could not be made into a row. `names` are the columns of those cells."""
+        self.content, self.excerpt = content, excerpt_of(content)
+        if isinstance(content, list):
+            self.cells = dict(zip(names, content, strict=False))
         return self
 
 

@@ -27,7 +27,7 @@ from tuneboard.hub.datasets import HubDataset, subset_names
 from tuneboard.messages import InputError, Message, first_line
 
 #: How many rows of a file decide whether its columns are understood.
-_HEAD_ROWS = 100
+HEAD_ROWS = 100
 
 
 def read_source(
@@ -47,7 +47,7 @@ def read_source(
     cap = min((count for count in (max_rows, samples) if count is not None), default=None)
     total = 0
     notices: list[Message] = []
-    for file, rows in _rows_by_file(source, options, notices.append):
+    for file, rows in rows_by_file(source, options, notices.append):
         if total == cap:
             return
         remaining = None if cap is None else cap - total
@@ -68,7 +68,7 @@ def has_more_rows(source: Source, options: ReadOptions, count: int) -> bool:
     samples = _num_samples(source)
     if samples is not None and samples <= count:
         return False
-    rows = chain.from_iterable(rows for _, rows in _rows_by_file(source, options))
+    rows = chain.from_iterable(rows for _, rows in rows_by_file(source, options))
     try:
         return next(islice(rows, count, None), None) is not None
     except InputError:  # the next row is there, and is over a limit or damaged
@@ -92,8 +92,8 @@ def content_hash(source: Source) -> str:
 
 def column_names(source: Source, options: ReadOptions) -> list[str]:
     """Return the columns in the first rows of each file, whether or not they are understood."""
-    files = islice(_rows_by_file(source, options), 1 if source.hub_name else None)  # the others may never be fetched
-    return names_in(row for _, rows in files for _, row in islice(rows, _HEAD_ROWS))
+    files = islice(rows_by_file(source, options), 1 if source.hub_name else None)  # the others may never be fetched
+    return names_in(row for _, rows in files for _, row in islice(rows, HEAD_ROWS))
 
 
 def parts_offered(source: Source, options: ReadOptions) -> dict[str, list[str]]:
@@ -112,8 +112,8 @@ def parts_offered(source: Source, options: ReadOptions) -> dict[str, list[str]]:
 
 def column_roles(source: Source, options: ReadOptions) -> dict[str, str]:
     """Return the column of each role in the first file, in the form of `columns`, or {} if it is unclear."""
-    file, rows = next(_rows_by_file(source, options))
-    head = [row for _, row in islice(rows, _HEAD_ROWS)]
+    file, rows = next(rows_by_file(source, options))
+    head = [row for _, row in islice(rows, HEAD_ROWS)]
     try:
         roles = FileReader(file, head, source, options).roles
     except UnmappedColumnsError:
@@ -128,9 +128,10 @@ def _num_samples(source: Source) -> int | None:
     raise InputError("reading.bad_num_samples", name=source.name, samples=shown(samples))
 
 
-def _rows_by_file(
+def rows_by_file(
     source: Source, options: ReadOptions, notify: Notify = ignore
 ) -> Iterator[tuple[str, Iterator[NumberedRow]]]:
+    """Yield each file's name and its rows of cells, as they are before any column is given a role."""
     if source.hub_name:
         for name, rows in hub_files(source, options, notify):
             yield name, _refuse_at_limits(name, rows)
@@ -160,12 +161,12 @@ def _read_file(
     finder: MediaFinder | None,
     account: ColumnAccount | None,
 ) -> Iterator[Record | Problem]:
-    head = list(islice(rows, _HEAD_ROWS))
+    head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise InputError("reading.empty", file=file)
     reader = FileReader(file, [row for _, row in head], source, options, finder, account)
     number = 0
     for number, (line, row) in enumerate(islice(chain(head, rows), cap), 1):
         yield from reader.read(number, line, row)
-    ends_in_head = number == len(head) and number < _HEAD_ROWS
+    ends_in_head = number == len(head) and number < HEAD_ROWS
     reader.check_outcome(number, whole_file=number != cap or ends_in_head)

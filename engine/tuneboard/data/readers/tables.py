@@ -100,9 +100,9 @@ def table_rows(lines: Iterable[NumberedLine], header: Header, allow_extra_cells:
         if isinstance(line, BadRow):
             yield number, line
         elif not allow_extra_cells and not all(map(is_blank, line[len(names) :])):
-            yield number, BadRow("reading.row.extra_cells", found=len(line), expected=len(names)).quoting(line)
+            yield number, BadRow("reading.row.extra_cells", found=len(line), expected=len(names)).quoting(line, names)
         elif len(names) > 1 and all(header_name(cell) == name for cell, name in zip(line, header.names, strict=False)):
-            yield number, BadRow("reading.row.repeated_header").quoting(line)
+            yield number, BadRow("reading.row.repeated_header").quoting(line, names)
         else:
             cells = dict.fromkeys(names) | dict(zip(names, line, strict=False))
             yield number, RepairedRow(cells, line.reason) if isinstance(line, RepairedLine) else cells

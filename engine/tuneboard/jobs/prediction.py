@@ -1,0 +1,226 @@
+"""Submits a prediction, which answers the rows of a file and writes them to another, and reads back how it is doing.
+
+It is a run, so it waits for a device and can be stopped and resumed. Asking again for the same output goes on in the
+same folder, where the answers so far are kept.
+"""
+
+import contextlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tuneboard.compat.keys import review
+from tuneboard.compat.settings import to_settings
+from tuneboard.config import workspace
+from tuneboard.config.inference_options import PredictOptions, to_options
+from tuneboard.config.resolve import last_weights, resolve, sources
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import changed_values, to_text, to_values
+from tuneboard.jobs import submit
+from tuneboard.launch import control
+from tuneboard.messages import InputError, Message, first_line
+from tuneboard.runs import store
+from tuneboard.runs.evaluation_plan import MODEL_KEYS
+from tuneboard.runs.kinds import PREDICT
+from tuneboard.runs.predictions import OUTPUT_SUFFIXES, PredictionPlan, PredictionResult, default_output, file_stamp
+from tuneboard.runs.progress import Progress
+from tuneboard.runs.records import recorded_settings
+from tuneboard.runs.run import ACTIVE, Run, State
+from tuneboard.runs.trained import START_KEYS, Trained
+
+#: Only a prediction takes these options. They are not settings.
+OPTIONS = tuple(PredictOptions.model_fields)
+#: These say what is read and where the job's folder is, so a run's own values for them are not used.
+_OWN_KEYS = (
+    *("dataset", "columns", "encoding", "sheet", "dataset_options", "max_samples", "default_system"),
+    *("compute_type", "output_dir"),
+)
+#: These are the run's unless they are given.
+_INHERITED_KEYS = (
+    *("dataset_dir", "media_dir", "max_record_mb", "max_record_depth", "max_unpacked_mb", "hub_name", "cache_dir"),
+    *("devices", "seed", "max_new_tokens", "per_device_eval_batch_size"),
+)
+_CORRECTIONS = (*START_KEYS, "trust_remote_code")
+_AUTO, _NONE = "auto", "none"
+
+
+@dataclass(frozen=True)
+class PredictionJob:
+    """A prediction, as its folder showed it at one moment. `progress` counts rows where a training run counts steps."""
+
+    run: Run
+    state: State
+    progress: Progress
+    plan: PredictionPlan
+    result: PredictionResult
+
+    @classmethod
+    def read(cls, run: Run) -> "PredictionJob":
+        state = run.state()  # This is read first, so that a job that has ended comes with its result.
+        return cls(run, state, Progress.read(run), PredictionPlan.read(run), PredictionResult.read(run))
+
+    @property
+    def is_active(self) -> bool:
+        return self.state.status in ACTIVE
+
+    @property
+    def output(self) -> Path | None:
+        """The file with the answers, once it is written."""
+        path = self.plan.output_path
+        return path if self.state.status == "finished" and path.is_file() else None
+
+    def outcome(self) -> Message | None:
+        """Say in a sentence how the job ended, if it has."""
+        if self.is_active:
+            return None
+        if self.state.status == "finished":
+            result, path = self.result, workspace.shorten(self.plan.output_path)
+            if result.errors:
+                counts = {"rows": result.rows, "errors": result.errors}
+                return Message("predict.done_with_errors", **counts, path=path, column=result.columns[-1])
+            return Message("predict.done", rows=result.rows, path=path)
+        rows = {"done": self.progress.current_steps, "rows": self.progress.total_steps}
+        return self.state.cause() or Message("predict.unfinished", **rows)
+
+    def stop(self) -> None:
+        control.request_stop(self.run)
+
+    def resume(self) -> "PredictionJob":
+        submit.resume(self.run)
+        return PredictionJob.read(self.run)
+
+
+def submit_prediction(name: str | None, values: Mapping[str, Any]) -> PredictionJob:
+    """Queue a prediction by the named run. `values` holds settings and OPTIONS, and names the model if need be.
+
+    If the same prediction is under way already, return that one.
+    """
+    settings, plan = plan_prediction(name, values)
+    earlier = next((job for job in predictions() if job.plan.output == plan.output), None)
+    if earlier and earlier.is_active:
+        differs = set(changed_values(settings, recorded_settings(earlier.run))) - {"output_dir"}
+        if differs or replace(earlier.plan, overwrite_output=plan.overwrite_output) != plan:
+            raise InputError("predict.output_in_use", path=plan.output, name=earlier.run.name)
+        return earlier
+    if plan.output_path.exists() and not plan.overwrite_output:
+        # The file of an earlier prediction may go, unless somebody has worked on it since.
+        if not (earlier and earlier.result.stamp == file_stamp(plan.output_path)):
+            raise InputError("predict.output_exists", path=plan.output)
+        plan = replace(plan, overwrite_output=True)
+    if earlier and last_weights(recorded_settings(earlier.run)) == last_weights(settings):
+        folder = workspace.shorten(earlier.run.path)
+        if not settings.output_dir or workspace.locate(settings.output_dir) == earlier.run.path:
+            settings = settings.model_copy(update={"output_dir": folder, "overwrite_output_dir": True})
+    return PredictionJob.read(submit.submit(settings, PREDICT, prepare=plan.write))
+
+
+def anchor_output(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Make `output` absolute, for a caller in a terminal or a script, who means it from the current folder."""
+    output = values.get("output")
+    if not (isinstance(output, str) and output.strip()):
+        return dict(values)
+    return {**values, "output": os.path.abspath(os.path.expanduser(output))}  # noqa: PTH100, PTH111 - never raises
+
+
+def predictions() -> list[PredictionJob]:
+    """Return the workspace's predictions, the latest first."""
+    jobs = []
+    for run in store.all_runs():
+        with contextlib.suppress(InputError):
+            if run.recorded_state().kind == PREDICT:
+                jobs.append(PredictionJob.read(run))
+    return sorted(jobs, key=lambda job: job.state.created, reverse=True)
+
+
+def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settings, PredictionPlan]:
+    """Return the prediction's settings and its plan, having checked both. The arguments are `submit_prediction`'s."""
+    found = review(values, own=OPTIONS)
+    found.require_supported()
+    given = {key: value for key, value in found.values.items() if to_text(value).strip()}
+    options = to_options(PredictOptions, {key: value for key, value in values.items() if key in OPTIONS})
+    used = {*_OWN_KEYS, *_INHERITED_KEYS, *_CORRECTIONS}
+    if name:
+        trained = Trained.of(store.find_run(name), {key: given[key] for key in _CORRECTIONS if key in given})
+    else:
+        trained = Trained.named_by(to_settings({key: given[key] for key in given if key != "output_dir"}))
+        used.update(MODEL_KEYS)
+    trained.require_language_model("predict")
+    if not given.get("dataset"):
+        raise InputError("predict.no_dataset")
+
+    # The record names the weights, so that a run is not renamed or deleted from under its prediction unannounced.
+    spec = trained.tuned_spec
+    inherited = to_values(trained.settings)
+    record = {key: inherited[key] for key in (*_INHERITED_KEYS, "finetuning_type", "trust_remote_code")}
+    record |= {"model_name_or_path": spec.model_name_or_path, "adapter_name_or_path": ",".join(spec.adapters)}
+    record |= {key: given[key] for key in (*_OWN_KEYS, *_INHERITED_KEYS) if key in given}
+    settings = resolve(to_settings(record))
+
+    labels, schema = _labels(options.labels), _json_schema(options.json_schema)
+    if labels and schema:
+        raise InputError("setting.either", first="labels", second="json_schema")
+    plan = PredictionPlan(
+        model=json.loads(json.dumps(trained.to_json())),  # It is compared with plans that were read from a file.
+        output=workspace.shorten(_output(options, settings)),
+        overwrite_output=options.overwrite_output,
+        labels=[] if schema else labels,
+        json_schema=schema,
+        temperature=options.temperature,
+        top_p=options.top_p,
+        without_effect=[key for key in given if key not in used],
+    )
+    return settings, plan
+
+
+def _output(options: PredictOptions, settings: Settings) -> Path:
+    """Return the file to write, refusing one that could not be written after hours of work."""
+    inputs = [path for source in sources(settings, settings.dataset) for path in (*source.files, *source.held_out)]
+    path = workspace.locate(options.output).resolve() if options.output else default_output(settings.dataset[0])
+    if path.suffix.lower() not in OUTPUT_SUFFIXES or path.is_dir():
+        raise InputError("predict.bad_output", path=workspace.shorten(path), suffixes=", ".join(OUTPUT_SUFFIXES))
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError("predict.output_is_input", path=workspace.shorten(path))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError("workspace.read_only", path=path.parent, reason=error.strerror) from error
+    if not os.access(path.parent, os.W_OK):
+        raise InputError("workspace.read_only", path=path.parent, reason=os.strerror(13))
+    return path
+
+
+def _labels(given: tuple[str, ...]) -> list[str] | None:
+    """Return the labels as a plan holds them. A single name is `auto`, `none`, or a file with a label on each line."""
+    if given in ((), (_AUTO,)):
+        return None
+    if given == (_NONE,):
+        return []
+    lines = _read_text(given[0], "labels").splitlines() if len(given) == 1 else given
+    labels = list(dict.fromkeys(filter(None, map(str.strip, lines))))
+    if len(labels) < 2:
+        raise InputError("predict.few_labels")
+    return labels
+
+
+def _json_schema(given: str | dict[str, Any] | None) -> dict[str, Any] | None:
+    if not isinstance(given, str):
+        return given
+    text = given if given.lstrip().startswith("{") else _read_text(given, "json_schema")
+    try:
+        schema = json.loads(text)
+    except ValueError as error:
+        raise InputError("predict.bad_schema", reason=first_line(error)) from error
+    if not isinstance(schema, dict):
+        raise InputError("predict.bad_schema", reason=type(schema).__name__)
+    return schema or {"type": "object"}
+
+
+def _read_text(name: str, key: str) -> str:
+    path = Path(name) if os.path.isfile(name) else workspace.locate(name)  # noqa: PTH113 - never raises
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise InputError(f"predict.unreadable_{key}", path=name, reason=first_line(error)) from error

@@ -1,0 +1,1 @@
+"""Answers the rows of a file with a trained model, and writes them out with the answers beside them."""
