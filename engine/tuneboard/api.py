@@ -24,7 +24,9 @@ from tuneboard.jobs.prediction import PredictionJob, anchor_output, submit_predi
 from tuneboard.launch import control
 from tuneboard.messages import InputError, Message
 from tuneboard.preflight.foreground import as_json, run_with_progress
+from tuneboard.runs import requirements
 from tuneboard.runs.conversions import check_reshard
+from tuneboard.runs.evaluation_plan import Plan
 from tuneboard.runs.predictions import answers_file
 from tuneboard.runs.run import Run
 
@@ -71,7 +73,9 @@ def evaluate(run: PathLike | None = None, /, **settings: Any) -> RunResult:
     values = _values(file, settings)
     started = requests.evaluate(name, values, file)
     print_notices(requests.review_for_scoring(values).notices())
-    return _wait_for_run(started)
+    result = _wait_for_run(started)
+    requirements.enforce(started, Plan.read(started).require)
+    return result
 
 
 @explaining_storage_errors()

@@ -397,6 +397,9 @@ phase:
   scoring: "Scoring base and tuned"
   downloading: "Downloading the model (MB)"
   reference: "Reading the reference model"
+  asking: "Asking the deployed model"
+  judging: "Asking the judge"
+  benchmarks: "Running the benchmarks"
 
 metric:
   exact_match: "Exact match"
@@ -420,6 +423,11 @@ metric:
   reward_margin: "Reward margin"
   reward_chosen: "Reward of good answers"
   reward_rejected: "Reward of bad answers"
+  tool_call_accuracy: "Right tool calls"
+  tool_name_accuracy: "Right tool names"
+  false_call_rate: "False calls"
+  judge_win_rate: "Judge's win rate"
+  same_answers: "Same answers as the run"
 
 scores:
   title: "Scores on {rows} held-out rows"
@@ -469,6 +477,13 @@ option:
   eval_top_p: "With --temperature, draw only from the likeliest tokens that make up this share."
   training_rows: "Score the rows that the model was trained on, in place of unseen ones."
   report: "also write the output to this file, without secrets, folders or names, for a bug report"
+  task: "labels, tools, json, math, choice or open. Recognised from the rows if not given."
+  require: "Exit with status 3 unless a score meets this, such as 'accuracy>=0.9'. It can be repeated."
+  judge_model: "A run, a model or an endpoint's URL that compares the base's answers with the tuned model's. Its key is in OPENAI_API_KEY."
+  judge_rubric: "What makes an answer good, as text or in a file."
+  endpoint: "Score the deployed model at this base URL, and say whether it answers as the run does. Its key is in TUNEBOARD_API_KEY."
+  benchmarks: "Run these tasks of lm-evaluation-harness in place of any rows: names or task files, with commas between."
+  benchmark_limit: "Use only the first N examples of each task."
 
 cli:
   help: "usage: tuneboard [COMMAND] ...\n\n{commands}\n\nWith no command, the dashboard is served. Add --help to a command for its options."
@@ -871,6 +886,57 @@ endpoint:
   refused: "{url} answered with status {status}: {reason}"
   not_openai: "{url} does not answer as an OpenAI-style API does. Its base URL usually ends in /v1."
 
+headline:
+  compared: "{verdict}: {metric} went from {base} to {tuned} on {rows} rows ({difference}; 95% interval {interval})."
+  deployed: "{verdict}: {metric} is {tuned} on the server and {base} here, on {rows} rows ({difference}; 95% interval {interval})."
+  with_interval: "{metric} is {tuned} on {rows} rows (95% interval {interval})."
+  alone: "{metric} is {tuned}."
+  open: "These are open answers, and word overlap only hints at their quality. A judge can compare them."
+  chooses_better: "When it writes freely, as in chat or behind a server, the model gives exactly the expected answer in only {share} of the rows."
+
+classes:
+  label: "Class"
+  support: "Rows"
+  precision: "Precision"
+  recall: "Recall"
+  f1: "F1"
+  base_f1: "F1 of base"
+  more: "{count} more classes do at least as well."
+
+judge:
+  rows_leave: "The scored rows will leave this machine: their prompts, their expected answers and both models' answers go to the judge at {host}."
+  needs_base: "A judge compares two models, and this evaluation has only one. Name the other with against."
+  counts: "The judge {name} preferred the tuned answer {wins} times and the other {losses} times. Ties: {ties}, of which {flipped} because it changed its mind with the order. Without a verdict: {unjudged}."
+  no_verdicts: "The judge {name} gave no verdict on any row, so only the other scores were written. Choose another judge. Its first reply: {reply}"
+  too_long: "The question and the answers do not fit the judge's context of {context} tokens."
+
+deployed:
+  rows_leave: "The scored rows will leave this machine: their prompts go to the server at {host}."
+  local: "Run"
+  server: "Deployed"
+  same: "The deployed model answers as the run does: {same_answers} of {rows} answers are the same."
+  other_answers: "The deployed model does not answer as the run does: only {same_answers} of {rows} answers are the same, and it refused {refused} rows. Check that it serves this run's export with its chat template. Quantization also changes answers, long ones most; the scores show whether they got worse."
+  other_prompts: "The deployed model is not prompted as the run was: {other_prompts} of {prompts_compared} prompts have another length there, such as {served_tokens} tokens in place of {expected_tokens}. Its chat template, system prompt or tokenizer differs. Serve the export with its own template."
+  not_compared: "Single answers were not compared with the run's. That needs greedy answers from both."
+  video: "OpenAI's API takes no videos, so these rows cannot be sent to an endpoint. Choose rows without them."
+
+benchmarks:
+  title: "Benchmarks: {rows} examples of {dataset}"
+  whole: "They were run by lm-evaluation-harness, without a chat template."
+  limited: "They were run by lm-evaluation-harness, without a chat template, on the first {count} examples of each task. Do not compare them with published scores."
+  none_chosen: "No benchmark is chosen. Name a task of lm-evaluation-harness, or a task file."
+  needs_extra: "Benchmarks need lm-evaluation-harness. Install it with: {command}"
+  unknown: "{name} is neither a task of lm-evaluation-harness nor a task file. The command lm-eval ls tasks lists the names."
+  unusable: "The benchmark {name} cannot be loaded: {reason}. Check its task file, and that its rows can be reached."
+  runs_code: "The benchmark {name} runs code that the model writes, which Tuneboard never does. Run it on an export, in a sandbox."
+
+require:
+  malformed: "{text} is not a requirement. Write one as 'accuracy>=0.9', in quotes, since a shell takes > for a redirection."
+  unknown: "There is no score called {metric}. The scores are: {names}."
+  share: "{metric} runs from 0 to 1. Write its bound as 0.9 or as 90%."
+  missing: "{metric} is required, but was not measured on these rows. These were: {names}."
+  not_met: "Required, and not reached: {shortfalls}."
+
 evaluation:
   nothing_chosen: "Nothing is chosen to evaluate. Name a run, a checkpoint or a model."
   not_trained: "{name} is not a training run, so it holds no model. Choose the run that trained one."
@@ -887,6 +953,8 @@ evaluation:
   no_predictions: "This run has written no answers to download."
   top_p_range: "a number above 0 and at most 1"
   no_training_rows: "{name} is not known to have been trained on any row of {dataset}. Leave out training_rows, or name its training data."
+  no_labels: "The answers of {dataset} are not a set of 2 to 2,000 labels. Leave out task, or name another."
+  no_answers: "{key} needs a model that writes answers, and none are written in the stage {stage}. Leave it out."
 
 evaluate:
   model: "Run, checkpoint or model"

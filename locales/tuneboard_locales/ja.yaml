@@ -398,6 +398,9 @@ phase:
   scoring: "ベースと学習後を評価中"
   downloading: "モデルをダウンロード中 (MB)"
   reference: "参照モデルを読み込み中"
+  asking: "デプロイ済みモデルに問い合わせ中"
+  judging: "審査モデルに問い合わせ中"
+  benchmarks: "ベンチマークを実行中"
 
 metric:
   exact_match: "完全一致"
@@ -421,6 +424,11 @@ metric:
   reward_margin: "報酬マージン"
   reward_chosen: "良い回答の報酬"
   reward_rejected: "悪い回答の報酬"
+  tool_call_accuracy: "正しいツール呼び出し"
+  tool_name_accuracy: "正しいツール名"
+  false_call_rate: "不要な呼び出し"
+  judge_win_rate: "審査での勝率"
+  same_answers: "実行時と同じ回答"
 
 scores:
   title: "検証データ {rows} 行のスコア"
@@ -470,6 +478,13 @@ option:
   eval_top_p: "--temperature と併用し、累積確率がこの値になるまでの上位トークンからのみサンプリングします。"
   training_rows: "未学習の行の代わりに、モデルが学習した行を採点します。"
   report: "不具合報告用に、機密情報・フォルダー・名前を除いた出力をこのファイルにも書き込みます"
+  task: "labels、tools、json、math、choice、open のいずれか。省略時はデータから判定します。"
+  require: "スコアが条件（例: 'accuracy>=0.9'）を満たさなければ終了ステータス 3 で終了します。複数指定できます。"
+  judge_model: "ベースと調整後の回答を比較する実行、モデル、またはエンドポイントの URL。キーは OPENAI_API_KEY から読みます。"
+  judge_rubric: "良い回答の基準。テキストまたはファイルで指定します。"
+  endpoint: "このベース URL のデプロイ済みモデルを評価し、実行時と同じ回答をするか調べます。キーは TUNEBOARD_API_KEY から読みます。"
+  benchmarks: "データ行の代わりに lm-evaluation-harness のタスクを実行します。名前かタスクファイルをカンマ区切りで指定します。"
+  benchmark_limit: "各タスクの最初の N 件だけを使います。"
 
 cli:
   help: "使い方: tuneboard [COMMAND] ...\n\n{commands}\n\nコマンドを省略するとダッシュボードを起動します。各コマンドのオプションは --help で確認できます。"
@@ -872,6 +887,57 @@ endpoint:
   refused: "{url} がステータス {status} を返しました: {reason}"
   not_openai: "{url} は OpenAI 形式の API として応答しません。ベース URL は通常 /v1 で終わります。"
 
+headline:
+  compared: "{verdict}: {rows} 行で {metric} は {base} から {tuned} になりました（{difference}、95% 区間 {interval}）。"
+  deployed: "{verdict}: {rows} 行で {metric} はサーバーで {tuned}、このマシンで {base} です（{difference}、95% 区間 {interval}）。"
+  with_interval: "{rows} 行で {metric} は {tuned} です（95% 区間 {interval}）。"
+  alone: "{metric} は {tuned} です。"
+  open: "これは自由記述の回答で、単語の一致は品質の目安にすぎません。審査モデルで比較できます。"
+  chooses_better: "チャットやサーバーのように自由に書かせると、期待どおりの回答になるのは {share} の行だけです。"
+
+classes:
+  label: "クラス"
+  support: "行数"
+  precision: "適合率"
+  recall: "再現率"
+  f1: "F1"
+  base_f1: "ベースの F1"
+  more: "ほかの {count} クラスはこれと同等以上です。"
+
+judge:
+  rows_leave: "評価する行はこのマシンの外に送られます。プロンプト、期待する回答、両モデルの回答が {host} の審査モデルに送信されます。"
+  needs_base: "審査は 2 つのモデルを比較しますが、この評価には 1 つしかありません。against でもう一方を指定してください。"
+  counts: "審査モデル {name} は調整後の回答を {wins} 回、もう一方を {losses} 回選びました。引き分け: {ties}（うち {flipped} 回は順序で判定が逆転）。判定なし: {unjudged}。"
+  no_verdicts: "審査モデル {name} はどの行にも判定を出さなかったため、ほかのスコアだけを保存しました。別の審査モデルを選んでください。最初の応答: {reply}"
+  too_long: "質問と回答が審査モデルのコンテキスト（{context} トークン）に収まりません。"
+
+deployed:
+  rows_leave: "評価する行はこのマシンの外に送られます。プロンプトが {host} のサーバーに送信されます。"
+  local: "実行"
+  server: "デプロイ済み"
+  same: "デプロイ済みモデルは実行時と同じように回答します。{rows} 件中 {same_answers} 件が一致しました。"
+  other_answers: "デプロイ済みモデルは実行時と同じようには回答しません。{rows} 件中一致は {same_answers} 件だけで、{refused} 行は拒否されました。この実行のエクスポートとそのチャットテンプレートが使われているか確認してください。量子化でも回答、特に長い回答は変わります。悪化したかはスコアで分かります。"
+  other_prompts: "デプロイ済みモデルへのプロンプトが実行時と異なります。{prompts_compared} 件中 {other_prompts} 件で長さが違います（例: {expected_tokens} トークンのはずが {served_tokens}）。チャットテンプレート、システムプロンプト、トークナイザーのいずれかが異なります。エクスポートに付属のテンプレートで配信してください。"
+  not_compared: "個々の回答は実行時のものと比較していません。比較には両方の貪欲デコードの回答が必要です。"
+  video: "OpenAI の API は動画を受け付けないため、これらの行はエンドポイントに送れません。動画のない行を選んでください。"
+
+benchmarks:
+  title: "ベンチマーク: {dataset} の {rows} 件"
+  whole: "lm-evaluation-harness で、チャットテンプレートなしで実行しました。"
+  limited: "lm-evaluation-harness で、各タスクの最初の {count} 件をチャットテンプレートなしで実行しました。公開スコアとは比較しないでください。"
+  none_chosen: "ベンチマークが選ばれていません。lm-evaluation-harness のタスク名かタスクファイルを指定してください。"
+  needs_extra: "ベンチマークには lm-evaluation-harness が必要です。インストール: {command}"
+  unknown: "{name} は lm-evaluation-harness のタスクでもタスクファイルでもありません。名前は lm-eval ls tasks で確認できます。"
+  unusable: "ベンチマーク {name} を読み込めません: {reason}。タスクファイルと、データにアクセスできるかを確認してください。"
+  runs_code: "ベンチマーク {name} はモデルが書いたコードを実行しますが、Tuneboard はそれを行いません。サンドボックス内でエクスポートに対して実行してください。"
+
+require:
+  malformed: "{text} は条件ではありません。シェルは > をリダイレクトと解釈するため、'accuracy>=0.9' のように引用符で囲んでください。"
+  unknown: "{metric} というスコアはありません。スコア: {names}。"
+  share: "{metric} の範囲は 0〜1 です。0.9 または 90% のように書いてください。"
+  missing: "{metric} が要求されていますが、これらの行では測定されていません。測定済み: {names}。"
+  not_met: "要求を満たしていません: {shortfalls}。"
+
 evaluation:
   nothing_chosen: "評価対象が未選択です。ラン、チェックポイント、またはモデルを指定してください。"
   not_trained: "{name} は学習のランではないため、モデルがありません。モデルを学習したランを選んでください。"
@@ -888,6 +954,8 @@ evaluation:
   no_predictions: "このランにはダウンロードできる回答がありません。"
   top_p_range: "0 より大きく 1 以下の数値"
   no_training_rows: "{name} が {dataset} の行で学習された記録はありません。training_rows を外すか、その学習データを指定してください。"
+  no_labels: "{dataset} の回答は 2〜2,000 個のラベルの集合ではありません。task を外すか、別の種類を指定してください。"
+  no_answers: "{key} には回答を書くモデルが必要ですが、ステージ {stage} では回答を書きません。外してください。"
 
 evaluate:
   model: "ラン・チェックポイント・モデル"

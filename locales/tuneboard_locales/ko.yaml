@@ -398,6 +398,9 @@ phase:
   scoring: "베이스·튜닝 모델 채점 중"
   downloading: "모델 다운로드 중(MB)"
   reference: "참조 모델 읽는 중"
+  asking: "배포된 모델에 질의 중"
+  judging: "심사 모델에 질의 중"
+  benchmarks: "벤치마크 실행 중"
 
 metric:
   exact_match: "완전 일치"
@@ -421,6 +424,11 @@ metric:
   reward_margin: "보상 마진"
   reward_chosen: "좋은 답변 보상"
   reward_rejected: "나쁜 답변 보상"
+  tool_call_accuracy: "올바른 도구 호출"
+  tool_name_accuracy: "올바른 도구 이름"
+  false_call_rate: "불필요한 호출"
+  judge_win_rate: "심사 승률"
+  same_answers: "실행과 같은 답변"
 
 scores:
   title: "홀드아웃 {rows}개 행의 점수"
@@ -470,6 +478,13 @@ option:
   eval_top_p: "--temperature와 함께 쓰며, 누적 확률이 이 값에 이르는 상위 토큰에서만 샘플링합니다."
   training_rows: "학습하지 않은 행 대신 모델이 학습한 행을 채점합니다."
   report: "버그 신고용으로 비밀 정보, 폴더, 이름을 뺀 출력을 이 파일에도 씁니다."
+  task: "labels, tools, json, math, choice, open 중 하나. 생략하면 데이터에서 판별합니다."
+  require: "점수가 조건(예: 'accuracy>=0.9')을 충족하지 않으면 상태 3으로 종료합니다. 여러 번 지정할 수 있습니다."
+  judge_model: "베이스와 튜닝 모델의 답변을 비교할 실행, 모델 또는 엔드포인트 URL. 키는 OPENAI_API_KEY에서 읽습니다."
+  judge_rubric: "좋은 답변의 기준. 텍스트 또는 파일로 지정합니다."
+  endpoint: "이 기본 URL의 배포된 모델을 평가하고 실행과 같게 답하는지 확인합니다. 키는 TUNEBOARD_API_KEY에서 읽습니다."
+  benchmarks: "데이터 행 대신 lm-evaluation-harness 작업을 실행합니다. 이름 또는 작업 파일을 쉼표로 구분합니다."
+  benchmark_limit: "각 작업의 처음 N개 예제만 사용합니다."
 
 cli:
   help: "사용법: tuneboard [COMMAND] ...\n\n{commands}\n\n명령을 생략하면 대시보드를 띄웁니다. 명령의 옵션을 보려면 --help를 붙이세요."
@@ -872,6 +887,57 @@ endpoint:
   refused: "{url}에서 상태 {status}(으)로 응답했습니다: {reason}"
   not_openai: "{url}의 응답이 OpenAI 방식 API와 다릅니다. 기본 URL은 보통 /v1로 끝납니다."
 
+headline:
+  compared: "{verdict}: {rows}개 행에서 {metric}이(가) {base}에서 {tuned}(으)로 바뀌었습니다({difference}, 95% 구간 {interval})."
+  deployed: "{verdict}: {rows}개 행에서 {metric}은(는) 서버에서 {tuned}, 여기에서 {base}입니다({difference}, 95% 구간 {interval})."
+  with_interval: "{rows}개 행에서 {metric}은(는) {tuned}입니다(95% 구간 {interval})."
+  alone: "{metric}은(는) {tuned}입니다."
+  open: "자유 형식 답변이므로 단어 일치는 품질의 참고 지표일 뿐입니다. 심사 모델로 비교할 수 있습니다."
+  chooses_better: "채팅이나 서버에서처럼 자유롭게 쓸 때는 {share}의 행에서만 기대한 답변과 정확히 일치합니다."
+
+classes:
+  label: "클래스"
+  support: "행 수"
+  precision: "정밀도"
+  recall: "재현율"
+  f1: "F1"
+  base_f1: "베이스 F1"
+  more: "나머지 {count}개 클래스는 이와 같거나 더 좋습니다."
+
+judge:
+  rows_leave: "평가할 행이 이 컴퓨터 밖으로 나갑니다. 프롬프트, 기대 답변, 두 모델의 답변이 {host}의 심사 모델로 전송됩니다."
+  needs_base: "심사는 두 모델을 비교하지만 이 평가에는 하나뿐입니다. against로 다른 모델을 지정하세요."
+  counts: "심사 모델 {name}은(는) 튜닝 답변을 {wins}번, 다른 답변을 {losses}번 선호했습니다. 무승부: {ties}(그중 {flipped}번은 순서에 따라 판정이 바뀜). 판정 없음: {unjudged}."
+  no_verdicts: "심사 모델 {name}이(가) 어떤 행에도 판정을 내리지 않아 다른 점수만 기록했습니다. 다른 심사 모델을 선택하세요. 첫 응답: {reply}"
+  too_long: "질문과 답변이 심사 모델의 컨텍스트({context}토큰)에 들어가지 않습니다."
+
+deployed:
+  rows_leave: "평가할 행이 이 컴퓨터 밖으로 나갑니다. 프롬프트가 {host}의 서버로 전송됩니다."
+  local: "실행"
+  server: "배포됨"
+  same: "배포된 모델이 실행과 같게 답합니다. {rows}개 답변 중 {same_answers}개가 같습니다."
+  other_answers: "배포된 모델이 실행과 같게 답하지 않습니다. {rows}개 답변 중 {same_answers}개만 같고 {refused}개 행은 거부했습니다. 이 실행의 내보내기와 채팅 템플릿을 쓰는지 확인하세요. 양자화도 답변, 특히 긴 답변을 바꿉니다. 나빠졌는지는 점수로 알 수 있습니다."
+  other_prompts: "배포된 모델의 프롬프트가 실행 때와 다릅니다. {prompts_compared}개 중 {other_prompts}개의 길이가 다릅니다(예: {expected_tokens}토큰 대신 {served_tokens}토큰). 채팅 템플릿, 시스템 프롬프트 또는 토크나이저가 다릅니다. 내보내기에 포함된 템플릿으로 서비스하세요."
+  not_compared: "개별 답변은 실행의 답변과 비교하지 않았습니다. 비교하려면 양쪽 모두 그리디 답변이 필요합니다."
+  video: "OpenAI API는 동영상을 받지 않으므로 이 행들은 엔드포인트로 보낼 수 없습니다. 동영상이 없는 행을 선택하세요."
+
+benchmarks:
+  title: "벤치마크: {dataset}의 예제 {rows}개"
+  whole: "lm-evaluation-harness로 채팅 템플릿 없이 실행했습니다."
+  limited: "lm-evaluation-harness로 각 작업의 처음 {count}개 예제를 채팅 템플릿 없이 실행했습니다. 공개된 점수와 비교하지 마세요."
+  none_chosen: "선택한 벤치마크가 없습니다. lm-evaluation-harness 작업이나 작업 파일을 지정하세요."
+  needs_extra: "벤치마크에는 lm-evaluation-harness가 필요합니다. 설치 명령: {command}"
+  unknown: "{name}은(는) lm-evaluation-harness 작업도 작업 파일도 아닙니다. lm-eval ls tasks 명령으로 이름을 볼 수 있습니다."
+  unusable: "벤치마크 {name}을(를) 불러올 수 없습니다: {reason}. 작업 파일과 데이터 접근 여부를 확인하세요."
+  runs_code: "벤치마크 {name}은(는) 모델이 쓴 코드를 실행하지만 Tuneboard는 그렇게 하지 않습니다. 샌드박스에서 내보낸 모델로 실행하세요."
+
+require:
+  malformed: "{text}은(는) 조건이 아닙니다. 셸은 >를 리디렉션으로 해석하므로 'accuracy>=0.9'처럼 따옴표로 감싸세요."
+  unknown: "{metric}(이)라는 점수는 없습니다. 점수 목록: {names}."
+  share: "{metric}의 범위는 0~1입니다. 0.9 또는 90%로 쓰세요."
+  missing: "{metric}이(가) 요구되었지만 이 행들에서는 측정되지 않았습니다. 측정된 점수: {names}."
+  not_met: "요구 조건에 미달했습니다: {shortfalls}."
+
 evaluation:
   nothing_chosen: "평가할 대상이 없습니다. 실행, 체크포인트 또는 모델을 지정하세요."
   not_trained: "{name}은(는) 학습 실행이 아니어서 모델이 없습니다. 모델을 학습한 실행을 선택하세요."
@@ -888,6 +954,8 @@ evaluation:
   no_predictions: "이 실행에는 다운로드할 답변이 없습니다."
   top_p_range: "0 초과 1 이하의 숫자"
   no_training_rows: "{name}이(가) {dataset}의 행으로 학습되었다는 기록이 없습니다. training_rows를 빼거나 학습 데이터를 지정하세요."
+  no_labels: "{dataset}의 답변은 2~2,000개의 레이블 집합이 아닙니다. task를 빼거나 다른 종류를 지정하세요."
+  no_answers: "{key}에는 답변을 쓰는 모델이 필요하지만 {stage} 단계에서는 답변을 쓰지 않습니다. 빼 주세요."
 
 evaluate:
   model: "실행, 체크포인트 또는 모델"

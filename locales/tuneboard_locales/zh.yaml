@@ -398,6 +398,9 @@ phase:
   scoring: "正在为微调前后的模型评分"
   downloading: "正在下载模型（MB）"
   reference: "正在读取参考模型"
+  asking: "正在询问已部署的模型"
+  judging: "正在询问评审模型"
+  benchmarks: "正在运行基准测试"
 
 metric:
   exact_match: "完全匹配"
@@ -421,6 +424,11 @@ metric:
   reward_margin: "奖励差距"
   reward_chosen: "好回答的奖励"
   reward_rejected: "差回答的奖励"
+  tool_call_accuracy: "工具调用正确率"
+  tool_name_accuracy: "工具名称正确率"
+  false_call_rate: "误调用"
+  judge_win_rate: "评审胜率"
+  same_answers: "与运行结果相同的回答"
 
 scores:
   title: "{rows} 行留出数据上的评分"
@@ -470,6 +478,13 @@ option:
   eval_top_p: "配合 --temperature，只在概率最高、累计达到此比例的 token 中采样。"
   training_rows: "对模型训练过的行评分，而不是未见过的行。"
   report: "同时将输出写入此文件，去除机密、文件夹和名称，便于提交问题报告"
+  task: "labels、tools、json、math、choice 或 open。未指定时根据数据识别。"
+  require: "若分数不满足该条件（如 'accuracy>=0.9'），则以状态 3 退出。可重复使用。"
+  judge_model: "用于比较基础模型与微调模型回答的运行、模型或端点 URL。密钥取自 OPENAI_API_KEY。"
+  judge_rubric: "评判回答好坏的标准，可为文本或文件。"
+  endpoint: "评估该基础 URL 上已部署的模型，并判断其回答是否与运行一致。密钥取自 TUNEBOARD_API_KEY。"
+  benchmarks: "运行 lm-evaluation-harness 的这些任务以代替数据行：名称或任务文件，以逗号分隔。"
+  benchmark_limit: "每个任务仅使用前 N 个样本。"
 
 cli:
   help: "用法：tuneboard [命令] ...\n\n{commands}\n\n不带命令时启动面板。在命令后加 --help 可查看其选项。"
@@ -872,6 +887,57 @@ endpoint:
   refused: "{url} 返回状态 {status}：{reason}"
   not_openai: "{url} 的响应不符合 OpenAI 风格的 API。其基础 URL 通常以 /v1 结尾。"
 
+headline:
+  compared: "{verdict}：在 {rows} 行上，{metric} 从 {base} 变为 {tuned}（{difference}；95% 区间 {interval}）。"
+  deployed: "{verdict}：在 {rows} 行上，{metric} 在服务器上为 {tuned}，在本机为 {base}（{difference}；95% 区间 {interval}）。"
+  with_interval: "在 {rows} 行上，{metric} 为 {tuned}（95% 区间 {interval}）。"
+  alone: "{metric} 为 {tuned}。"
+  open: "这些是开放式回答，词语重叠只能粗略反映质量。可用评审模型进行比较。"
+  chooses_better: "在聊天或服务器中自由生成时，模型只有 {share} 的行给出与预期完全一致的回答。"
+
+classes:
+  label: "类别"
+  support: "行数"
+  precision: "精确率"
+  recall: "召回率"
+  f1: "F1"
+  base_f1: "基础模型 F1"
+  more: "另有 {count} 个类别的表现不低于以上类别。"
+
+judge:
+  rows_leave: "被评估的行将离开本机：其提示、预期回答和两个模型的回答都会发送给 {host} 上的评审模型。"
+  needs_base: "评审需要比较两个模型，而本次评估只有一个。请用 against 指定另一个。"
+  counts: "评审模型 {name} 有 {wins} 次偏好微调模型的回答，{losses} 次偏好另一个。平局：{ties}，其中 {flipped} 次因顺序不同而改判。无结论：{unjudged}。"
+  no_verdicts: "评审模型 {name} 未对任何行给出结论，因此只写入了其他分数。请选择其他评审模型。它的第一条回复：{reply}"
+  too_long: "问题和回答超出了评审模型 {context} 个词元的上下文。"
+
+deployed:
+  rows_leave: "被评估的行将离开本机：其提示会发送到 {host} 上的服务器。"
+  local: "运行"
+  server: "已部署"
+  same: "已部署的模型与运行的回答一致：{rows} 个回答中有 {same_answers} 个相同。"
+  other_answers: "已部署的模型与运行的回答不一致：{rows} 个回答中只有 {same_answers} 个相同，并拒绝了 {refused} 行。请确认它使用的是本次运行的导出及其对话模板。量化也会改变回答，长回答尤甚；是否变差请看分数。"
+  other_prompts: "已部署的模型收到的提示与运行时不同：{prompts_compared} 个提示中有 {other_prompts} 个长度不同，例如 {served_tokens} 个词元而非 {expected_tokens} 个。其对话模板、系统提示或分词器不一致。请使用导出自带的模板提供服务。"
+  not_compared: "未逐条与运行的回答比较。这需要双方都使用贪心解码。"
+  video: "OpenAI 的 API 不接受视频，因此无法将这些行发送到端点。请选择不含视频的行。"
+
+benchmarks:
+  title: "基准测试：{dataset} 的 {rows} 个样本"
+  whole: "由 lm-evaluation-harness 运行，未使用对话模板。"
+  limited: "由 lm-evaluation-harness 在每个任务的前 {count} 个样本上运行，未使用对话模板。请勿与公开分数比较。"
+  none_chosen: "未选择基准测试。请指定 lm-evaluation-harness 的任务或任务文件。"
+  needs_extra: "基准测试需要 lm-evaluation-harness。安装命令：{command}"
+  unknown: "{name} 既不是 lm-evaluation-harness 的任务，也不是任务文件。命令 lm-eval ls tasks 可列出名称。"
+  unusable: "无法加载基准测试 {name}：{reason}。请检查其任务文件以及数据是否可访问。"
+  runs_code: "基准测试 {name} 会运行模型编写的代码，Tuneboard 不会这样做。请在沙箱中对导出的模型运行。"
+
+require:
+  malformed: "{text} 不是有效的条件。请写成 'accuracy>=0.9' 并加引号，因为 shell 会把 > 当作重定向。"
+  unknown: "没有名为 {metric} 的分数。可用的分数：{names}。"
+  share: "{metric} 的范围是 0 到 1。请写成 0.9 或 90%。"
+  missing: "要求了 {metric}，但未在这些行上测量。已测量的有：{names}。"
+  not_met: "未达到要求：{shortfalls}。"
+
 evaluation:
   nothing_chosen: "尚未选择评估对象。请指定运行、检查点或模型。"
   not_trained: "{name} 不是训练运行，其中没有模型。请选择训练出模型的运行。"
@@ -888,6 +954,8 @@ evaluation:
   no_predictions: "此运行没有可下载的回答。"
   top_p_range: "大于 0 且不大于 1 的数字"
   no_training_rows: "没有记录表明 {name} 训练过 {dataset} 的任何一行。请去掉 training_rows，或指定它的训练数据。"
+  no_labels: "{dataset} 的回答不是由 2 到 2,000 个标签组成的集合。请去掉 task 或指定其他类型。"
+  no_answers: "{key} 需要能生成回答的模型，而 {stage} 阶段不生成回答。请去掉它。"
 
 evaluate:
   model: "运行、检查点或模型"

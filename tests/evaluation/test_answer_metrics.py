@@ -6,14 +6,21 @@ import pytest
 import sacrebleu
 
 from tests.support.tiny import WORDS
+from tuneboard.data.rendering.replies import Reply
 from tuneboard.evaluation import metrics
 from tuneboard.evaluation.metrics import AnswerScores, PlugIns
-from tuneboard.evaluation.tally import Tally, compare
-from tuneboard.evaluation.task import Task, words
+from tuneboard.evaluation.tally import Tally, compare, interval
+from tuneboard.evaluation.task import Expected, recognise, words
+from tuneboard.runs import results
+from tuneboard.runs.task import Task
+
+
+def task_for(labels, **options):
+    return recognise(map(Expected, labels), labels, **options)
 
 
 def gather(answers, labels):
-    scores = AnswerScores(Task.of(labels), PlugIns(print))
+    scores = AnswerScores(task_for(labels), PlugIns(print))
     for answer, label in zip(answers, labels, strict=True):
         scores.add(answer, label, "")
     return scores
@@ -45,7 +52,7 @@ CHINESE = ["今天天气很好，我们去公园。", "他喜欢喝绿茶。"]
     ],
 )
 def test_bleu_and_chrf_equal_sacrebleu_with_the_tokenizer_that_suits(answers, labels, tokenizer):
-    assert Task.of(labels).bleu_tokenizer == tokenizer
+    assert task_for(labels).bleu_tokenizer == tokenizer
     found = score(answers, labels)
     assert found["bleu"] == pytest.approx(sacrebleu.corpus_bleu(answers, [labels], tokenize=tokenizer).score)
     assert found["chrf"] == pytest.approx(sacrebleu.corpus_chrf(answers, [labels]).score)
@@ -84,8 +91,12 @@ def test_json_is_judged_by_value_and_by_field():
         "anything",
     ]
     found = score(answers, [*[label] * 5, "not JSON"])
-    assert (found["json_valid"], found["field_accuracy"]) == (2 / 5, 4 / 15)
-    assert [found[f"field.{name}"] for name in ("ok", "who.name", "who.age")] == [1 / 5, 2 / 5, 1 / 5]
+    assert (found["json_valid"], found["field_accuracy"]) == (
+        2 / 5,
+        7 / 15,
+    )  # The fence spoils the validity, and not the fields.
+    assert [found[f"field.{name}"] for name in ("ok", "who.name", "who.age")] == [2 / 5, 3 / 5, 2 / 5]
+    assert found["accuracy"] == 2 / 6
 
 
 def test_a_small_set_of_labels_gets_accuracy_macro_f1_and_a_confusion_matrix():
@@ -95,6 +106,82 @@ def test_a_small_set_of_labels_gets_accuracy_macro_f1_and_a_confusion_matrix():
     assert found["accuracy"] == 3 / 6
     assert found["macro_f1"] == pytest.approx((0 + 1 / 2 + 2 / 3) / 3)
     assert gather(answers, labels).confusion.tolist() == [[0, 0, 1, 0], [0, 1, 0, 1], [0, 1, 2, 0]]
+
+
+@pytest.mark.parametrize("classes", [3, 300])
+def test_class_scores_equal_scikit_learn(classes):
+    from sklearn import metrics as reference
+
+    chance, names = random.Random(0), [f"class {number:03}" for number in range(classes)]
+    labels = names * 2 + chance.choices(names, k=100)
+    answers = [label if chance.random() < 0.6 else chance.choice([*names[1:], "unsure"]) for label in labels]
+    scores = gather(answers, labels)
+    found = {name: tally.score() for name, tally in scores.tallies().items()}
+    assert found["accuracy"] == pytest.approx(reference.accuracy_score(labels, answers))
+    assert found["macro_f1"] == pytest.approx(reference.f1_score(labels, answers, labels=names, average="macro"))
+    matrix = reference.confusion_matrix(labels, answers, labels=[*names, "unsure"])
+    assert scores.confusion.tolist() == matrix[:-1].tolist()
+    table = results.class_table({"confusion": {"labels": names, "tuned": scores.confusion.tolist()}})
+    expected = reference.precision_recall_fscore_support(labels, answers, labels=names, zero_division=0)
+    np.testing.assert_allclose(
+        [(own.precision, own.recall, own.f1, own.support) for own in table], np.transpose(expected)
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        (["yes", "No", "no."] * 2, "labels"),
+        (list("12345") * 4, "labels"),
+        ([str(n % 19) for n in range(200)], "math"),
+        ([f"Add them.\n#### {n},000" for n in range(1, 9)], "math"),
+        ([rf"So $\boxed{{{n}x}}$." for n in range(9)], "math"),
+        ([f"00{n}" for n in range(9)], "open"),
+        ([f"2024-01-1{n}" for n in range(9)], "open"),
+        ([f'```json\n{{"n": {n}}}\n```' for n in range(9)], "json"),
+        (['{"ok": true}', '{"ok": false}'] * 5, "json"),
+        ([f"city {n}" for n in range(30)] + ["unknown"] * 70, "open"),
+    ],
+)
+def test_the_task_is_recognised(labels, kind):
+    task = task_for(labels)
+    assert task.kind == kind and bool(task.labels) == (kind == "labels")
+
+
+def test_a_few_held_out_rows_are_scored_on_the_labels_of_training():
+    trained = Task("labels", ("a", "b", "c"))
+    assert task_for(["A", "b", "new"], trained=trained).labels == ("a", "b", "c", "new")
+    assert task_for(["Some other", "kind of text"], trained=trained).kind == "open"
+    assert task_for(["1", "2"] * 3, trained=Task("math")).kind == "math"
+    assert task_for(["x", "y", "z"], kind="labels").labels == ("x", "y", "z")
+
+
+def test_maths_and_written_choices_are_right_by_what_they_come_to():
+    assert score(["It makes 1,000.", "I get 3", "0.5"], ["So:\n#### 1000", "4", "1/2"])["accuracy"] == 2 / 3
+    scores, asked = AnswerScores(Task("choice"), PlugIns(print)), "Capital?\nA. Rome\nB. Paris"
+    answers = ["paris", "B", "B. It is.", "So the answer is (B).", "A", "Answer: A", "Both", ""]
+    assert [scores.add(answer, "Paris", asked).right for answer in answers] == [True] * 4 + [False] * 4
+
+
+def test_calls_are_scored_by_name_and_arguments_and_false_calls_apart():
+    def calling(name, value=1):
+        return Reply("", tool_calls=[{"function": {"name": name, "arguments": {"x": value}}}])
+
+    words_only, broken = Reply("Hi"), Reply("<tool_call>{", has_malformed_call=True)
+    pairs = [(made, calling("f")) for made in (calling("f"), calling("f", 2), calling("g"), words_only)]
+    pairs += [(made, words_only) for made in (Reply("Hello"), calling("f"), broken)]
+    scores = AnswerScores(Task("tools", calls_tools=True), PlugIns(print))
+    assert [scores.add("", "", "", calls=pair).right for pair in pairs] == [
+        True,
+        False,
+        False,
+        False,
+        True,
+        False,
+        False,
+    ]
+    found = [scores.tallies()[name].score() for name in ("tool_call_accuracy", "tool_name_accuracy", "false_call_rate")]
+    assert found == [1 / 4, 2 / 4, 2 / 3] and not scores.tallies()["false_call_rate"].higher_is_better
 
 
 def tally(values, higher_is_better=True):
@@ -134,3 +221,18 @@ def test_equal_models_are_seldom_told_apart():
     chance = np.random.RandomState(0)
     pairs = (chance.randint(2, size=(2, 40)) for _ in range(100))
     assert sum(compare(tally(a), tally(b), 0)["verdict"] in ("better", "worse") for a, b in pairs) <= 10
+
+
+def test_turns_of_one_chat_do_not_count_as_independent_rows():
+    base, tuned = np.random.RandomState(0).randint(2, size=(2, 30))
+    once = compare(tally(base), tally(tuned), 0)
+    repeated = compare(tally(base.repeat(5)), tally(tuned.repeat(5)), 0, np.arange(30).repeat(5))
+    assert (repeated["low"], repeated["high"], repeated["rows"]) == (once["low"], once["high"], 150)
+
+
+@pytest.mark.parametrize("right", [0, 13, 20])
+def test_the_interval_of_one_share_is_wilsons(right):
+    from scipy.stats import binomtest
+
+    found = interval(tally([1] * right + [0] * (20 - right)), 0)
+    assert (found["low"], found["high"]) == pytest.approx(binomtest(right, 20).proportion_ci(method="wilson"), abs=1e-6)

@@ -16,8 +16,8 @@ from tuneboard import files
 from tuneboard.data.records import Record
 from tuneboard.evaluation.answers import Question
 from tuneboard.evaluation.choices import wrong_answers
-from tuneboard.evaluation.task import Task
 from tuneboard.runs.results import read_predictions
+from tuneboard.runs.task import Task
 
 
 def pairs(count, answers=tiny.WORDS):
@@ -66,11 +66,16 @@ def test_every_score_of_a_model_equals_the_plain_loop(device, home, tiny_model, 
         assert [row[key] for row in rows] == [plain.answer(row["prompt"]) for row in rows]
         chosen = [max(labels, key=lambda label: plain.read(row["prompt"], label)[0].sum()) for row in rows]
         assert scores[side]["choice_accuracy"] == fmean(c == r["label"] for c, r in zip(chosen, rows, strict=True))
+        assert scores[side]["accuracy"] == scores[side]["choice_accuracy"]
+        assert [row[key.replace("predict", "chosen")] for row in rows] == chosen
         assert sum(map(sum, scores["confusion"][side])) == 24
     assert scores["differences"]["loss"]["verdict"] == "better"
     for row in rows:
-        gain = (row["predict"] == row["label"]) - (row["base_predict"] == row["label"])
-        assert row["change"] == ("same", "improved", "regressed")[gain]
+        assert (row["right"], row["base_right"]) == (row["chosen"] == row["label"], row["base_chosen"] == row["label"])
+        assert row["change"] == ("same", "improved", "regressed")[row["right"] - row["base_right"]]
+    shares = torch.stack([plain.read(rows[0]["prompt"], label)[0].sum() for label in labels]).softmax(0)
+    assert rows[0]["confidence"] == pytest.approx(shares.max().item(), abs=1e-3)
+    assert Task.read(run.path).labels == tuple(sorted(labels)) and scores["headline"]["metric"] == "accuracy"
 
 
 def test_token_accuracy_is_the_same_from_a_models_own_logits(home, tiny_model, train, evaluate, monkeypatch):
@@ -161,7 +166,7 @@ def test_scoring_answers_while_training_changes_nothing_that_is_learned(device, 
 )
 def test_the_options_of_a_question_are_found(asked, label, wrong):
     record = Record("", 1, [{"role": "user", "content": asked}, {"role": "assistant", "content": label}])
-    found = wrong_answers(Question(record, 1, "", [], label), Task.of([label]))
+    found = wrong_answers(Question(record, 1, "", [], label), Task())
     assert [turn["content"] for turn in found] == wrong
 
 

@@ -13,6 +13,9 @@ from tuneboard.jobs import requests
 from tuneboard.jobs.evaluation import OPTIONS
 from tuneboard.jobs.follow import print_notices
 from tuneboard.launch.devices import lease_device, waiting_for
+from tuneboard.messages import InputError
+from tuneboard.runs import requirements
+from tuneboard.runs.evaluation_plan import Plan
 from tuneboard.runs.trained import Trained
 from tuneboard.serving import server
 from tuneboard_locales import translate
@@ -29,13 +32,25 @@ def eval(words: list[str]) -> int:
     parser.add_argument("--temperature", metavar="T", help=translate("option.eval_temperature"))
     parser.add_argument("--top_p", metavar="P", help=translate("option.eval_top_p"))
     parser.add_argument("--training_rows", action="store_const", const=True, help=translate("option.training_rows"))
+    parser.add_argument("--task", metavar="KIND", help=translate("option.task"))
+    parser.add_argument("--require", metavar="SCORE>=N", action="append", help=translate("option.require"))
+    parser.add_argument("--judge_model", metavar="MODEL", help=translate("option.judge_model"))
+    parser.add_argument("--judge_rubric", metavar="TEXT", help=translate("option.judge_rubric"))
+    parser.add_argument("--endpoint", metavar="URL", help=translate("option.endpoint"))
+    parser.add_argument("--benchmarks", metavar="TASKS", help=translate("option.benchmarks"))
+    parser.add_argument("--benchmark_limit", metavar="N", help=translate("option.benchmark_limit"))
     options, rest = parser.parse_known_args(words)
     name = rest.pop(0) if starts_with_run(rest) else None
     flagged = {key: getattr(options, key) for key in OPTIONS if getattr(options, key) is not None}
     values = anchor_paths({**parse_arguments(rest), **flagged})
+    if options.detach and values.get("require"):  # Nobody would be there to get the exit status.
+        raise InputError("setting.either", first="detach", second="require")
     run = requests.evaluate(name, values, config_file(rest))
     print_notices(requests.review_for_scoring(values).notices())
-    return follow_or_detach([run], options.detach)
+    status = follow_or_detach([run], options.detach)
+    if not status:
+        requirements.enforce(run, Plan.read(run).require)
+    return status
 
 
 def chat(words: list[str]) -> int:

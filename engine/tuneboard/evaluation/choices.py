@@ -1,20 +1,21 @@
-"""Score multiple choice: is the expected answer likelier than each of the others? Nothing is generated."""
+"""Score multiple choice: is the expected answer likelier than each of the others? Nothing is generated.
 
-import re
+These are the choices beside a task's own measure, such as the two answers of a preference pair. They can be long, so
+they go through the chunked head. `labels.py` chooses where the choice is the task.
+"""
+
 from collections.abc import Sequence
-from string import ascii_uppercase
 
+from tuneboard.data.answer_checks import final_answer
 from tuneboard.data.reasoning import without_reasoning
 from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.rendering.renderer import Renderer
 from tuneboard.data.tokens import Group
 from tuneboard.evaluation.answers import Question
 from tuneboard.evaluation.loss import score_tokens
-from tuneboard.evaluation.task import Task, final_answer
+from tuneboard.evaluation.task import FEW_CLASSES, lettered_options
 from tuneboard.model.setup import Setup
-
-#: Matches a line such as "B) Paris". Its groups are the whole line, the letter and the text.
-_OPTION = re.compile(r"^[ \t]*(\(?([A-Z])(?:[.):][ \t]+|[．、）：][ \t]*)(\S.*?))[ \t\r]*$", re.MULTILINE)
+from tuneboard.runs.task import Task
 
 
 def choice_statistics(
@@ -33,19 +34,13 @@ def choice_statistics(
 def wrong_answers(question: Question, task: Task) -> list[Turn]:
     """Return the question's other lettered options, or else a pair's rejected answer, or else the other classes."""
     label = final_answer(question.label)
-    lines = _OPTION.findall(question.user_text)
-    # Worked examples may come first, each with options of its own.
-    last_start = max((index for index, (_, letter, _) in enumerate(lines) if letter == "A"), default=0)
-    lines = lines[last_start:]
-    letters = "".join(letter for _, letter, _ in lines)
-    if len(lines) > 1 and ascii_uppercase.startswith(letters):
-        # The label may be a whole line, a letter or a text. The wrong answers take the same form.
-        for options in zip(*lines, strict=True):
-            if label in options:
-                return [_assistant_turn(option) for option in dict.fromkeys(options) if option != label]
+    options = lettered_options(question.user_text, label)
+    if options:
+        return [_assistant_turn(option) for option in options if option != label]
     if question.record.rejected and question.turn == len(question.record.messages) - 1:
         return [question.record.rejected]
-    return [_assistant_turn(name) for index, name in enumerate(task.classes) if index != task.class_of(label)]
+    classes = task.classes if len(task.classes) <= FEW_CLASSES else ()
+    return [_assistant_turn(name) for index, name in enumerate(classes) if index != task.class_of(label)]
 
 
 def _encode_options(renderer: Renderer, question: Question, task: Task, cutoff: int) -> list[Group]:

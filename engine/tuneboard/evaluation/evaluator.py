@@ -6,9 +6,11 @@ Each model is loaded from disk, one at a time, so the scores are those of what w
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import repeat
+from operator import or_
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,13 +29,15 @@ from tuneboard.data.rendering.renderer import Renderer
 from tuneboard.data.rendering.tokenizer import context_length, load_config
 from tuneboard.distributed.context import DistContext
 from tuneboard.evaluation.answers import Questions
+from tuneboard.evaluation.deployed import Deployment
+from tuneboard.evaluation.judge import Judge, Judgements
 from tuneboard.evaluation.metrics import PlugIns
 from tuneboard.evaluation.model_evaluation import ModelEvaluation
-from tuneboard.evaluation.tally import compare
-from tuneboard.evaluation.task import Task
+from tuneboard.evaluation.tally import compare, interval
+from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows
 from tuneboard.launch.worker_host import raise_if_stop_requested
-from tuneboard.messages import InputError
+from tuneboard.messages import ExplainedError, InputError
 from tuneboard.model.hardware import free_memory, release_memory
 from tuneboard.model.loading import count_parameters
 from tuneboard.model.setup import may_share_prefixes, set_up
@@ -41,6 +45,7 @@ from tuneboard.objectives import ObjectiveDataset, objective_for
 from tuneboard.objectives.frozen_model import FrozenModel, load_frozen_model, require_same_vocabulary
 from tuneboard.runs import results
 from tuneboard.runs.progress import Phase, Reporter
+from tuneboard.runs.task import Kind, Task
 
 #: The share of free memory that fp32 weights may take. The rest is for the key-value cache.
 _WEIGHTS_SHARE = 0.6
@@ -70,6 +75,9 @@ class RowSet:
     cut_at: int | None = None
     #: Whether the rows that the tuned model was trained on are the ones to score.
     training_rows: Literal["never", "if_all_are", "only"] = "never"
+    #: The task that the tuned model was trained on, if these rows may be of it, and the kind that the user named.
+    trained_task: Task | None = None
+    kind: Kind | None = None
 
     @classmethod
     def held_out(cls, name: str, data: PreparedData, max_samples: int | None) -> "RowSet":
@@ -86,6 +94,7 @@ def score_finished_run(settings: Settings, data: PreparedData, device: torch.dev
     }
     reference = ModelSpec.reference(settings) if settings.uses_reference else None
     rows = RowSet.held_out(", ".join(settings.eval_dataset or settings.dataset), data, settings.max_samples)
+    rows = replace(rows, trained_task=Task.read(reporter.run.path))
     Evaluator(models, settings, device, reporter, reference).evaluate([rows])
 
 
@@ -102,6 +111,10 @@ class Evaluator:
     sampling: Sampling = field(default_factory=Sampling)
     #: More entries for eval_results.json.
     notes: Mapping[str, Any] = field(default_factory=dict)
+    judge: Judge | None = None
+    #: A server that answers in place of `tuned`. `base` is then the same model, run here.
+    deployment: Deployment | None = None
+    _judge_failure: ExplainedError | None = field(init=False, default=None)
 
     def evaluate(self, row_sets: Sequence[RowSet]) -> None:
         """Write the run's scores and predictions. A second row set is the one that shows forgetting."""
@@ -123,6 +136,8 @@ class Evaluator:
         if len(parts) > 1:
             content["forgetting"] = parts[1]
         files.write_json(self.reporter.run.eval_results, content)
+        if self._judge_failure:
+            raise self._judge_failure
 
     def _select_rows(self, rows: RowSet) -> tuple[RowSet, dict[str, Any]]:
         """Return the rows to score, and the entries of eval_results.json that say which they are."""
@@ -163,22 +178,45 @@ class Evaluator:
             compute_types = {}
             for side in self.models:
                 of_side = [sides[side] for sides in evaluations.values()]
+                if self.deployment and side == "tuned":
+                    continue
                 compute_types[side] = self._measure(side, of_side, plug_ins, compute_type)
                 release_memory(self.device)
-            scores = {number: self._compare(sides) for number, sides in evaluations.items()}
-            for number, sides in evaluations.items():
-                _write_predictions(sides, results.predictions_file(run, forgetting=number > 0))
+            scores = {number: self._conclude(number, sides, plug_ins) for number, sides in evaluations.items()}
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
         return scores, {"compute_type": compute_types, "plug_ins": list(plug_ins.working)}
 
+    def _conclude(self, number: int, sides: Sides, plug_ins: PlugIns) -> dict[str, Any]:
+        """Ask any server and judge about one row set, write its predictions, and return its scores."""
+        notes: dict[str, Any] = {}
+        if self.deployment:
+            on_rows = partial(self._report, "asking", total=len(sides["tuned"].questions))
+            notes["deployment"] = self.deployment.check(sides, self.settings, self.sampling, plug_ins, on_rows)
+        judgements = None
+        if self.judge and len(sides["tuned"].questions):
+            try:
+                on_rows = partial(self._report, "judging", total=len(sides["tuned"].questions))
+                judgements = self.judge.compare(sides["base"], sides["tuned"], on_rows)
+                notes["judge"] = judgements.summary
+            except ExplainedError as failure:  # The other scores took long, and are written first.
+                self._judge_failure = failure
+        _write_predictions(sides, judgements, results.predictions_file(self.reporter.run, forgetting=number > 0))
+        return {**self._compare(sides), **notes}
+
     def _prepare(self, rows: RowSet, folder: Path) -> Sides:
         """Draw the questions, recognise the task, and give each side its tokens. No model is loaded yet."""
-        questions = Questions.sample(rows.renderer, rows.examples, self.settings)
-        task = Task.of(questions.labels())
+        task = task_of(rows.examples, rows.trained_task, rows.kind)
+        if task.kind == "labels" and not task.classes:
+            raise InputError("evaluation.no_labels", dataset=rows.name)
+        seen = reduce(or_, (model.trained_on for model in self.models.values()))
+        is_unseen = not seen.seen(rows.examples).any()
+        questions = Questions.sample(rows.renderer, rows.examples, self.settings, task, seen if is_unseen else None)
         folder.mkdir(parents=True)
         dataset = objective_for(rows.renderer.settings).dataset(rows.examples, rows.cutoff)
         sides = {side: ModelEvaluation(questions, task, dataset, folder / f"{side}.jsonl") for side in self.models}
+        for evaluation in sides.values():
+            evaluation.reads_likelihoods = not self.deployment
         base = self.models.get("base")
         if base and base.renderer:
             names = {"base": base.name, "tuned": self.models["tuned"].name, "dataset": rows.name}
@@ -245,14 +283,18 @@ class Evaluator:
     def _compare(self, sides: Sides) -> dict[str, Any]:
         """Return each side's scores, their differences, and the confusion matrices of a classification task."""
         scores: dict[str, Any] = {side: evaluation.scores() for side, evaluation in sides.items()}
+        tuned, seed = sides["tuned"], self.settings.seed
+        scores["task"] = tuned.task.kind
         if "base" in sides:
-            base, tuned = sides["base"].tallies(), sides["tuned"].tallies()
-            differences = {name: compare(base[name], tuned[name], self.settings.seed) for name in tuned if name in base}
+            base = sides["base"].tallies()
+            shared = {name: tally for name, tally in tuned.tallies().items() if name in base}
+            differences = {name: compare(base[name], tally, seed, tuned.chats(name)) for name, tally in shared.items()}
             scores["differences"] = {name: difference for name, difference in differences.items() if difference}
-        classes = sides["tuned"].task.classes
-        if classes:
-            counts = {side: evaluation.answer_scores.confusion.tolist() for side, evaluation in sides.items()}
-            scores["confusion"] = {"labels": classes, **counts}
+        metric = results.headline_metric(scores)
+        if metric:
+            scores["headline"] = {"metric": metric, **interval(tuned.tallies()[metric], seed, tuned.chats(metric))}
+        if tuned.task.classes and len(tuned.questions):
+            scores["confusion"] = _confusion(sides)
         return scores
 
     def _report(self, phase: Phase, done: int, total: int) -> None:
@@ -260,24 +302,48 @@ class Evaluator:
         self.reporter.phase(phase, done, total)
 
 
-def _write_predictions(sides: Sides, target: Path) -> None:
+def _confusion(sides: Sides) -> dict[str, Any]:
+    """Return each side's counts, for the classes that were expected or answered at all."""
+    matrices = {side: evaluation.answer_scores.confusion for side, evaluation in sides.items()}
+    total = np.sum(list(matrices.values()), axis=0)
+    kept = np.flatnonzero(total.sum(1) + total.sum(0)[:-1])
+    counts = {side: matrix[kept][:, [*kept, -1]].tolist() for side, matrix in matrices.items()}
+    return {"labels": [sides["tuned"].task.classes[index] for index in kept], **counts}
+
+
+def _write_predictions(sides: Sides, judgements: Judgements | None, target: Path) -> None:
     """Join the answers of both sides, line by line, and say for each row whether tuning improved it."""
     draft = sides["tuned"].answers_file.with_name("joined.jsonl")
-    with files.atomic_write(target, draft), ExitStack() as stack:
-        answers = {side: stack.enter_context(sides[side].answers_file.open("rb")) for side in sides}
-        file = stack.enter_context(draft.open("w", encoding="utf-8", newline="\n"))
-        for line in map(json.loads, answers["tuned"]):
-            rank = line.pop("rank")
-            line.update(base_predict=None, change=None)
-            if "base" in answers:
-                base = json.loads(next(answers["base"]))
-                line.update(base_predict=base["predict"], base_cut_off=base["cut_off"])
-                if not (line["cut_off"] or base["cut_off"]):
-                    line["change"] = _change(base["rank"], rank)
-            file.write(json.dumps(line, ensure_ascii=False) + "\n")
+    base_lines = sides["base"].lines() if "base" in sides else repeat(None)
+    judged = judgements.lines() if judgements else repeat(None)
+    with files.atomic_write(target, draft), draft.open("w", encoding="utf-8", newline="\n") as file:
+        for line, base, judgement in zip(sides["tuned"].lines(), base_lines, judged, strict=False):
+            file.write(json.dumps(_joined(line, base, judgement), ensure_ascii=False) + "\n")
 
 
-def _change(base_rank: list[float], tuned_rank: list[float]) -> str:
-    if tuned_rank == base_rank:
+def _joined(line: dict[str, Any], base: dict[str, Any] | None, judgement: dict[str, Any] | None) -> dict[str, Any]:
+    rank = line.pop("rank")
+    line.update(base_predict=None, base_right=None, change=None)
+    if not base:
+        return line
+    line.update({f"base_{key}": base[key] for key in ("predict", "chosen", "cut_off", "right") if key in base})
+    if judgement:
+        line["judge"] = judgement
+    if line["cut_off"] or base["cut_off"]:
+        return line
+    if line["right"] is not None:
+        line["change"] = _change(base["right"], line["right"])
+    elif not judgement:
+        line["change"] = _change(base["rank"], rank)
+    elif judgement["winner"] == "tie":
+        line["change"] = "same"
+    elif judgement["winner"]:
+        won = judgement["winner"] == "tuned"
+        line.update(right=won, base_right=not won, change=_change(not won, won))
+    return line
+
+
+def _change(base: Any, tuned: Any) -> str:
+    if tuned == base:
         return "same"
-    return "improved" if tuned_rank > base_rank else "regressed"
+    return "improved" if tuned > base else "regressed"

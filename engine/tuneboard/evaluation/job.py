@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import torch
 import transformers
 
+from tuneboard.config import workspace
 from tuneboard.config.inference_options import Sampling
 from tuneboard.config.model_spec import ModelSpec
+from tuneboard.config.resolve import last_weights
 from tuneboard.config.schema import Settings
 from tuneboard.config.stages import SFT
 from tuneboard.data.prepare import prepare_data
 from tuneboard.data.readers import UnmappedColumnsError
 from tuneboard.data.rendering.renderer import Renderer
-from tuneboard.data.rendering.tokenizer import load_config, load_tokenizer
+from tuneboard.data.rendering.tokenizer import context_length, load_config, load_tokenizer
+from tuneboard.evaluation.benchmarks import run_benchmarks
+from tuneboard.evaluation.deployed import Deployment
 from tuneboard.evaluation.evaluator import EvaluatedModel, Evaluator, RowSet
+from tuneboard.evaluation.judge import EndpointJudge, Judge, LocalJudge
 from tuneboard.evaluation.trained_rows import inherited_rows
 from tuneboard.hub.models import download, report_download
 from tuneboard.launch.worker_host import report_row
@@ -25,6 +31,7 @@ from tuneboard.runs.evaluation_plan import Plan
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.run import Run
+from tuneboard.runs.task import Task
 
 
 def run_evaluation(run: Run, reporter: Reporter) -> None:
@@ -33,6 +40,16 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
     transformers.logging.disable_progress_bar()
     if plan.without_effect:
         reporter.notice(Message("evaluation.without_effect", keys=", ".join(plan.without_effect)))
+
+    if plan.benchmarks:
+        run_benchmarks(settings, plan, device, reporter)
+        return
+    for notice in plan.outbound_notices():
+        reporter.notice(notice)
+    # A server that does not answer should say so before the models have run.
+    judge = _judge(settings, plan, device, reporter)
+    context = context_length(load_config(ModelSpec.from_settings(settings))) if plan.endpoint else None
+    deployment = Deployment(plan.endpoint, context) if plan.endpoint else None
 
     reporter.phase("reading")
     row_sets = [_main_rows(settings, plan, reporter)]
@@ -48,7 +65,18 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
     sampling = Sampling.model_construct(temperature=plan.temperature, top_p=plan.top_p)
     notes = {"own_base": plan.own_base, "top_p": plan.top_p}
     with hardware.explaining_out_of_memory("evaluation.out_of_memory"):
-        Evaluator(models, settings, device, reporter, reference, sampling, notes).evaluate(row_sets)
+        Evaluator(models, settings, device, reporter, reference, sampling, notes, judge, deployment).evaluate(row_sets)
+
+
+def _judge(settings: Settings, plan: Plan, device: torch.device, reporter: Reporter) -> Judge | None:
+    if plan.judge_endpoint:
+        return EndpointJudge(plan.judge_endpoint, plan.judge_rubric)
+    if not plan.judge:
+        return None
+    # The judge writes text, whatever the stage of the models that it judges.
+    own = plan.judge.settings_over(settings).model_copy(update={"stage": SFT.name})
+    download(ModelSpec.from_settings(own), partial(report_download, reporter))
+    return LocalJudge(plan.judge.name, plan.judge_rubric, own, device)
 
 
 def _models(settings: Settings, plan: Plan, reporter: Reporter) -> dict[str, EvaluatedModel]:
@@ -64,7 +92,7 @@ def _models(settings: Settings, plan: Plan, reporter: Reporter) -> dict[str, Eva
         models["base"] = EvaluatedModel(plan.base.name, spec, renderer, inherited_rows(spec, on_row))
         _check_head(models["base"])
     tuned = ModelSpec.from_settings(settings)
-    models["tuned"] = EvaluatedModel(plan.tuned.name, tuned, None, inherited_rows(tuned, on_row))
+    models["tuned"] = EvaluatedModel(plan.endpoint or plan.tuned.name, tuned, None, inherited_rows(tuned, on_row))
     _check_head(models["tuned"])
     return models
 
@@ -83,7 +111,8 @@ def _main_rows(settings: Settings, plan: Plan, reporter: Reporter) -> RowSet:
     if not (settings.val_size or plan.own_rows or training_split):
         settings = _as_eval_dataset(settings, settings.dataset)
     rows = _read_rows(settings, reporter, plan.columns_inherited, training_split)
-    return replace(rows, training_rows=plan.training_rows)
+    trained_task = Task.read(workspace.locate(last_weights(settings)))
+    return replace(rows, training_rows=plan.training_rows, trained_task=trained_task, kind=plan.task)
 
 
 def _as_eval_dataset(settings: Settings, names: Sequence[str]) -> Settings:

@@ -1,22 +1,25 @@
 """Score generated answers against the expected ones, a row at a time.
 
-The metrics are word overlap, BLEU and chrF, JSON fields, class labels, and those that other packages plug in.
+The metrics are the task's own, word overlap, BLEU and chrF, and those that other packages plug in.
 """
 
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from tuneboard.evaluation.tally import Formula, Sums, Tally, ratio
-from tuneboard.evaluation.task import Task, final_answer, json_fields, words
+from tuneboard.data.answer_checks import final_answer, find_json, json_fields, math_match, parse_json, same_calls
+from tuneboard.data.rendering.replies import Reply
+from tuneboard.evaluation.tally import MacroF1, Sums, Tally
+from tuneboard.evaluation.task import named_option, words
 from tuneboard.messages import Message, first_line
-from tuneboard.runs.results import FIELD_PREFIX, is_reserved
+from tuneboard.runs.results import FIELD_PREFIX, METRICS, PLUG_IN_GROUP, is_reserved
+from tuneboard.runs.task import Task, normalized_label
 
-ENTRY_POINT_GROUP = "tuneboard.metrics"
 _ARTICLES = ("a", "an", "the")
 
 #: What one row adds to each metric's `Tally`. The last number is the row's weight.
@@ -32,7 +35,7 @@ class PlugIns:
     def __init__(self, notice: Callable[[Message], None]) -> None:
         self._notice = notice
         self.working: dict[str, Callable[[str, str, str], float | None]] = {}
-        for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        for entry in sorted(entry_points(group=PLUG_IN_GROUP), key=lambda entry: entry.name):
             if is_reserved(entry.name) or entry.name in self.working:
                 notice(Message("evaluation.plug_in_name", name=entry.name))
                 continue
@@ -63,11 +66,19 @@ class PlugIns:
         self._notice(Message("evaluation.plug_in_failed", name=name, reason=reason))
 
 
+@dataclass(frozen=True)
+class Outcome:
+    #: Whether the answer is right by the task's own measure. It is None where the task has none.
+    right: bool | None = None
+    #: A sort key that is higher for the one of two open answers that is closer to the label.
+    rank: tuple[float, ...] = ()
+
+
 class AnswerScores:
     """Accumulates every metric that suits the task over one model's answers."""
 
     def __init__(self, task: Task, plug_ins: PlugIns) -> None:
-        self._task = task
+        self.task = task
         self._plug_ins = plug_ins
         self._corpus_metrics = {"bleu": BLEU(tokenize=task.bleu_tokenizer, force=True), "chrf": CHRF()}
         self._tallies = {name: Tally(higher_is_better=plug_ins.higher_is_better(name)) for name in plug_ins.working}
@@ -77,36 +88,29 @@ class AnswerScores:
         #: How many answers had no room to be right, and count in no score.
         self.cut_off = 0
 
-    def add(self, answer: str, label: str, prompt: str) -> list[float]:
-        """Score one row, and return a sort key that is higher for the better of two answers to that row."""
-        answer, label = final_answer(answer), final_answer(label)
-        statistics = self._text_statistics(answer, label)
-        rank = [statistics["exact_match"][0], self._formula("chrf")(np.array(statistics["chrf"]))]
-        if self._task.is_json:
-            statistics |= self._json_statistics(answer, label)
-            is_valid, label_is_json = statistics["json_valid"]
-            if label_is_json:
-                rank = [statistics["field_accuracy"][0], is_valid]
-        if self._task.classes:
-            answered, expected = self._task.class_of(answer), self._task.class_of(label)
-            if expected < len(self._task.classes):  # Another model's template may write a label differently.
-                self.confusion[expected, answered] += 1
-            statistics |= self._class_statistics(answered, expected)
-            rank = [statistics["accuracy"][0]]
-        self._accumulate(statistics | self._plug_ins.score(answer, label, prompt))
-        return rank
+    def add(
+        self, answer: str, label: str, prompt: str, chosen: str | None = None, calls: tuple[Reply, Reply] | None = None
+    ) -> Outcome:
+        """Score one row.
 
-    def skip(self) -> list[float]:
-        """Add a row of weight 0, which keeps the rows of two models paired. Its sort key is empty."""
+        `chosen` is the label or option that the model found likeliest, which then counts in place of what it wrote.
+        `calls` is the answer and the label as parsed, in a task that calls tools.
+        """
+        answer, label = final_answer(answer), final_answer(label)
+        statistics, right = self._statistics(answer, label, prompt, chosen, calls)
+        if self.task.classes:
+            expected, answered, weight = map(int, statistics["macro_f1"])
+            if weight:
+                self.confusion[expected, answered] += 1
+        self._accumulate(statistics | self._plug_ins.score(answer, label, prompt))
+        return Outcome(right, (statistics["exact_match"][0], self._corpus_score("chrf", np.array(statistics["chrf"]))))
+
+    def skip(self) -> Outcome:
+        """Add a row of weight 0, which keeps the rows of two models paired."""
         self.cut_off += 1
-        blank = self._text_statistics("", "")
-        if self._task.is_json:
-            blank |= self._json_statistics("", "")
-        if self._task.classes:
-            blank |= self._class_statistics(0, 0)
-        blank |= dict.fromkeys(self._plug_ins.working, (0, 0))
+        blank = self._statistics("", "", "", None, None)[0] | dict.fromkeys(self._plug_ins.working, (0, 0))
         self._accumulate({name: [0] * len(numbers) for name, numbers in blank.items()})
-        return []
+        return Outcome()
 
     def tallies(self) -> dict[str, Tally]:
         """Return each metric's tally, except those of plug-ins that failed on the way."""
@@ -116,15 +120,47 @@ class AnswerScores:
     def _accumulate(self, statistics: Statistics) -> None:
         for name, numbers in statistics.items():
             if name not in self._tallies:
-                self._tallies[name] = Tally(self._formula(name))
+                self._tallies[name] = self._new_tally(name)
             self._tallies[name].add(numbers)
 
-    def _formula(self, name: str) -> Formula:
+    def _new_tally(self, name: str) -> Tally:
         if name in self._corpus_metrics:
-            metric = self._corpus_metrics[name]
-            # Rounding takes a perfect BLEU just past 100.
-            return lambda sums: min(100.0, metric._compute_score_from_stats(sums[:-1].tolist()).score)
-        return _macro_f1 if name == "macro_f1" else ratio
+            return Tally(lambda sums: self._corpus_score(name, sums))
+        if name == "macro_f1":
+            return MacroF1(len(self.task.classes))
+        return Tally(higher_is_better=name not in METRICS or METRICS[name][1])
+
+    def _corpus_score(self, name: str, sums: Sums) -> float:
+        # Rounding takes a perfect BLEU just past 100.
+        return float(min(100.0, self._corpus_metrics[name]._compute_score_from_stats(sums[:-1].tolist()).score))
+
+    def _statistics(
+        self, answer: str, label: str, prompt: str, chosen: str | None, calls: tuple[Reply, Reply] | None
+    ) -> tuple[Statistics, bool | None]:
+        """Return what the row adds to each metric, and whether the answer is right."""
+        task, statistics = self.task, self._text_statistics(answer, label)
+        made, expected_calls = calls or (Reply(""), Reply(""))
+        if task.calls_tools:
+            statistics |= _call_statistics(made, expected_calls)
+        if task.is_json:
+            statistics |= self._json_statistics(answer, label)
+
+        answer = answer if chosen is None else chosen
+        if task.kind == "tools" or expected_calls.tool_calls:
+            right: bool | None = _calls_are_right(made, expected_calls)
+        else:
+            right = _is_right(task, answer, label, prompt)
+        if task.kind not in ("tools", "open"):
+            statistics["accuracy"] = (bool(right), right is not None)
+        if task.classes:
+            expected = task.class_of(label)
+            # Another model's template may write a label differently.
+            statistics["macro_f1"] = (
+                expected,
+                expected if right else task.class_of(answer),
+                expected < len(task.classes),
+            )
+        return statistics, right
 
     def _text_statistics(self, answer: str, label: str) -> Statistics:
         statistics: Statistics = {
@@ -134,33 +170,59 @@ class AnswerScores:
             "rouge_2": (100 * rouge_n(answer, label, 2), 1),
             "rouge_l": (100 * rouge_l(answer, label), 1),
         }
-        # sacrebleu has no public way to resample rows. Its own significance tests use this call and that in `_formula`.
+        # sacrebleu has no public way to resample rows. Its own significance tests use this call and `_corpus_score`'s.
         for name, metric in self._corpus_metrics.items():
             statistics[name] = (*metric._extract_corpus_statistics([answer], [[label]])[0], 1)
         return statistics
 
     def _json_statistics(self, answer: str, label: str) -> Statistics:
-        answered, expected = json_fields(answer), json_fields(label) or {}
-        correct = {name for name, value in (answered or {}).items() if name in expected and expected[name] == value}
+        """A code fence spoils an answer's validity, but not its fields."""
+        answered, expected = _fields_in(answer), _fields_in(label)
+        correct = {name for name, value in answered.items() if expected.get(name) == value}
+        # Where the label itself is fenced, a fence is what was asked for.
+        is_valid = bool(answered) and (parse_json(answer) is not None or parse_json(label) is None)
         return {
-            "json_valid": (bool(expected) and answered is not None, bool(expected)),
+            "json_valid": (bool(expected) and is_valid, bool(expected)),
             "field_accuracy": (len(correct), len(expected)),
-            **{FIELD_PREFIX + name: (name in correct, name in expected) for name in self._task.fields},
+            **{FIELD_PREFIX + name: (name in correct, name in expected) for name in self.task.fields},
         }
 
-    def _class_statistics(self, answered: int, expected: int) -> Statistics:
-        classes = range(len(self._task.classes))
-        weight = expected in classes
-        # A class's F1 is twice its true positives, over the times that it was answered plus the times it was expected.
-        numerators = [2 * (index == answered == expected) for index in classes]
-        denominators = [weight * ((index == answered) + (index == expected)) for index in classes]
-        return {"accuracy": (weight and answered == expected, weight), "macro_f1": (*numerators, *denominators, weight)}
+
+def _is_right(task: Task, answer: str, label: str, question: str) -> bool | None:
+    """Judge an answer in words by the task's own measure. A label that does not fit the task is matched as text."""
+    if task.kind == "open":
+        return None
+    if normalized_label(answer) == normalized_label(label) and (task.kind != "json" or answer == label):
+        return True
+    if task.kind == "json":
+        return _fields_in(answer) == _fields_in(label) != {}
+    if task.kind == "math":
+        return bool(math_match(answer, label))
+    if task.kind == "choice":
+        return named_option(question, answer) == named_option(question, label) != ""
+    return False
 
 
-def _macro_f1(sums: Sums) -> float:
-    numerators, denominators = np.split(sums[:-1], 2)
-    occurs = denominators > 0
-    return float((numerators[occurs] / denominators[occurs]).mean())
+def _fields_in(text: str) -> dict[str, str]:
+    value = find_json(text)
+    try:
+        return {} if value is None else json_fields(value)
+    except RecursionError:
+        return {}
+
+
+def _calls_are_right(made: Reply, expected: Reply) -> bool:
+    """Where no call is expected, any answer without one is right."""
+    return not made.has_malformed_call and same_calls(made.tool_calls, expected.tool_calls)
+
+
+def _call_statistics(made: Reply, expected: Reply) -> Statistics:
+    should_call, right = bool(expected.tool_calls), _calls_are_right(made, expected)
+    return {
+        "tool_call_accuracy": (should_call and right, should_call),
+        "tool_name_accuracy": (should_call and same_calls(made.tool_calls, expected.tool_calls, False), should_call),
+        "false_call_rate": (not should_call and not right, not should_call),
+    }
 
 
 def token_f1(answer: str, label: str) -> float:

@@ -4,7 +4,7 @@ A model with another tokenizer or chat template gets the same examples, tokenize
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,22 @@ import numpy as np
 
 from tuneboard.config.inference_options import Sampling
 from tuneboard.config.schema import Settings
+from tuneboard.data.answer_checks import final_answer
 from tuneboard.data.examples import Examples
 from tuneboard.data.records import Record, UnusableRowError
 from tuneboard.data.rendering.renderer import Renderer
+from tuneboard.data.rendering.tokenizer import context_length
 from tuneboard.data.token_store import TokenStore, TokenStoreWriter
 from tuneboard.data.tokens import Example
-from tuneboard.evaluation.answers import ROWS_AT_A_TIME, AnswerGenerator, Questions
+from tuneboard.evaluation.answers import ROWS_AT_A_TIME, Answerer, ModelAnswerer, Question, Questions
 from tuneboard.evaluation.choices import choice_statistics
 from tuneboard.evaluation.loss import loss_tallies
 from tuneboard.evaluation.metrics import AnswerScores, PlugIns
-from tuneboard.evaluation.tally import Tally
-from tuneboard.evaluation.task import Task
+from tuneboard.evaluation.tally import Chats, Tally
 from tuneboard.messages import InputError, Message
 from tuneboard.model.setup import Setup
 from tuneboard.objectives import Objective, ObjectiveDataset
+from tuneboard.runs.task import Task, normalized_label
 
 
 @dataclass
@@ -39,28 +41,54 @@ class ModelEvaluation:
     answers_file: Path
     #: It is False if the target tokens are not those of the model that this one is compared with.
     measures_loss: bool = True
+    #: It is False if this model is compared with a server, which can only write its answers.
+    reads_likelihoods: bool = True
     answer_scores: AnswerScores = field(init=False)
-    _likelihood_tallies: dict[str, Tally] = field(init=False, default_factory=dict)
+    #: More tallies with a row for each question, such as a judge's.
+    question_tallies: dict[str, Tally] = field(init=False, default_factory=dict)
+    _loss_tallies: dict[str, Tally] = field(init=False, default_factory=dict)
 
     def measure(
         self, setup: Setup, settings: Settings, sampling: Sampling, plug_ins: PlugIns, on_rows: Callable[[int], None]
     ) -> None:
         """Run the model over the dataset. `on_rows` is told how many questions have been answered."""
-        renderer = self.questions.renderer
-        if self.measures_loss:
-            self._likelihood_tallies = loss_tallies(setup, self.dataset, lambda _: on_rows(0))
-        choices = self._likelihood_tallies["choice_accuracy"] = Tally()
-        self.answer_scores = AnswerScores(self.task, plug_ins)
-        generator = AnswerGenerator(setup, settings, self.answer_scores, on_rows, sampling)
+        if self.measures_loss and self.reads_likelihoods:
+            self._loss_tallies = loss_tallies(setup, self.dataset, lambda _: on_rows(0))
+        scores, context = AnswerScores(self.task, plug_ins), context_length(setup.scorer.config)
+        answerer = ModelAnswerer(settings, scores, on_rows, sampling, context, setup, self.reads_likelihoods)
+        choices = Tally()
+
+        def score_choices(chunk: list[Question], lines: list[dict[str, Any]]) -> None:
+            others = [question for question, line in zip(chunk, lines, strict=True) if "chosen" not in line]
+            statistics = iter(choice_statistics(setup, self.questions.renderer, others, self.task, self.dataset.cutoff))
+            for line in lines:
+                is_label = normalized_label(line.get("chosen", "")) == normalized_label(final_answer(line["label"]))
+                choices.add((is_label, 1) if "chosen" in line else next(statistics))
+
+        for chunk, lines in self.answer(answerer):
+            if self.reads_likelihoods:
+                score_choices(chunk, lines)
+                self.question_tallies["choice_accuracy"] = choices
+
+    def answer(self, answerer: Answerer) -> Iterator[tuple[list[Question], list[dict[str, Any]]]]:
+        """Write the answers file, and yield each chunk of questions with its lines."""
+        self.answer_scores = answerer.scores
         with self.answers_file.open("w", encoding="utf-8") as file:
             for number, chunk in enumerate(self.questions.chunks()):
-                lines = generator.answer(renderer, chunk, number * ROWS_AT_A_TIME)
+                lines = answerer.answer(self.questions.renderer, chunk, number * ROWS_AT_A_TIME)
                 file.writelines(json.dumps(line) + "\n" for line in lines)
-                for statistics in choice_statistics(setup, renderer, chunk, self.task, self.dataset.cutoff):
-                    choices.add(statistics)
+                yield chunk, lines
+
+    def lines(self) -> Iterator[dict[str, Any]]:
+        """Yield what `answer` wrote for each question."""
+        with self.answers_file.open("rb") as file:
+            yield from map(json.loads, file)
 
     def tallies(self) -> dict[str, Tally]:
-        return {**self._likelihood_tallies, **self.answer_scores.tallies()}
+        return {**self._loss_tallies, **self.question_tallies, **self.answer_scores.tallies()}
+
+    def chats(self, metric: str) -> Chats:
+        return None if metric in self._loss_tallies else self.questions.chats()
 
     def scores(self) -> dict[str, Any]:
         """Return this model's part of eval_results.json."""

@@ -79,6 +79,9 @@ class TrainedRows:
         same_question = np.isin(examples.row_numbers(), prompts.row[is_trained_row | is_inside_trained_chat])
         return same_question | examples.answers_any(self.earlier)
 
+    def has_prompt(self, digest: int) -> bool:
+        return any(among(np.array([digest]), digests)[0] for digests in (self.last, self.earlier))
+
     def write(self, folder: Path) -> None:
         digests = {"last": _encoded(self.last), "earlier": _encoded(self.earlier)}
         files.write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, "unknown": self.unknown, **digests})

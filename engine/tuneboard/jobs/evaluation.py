@@ -2,13 +2,16 @@
 
 import contextlib
 import math
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
-from tuneboard.compat.settings import check_inputs, merge, to_settings
+from tuneboard.compat.settings import check_inputs, check_weights, merge, to_settings
 from tuneboard.config import workspace
+from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.fields import is_on
 from tuneboard.config.resolve import WEIGHT_KEYS, last_weights, resolve, sources
 from tuneboard.config.schema import Settings
@@ -21,18 +24,24 @@ from tuneboard.config.sections import (
     VisionSection,
 )
 from tuneboard.config.values import refuse_unknown, to_text
+from tuneboard.extras import install_command
 from tuneboard.jobs import submit
-from tuneboard.messages import InputError, Message
-from tuneboard.runs import provenance, store
+from tuneboard.messages import InputError, Message, first_line
+from tuneboard.runs import evaluation_plan, provenance, store
 from tuneboard.runs.evaluation_plan import MODEL_KEYS, MODEL_MARKERS, Plan, Subject, find_subject
 from tuneboard.runs.kinds import EVAL
+from tuneboard.runs.requirements import Requirement
 from tuneboard.runs.run import Run
+from tuneboard.runs.task import Kind
 from tuneboard.runs.trained import START_KEYS
 
 #: The values of `against` that are not a model's name.
 OWN_BASE, NO_BASE = "base", "none"
 #: Only an evaluation takes these options. They are not settings, so `train` refuses them.
-OPTIONS = ("against", "forgetting_dataset", "temperature", "top_p", "training_rows")
+OPTIONS = (
+    *("against", "forgetting_dataset", "temperature", "top_p", "training_rows", "task", "require"),
+    *("judge_model", "judge_rubric", "endpoint", "benchmarks", "benchmark_limit"),
+)
 #: The settings that have an effect on an evaluation.
 _USED = {
     *(*MODEL_KEYS, *DataSection.model_fields, *ChatSection.model_fields, *ExecutionSection.model_fields),
@@ -44,6 +53,7 @@ _USED = {
 } - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}
 #: These choose among a run's own rows, so they are not inherited when other rows are scored.
 _OWN_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "max_predictions")
+_FOLDER_KEYS = ("output_dir", "overwrite_output_dir")
 
 
 def submit_evaluation(name: str | None, values: Mapping[str, Any]) -> Run:
@@ -53,8 +63,26 @@ def submit_evaluation(name: str | None, values: Mapping[str, Any]) -> Run:
     return submit.submit(settings, EVAL, prepare=plan.write)
 
 
-def latest_scores(name: str) -> Run | None:
-    """Return the newest evaluation of this model, or else the run itself if it was scored after training."""
+def submit_benchmarks(name: str, tasks: Sequence[str], limit: int | None = None, **values: Any) -> Run:
+    """Queue lm-evaluation-harness on the named model and its base. A task is a name, or the path of a task file."""
+    if not tasks:
+        raise InputError("benchmarks.none_chosen")
+    return submit_evaluation(name, {**values, "benchmarks": list(tasks), "benchmark_limit": limit})
+
+
+def missing_harness() -> Message | None:
+    """Say how to install lm-evaluation-harness, if it is not there."""
+    return None if find_spec("lm_eval") else Message("benchmarks.needs_extra", command=install_command("lm-eval"))
+
+
+def outbound_notices(values: Mapping[str, Any]) -> list[Message]:
+    """Say which rows an evaluation with these values would send to another machine. Show this before it starts."""
+    judge = _text(values, "judge_model")
+    return evaluation_plan.outbound_notices(judge if is_endpoint(judge) else "", _text(values, "endpoint"))
+
+
+def latest_scores(name: str, kind: Literal["rows", "benchmarks", "endpoint"] = "rows") -> Run | None:
+    """Return the model's newest evaluation of this kind, or else the run itself if it was scored after training."""
     try:
         weights = _weights(find_subject(name))
     except InputError:
@@ -65,8 +93,12 @@ def latest_scores(name: str) -> Run | None:
     for run in sorted(states, key=lambda run: -states[run].created):
         is_current = states[run].kind == EVAL and states[run].created >= trained_at
         with contextlib.suppress(InputError):
-            if is_current and _weights(Plan.read(run).tuned) == weights:
+            plan = Plan.read(run) if is_current else None
+            own_kind = "benchmarks" if plan and plan.benchmarks else "endpoint" if plan and plan.endpoint else "rows"
+            if plan and own_kind == kind and _weights(plan.tuned) == weights:
                 return run
+    if kind != "rows":
+        return None
     return Run(weights) if Run(weights).eval_results.is_file() and Run(weights).state_file.is_file() else None
 
 
@@ -82,20 +114,35 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     if name and start:  # The override said where the base is now, and `tuned` has taken that in.
         overrides.pop("model_name_or_path", None)
     wants_training_rows = is_on("training_rows", values.get("training_rows"))
-    settings, own_rows = _with_rows(tuned, tuned.training if name else {}, overrides, wants_training_rows)
-    check_inputs(settings)
+    recorded = tuned.training if name else {}
+    benchmarks = _benchmarks(values)
+    if benchmarks:
+        kept = {key: value for key, value in recorded.items() if key in _USED - {*_OWN_ROWS, *_FOLDER_KEYS}}
+        settings, own_rows = resolve(to_settings(merge(kept, tuned.model, overrides))), False
+    else:
+        settings, own_rows = _with_rows(tuned, recorded, overrides, wants_training_rows)
+    check = check_weights if benchmarks else check_inputs
+    check(settings)
 
-    against = to_text(values.get("against")).strip()
+    against, endpoint = _text(values, "against"), _text(values, "endpoint")
     is_other_model = against not in ("", OWN_BASE)
     base = None
     if against.lower() != NO_BASE:
         base = find_subject(against) if is_other_model else start
     own_base = bool(base) and not is_other_model
+    if endpoint:
+        Address.parse(endpoint)
+        if against.lower() not in ("", NO_BASE):
+            raise InputError("setting.either", first="endpoint", second="against")
+        base = None if against else Subject.of(settings, tuned.name)
+        own_base = bool(base)
     if name and tuned.training:
-        _require_unchanged_start(tuned, own_base, settings.uses_reference and "ref_model" not in overrides)
+        _require_unchanged_start(
+            tuned, own_base and not endpoint, settings.uses_reference and "ref_model" not in overrides
+        )
     if base:
         base = _with_chat_format(base, own_base, settings, overrides)
-        check_inputs(base.settings_over(settings))
+        check(base.settings_over(settings))
 
     forgetting = to_settings({"dataset": values.get("forgetting_dataset")}).dataset
     sources(settings, forgetting)  # This refuses a dataset that does not exist.
@@ -111,15 +158,104 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         temperature=temperature,
         columns_inherited="columns" not in overrides,
         without_effect=without_effect,
-        reference=_reference(tuned, settings, overrides) if settings.uses_reference else None,
+        reference=_reference(tuned, settings, overrides) if settings.uses_reference and not endpoint else None,
         top_p=top_p,
         own_rows=own_rows,
+        task=_task(_text(values, "task")),
+        endpoint=endpoint,
+        benchmarks=benchmarks,
+        benchmark_limit=_benchmark_limit(values),
+        require=[str(Requirement.parse(text)) for text in _listed(values, "require")],
     )
+    plan = _with_judge(plan, _text(values, "judge_model"), _text(values, "judge_rubric"))
+    stage = settings.stage_spec
+    needs_answers = next((key for key in ("judge_model", "endpoint", "task") if _text(values, key)), None)
+    if (needs_answers and (stage.rows == "text" or stage.trains_reward_model)) or (
+        benchmarks and stage.trains_reward_model
+    ):
+        raise InputError("evaluation.no_answers", key=needs_answers or "benchmarks", stage=stage.name)
     if wants_training_rows:
         plan = replace(plan, training_rows="only")
     elif _names_training_data(tuned, settings, overrides):
         plan = replace(plan, training_rows="if_all_are")
     return settings, plan
+
+
+def _text(values: Mapping[str, Any], key: str) -> str:
+    return to_text(values.get(key)).strip()
+
+
+def _listed(values: Mapping[str, Any], key: str) -> list[str]:
+    given = values.get(key)
+    parts = given if isinstance(given, list | tuple) else [_text(values, key)]
+    return list(dict.fromkeys(name.strip() for part in parts for name in str(part).split(",") if name.strip()))
+
+
+def _task(text: str) -> Kind | None:
+    kinds: dict[str, Kind | None] = {"auto": None, **{kind: kind for kind in get_args(Kind)}}
+    if (text or "auto") not in kinds:
+        raise InputError("setting.invalid", key="task", value=text, expected=", ".join(kinds))
+    return kinds[text or "auto"]
+
+
+def _with_judge(plan: Plan, name: str, rubric: str) -> Plan:
+    """Add the judge to the plan. The rubric is its text, or the path of a file that holds it."""
+    if not name:
+        if rubric:
+            raise InputError("setting.needs", key="judge_rubric", other="judge_model")
+        return plan
+    if not plan.base:
+        raise InputError("judge.needs_base")
+    if rubric:
+        path = next((path for path in (Path(rubric), workspace.locate(rubric)) if os.path.isfile(path)), None)  # noqa: PTH113 - never raises
+        if path or (rubric.endswith((".txt", ".md")) and len(rubric.split()) == 1):
+            try:
+                rubric = (path or Path(rubric)).read_text(encoding="utf-8-sig").strip()
+            except (OSError, UnicodeError) as error:
+                raise InputError("file.unreadable", path=rubric, reason=first_line(error)) from error
+        plan = replace(plan, judge_rubric=rubric)
+    if is_endpoint(name):
+        Address.parse(name)
+        return replace(plan, judge_endpoint=name)
+    return replace(plan, judge=find_subject(name))
+
+
+def _benchmarks(values: Mapping[str, Any]) -> list[str]:
+    """Return the harness's tasks, with each task file as a whole path. Refuse the options that are about rows."""
+    tasks = _listed(values, "benchmarks")
+    if not tasks:
+        return []
+    about_rows = ("dataset", "eval_dataset", "forgetting_dataset", "judge_model", "endpoint", "task", "temperature")
+    for key in (*about_rows, "max_predictions", "max_new_tokens"):
+        if _text(values, key):
+            raise InputError("setting.either", first="benchmarks", second=key)
+    if is_on("training_rows", values.get("training_rows")):
+        raise InputError("setting.either", first="benchmarks", second="training_rows")
+    missing = missing_harness()
+    if missing:
+        raise InputError("verbatim", text=missing)
+
+    def located(task: str) -> str:
+        if not task.endswith((".yaml", ".yml")):
+            return task
+        path = next((path for path in (Path(task).absolute(), workspace.locate(task)) if path.is_file()), None)
+        if not path:
+            raise InputError("benchmarks.unknown", name=task)
+        return workspace.shorten(path)
+
+    return list(map(located, tasks))
+
+
+def _benchmark_limit(values: Mapping[str, Any]) -> int | None:
+    text = _text(values, "benchmark_limit").removesuffix(".0")
+    if not text:
+        return None
+    if not _listed(values, "benchmarks"):
+        raise InputError("setting.needs", key="benchmark_limit", other="benchmarks")
+    if not (text.isdecimal() and int(text)):
+        expected = Message("expected.greater_than_equal", limit=1)
+        raise InputError("setting.invalid", key="benchmark_limit", value=text, expected=expected)
+    return int(text)
 
 
 def _require_unchanged_start(tuned: Subject, loads_base: bool, loads_reference: bool) -> None:
@@ -209,7 +345,7 @@ def _with_rows(
 ) -> tuple[Settings, bool]:
     """Return settings whose `dataset` is the one to score, and whether only its held-out part is meant."""
     other_rows = "dataset" in overrides or "eval_dataset" in overrides
-    dropped = {"output_dir", "overwrite_output_dir"}
+    dropped = set(_FOLDER_KEYS)
     if other_rows:
         dropped.update(_OWN_ROWS)
     if training_rows:

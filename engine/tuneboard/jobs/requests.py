@@ -15,7 +15,8 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.sections import OutputSection
 from tuneboard.config.values import to_values, validate
 from tuneboard.jobs import submit
-from tuneboard.jobs.evaluation import OPTIONS, submit_evaluation
+from tuneboard.jobs.evaluation import OPTIONS, outbound_notices, submit_evaluation
+from tuneboard.jobs.follow import print_notices
 from tuneboard.messages import InputError
 from tuneboard.runs import llamaboard_runs, records, store
 from tuneboard.runs.provenance import Provenance
@@ -65,6 +66,7 @@ def evaluate(name: str | None, values: Mapping[str, Any], config: Path | None = 
             options |= sampling(values)
         else:
             found.values.setdefault("max_predictions", 0)
+    print_notices(outbound_notices(options))
     return submit_evaluation(name, {**found.values, **options})
 
 

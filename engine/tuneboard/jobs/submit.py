@@ -26,7 +26,7 @@ from tuneboard.launch import devices, queue
 from tuneboard.launch.processes import end_tree, module_command, start_detached
 from tuneboard.messages import InputError, first_line
 from tuneboard.runs import llamaboard_runs, provenance, store
-from tuneboard.runs.kinds import KINDS, TRAIN
+from tuneboard.runs.kinds import EVAL, KINDS, TRAIN
 from tuneboard.runs.process_id import RUN_ID_VARIABLE, ProcessId
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.resuming import CHANGEABLE, MOVABLE, check_extension, refuse_fixed_changes
@@ -45,6 +45,7 @@ _RESULTS = (
     "model_changes.json",
     "*provenance.json",
     "trained_rows.json",
+    "task.json",
 )
 _RESERVE_BYTES = 2**16
 
@@ -164,7 +165,8 @@ def _implied_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
 def _checked_state(settings: Settings, kind: str, supervised: bool) -> State:
     """Check the settings, and return the run's first state with the devices that it needs."""
     _refuse_weights_in_training(settings)
-    check_inputs(settings)
+    if settings.dataset or kind != EVAL:  # Benchmarks bring their own rows.
+        check_inputs(settings)
     check_services(settings)
     trains = kind == TRAIN
     if trains:

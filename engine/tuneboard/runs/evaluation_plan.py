@@ -9,16 +9,18 @@ from typing import Any, Literal
 from tuneboard import files
 from tuneboard.compat.settings import merge, to_settings
 from tuneboard.config import user, workspace
+from tuneboard.config.endpoints import DEFAULT_RUBRIC, Address
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import model_location, with_weights
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import recorded_values, to_values
-from tuneboard.messages import InputError
+from tuneboard.messages import InputError, Message
 from tuneboard.runs import records, store
 from tuneboard.runs.kinds import TRAIN
 from tuneboard.runs.provenance import holds_model
 from tuneboard.runs.results import model_name
 from tuneboard.runs.run import Run
+from tuneboard.runs.task import Kind
 from tuneboard.runs.trained import start_of
 
 #: The settings that evaluation.json stores for each model. Models that are compared share all the others.
@@ -29,8 +31,8 @@ MODEL_KEYS = (
     *("template", "default_system", "enable_thinking"),
 )
 MODEL_MARKERS = ("adapter_config.json", "config.json")
-FORMAT_VERSION = 1
-_SUBJECTS = ("tuned", "base", "reference")
+FORMAT_VERSION = 2
+_SUBJECTS = ("tuned", "base", "reference", "judge")
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,13 @@ def _holds_weights(folder: Path) -> bool:
     return any(os.path.isfile(folder / marker) for marker in MODEL_MARKERS)  # noqa: PTH113 - never raises
 
 
+def outbound_notices(judge_endpoint: str, endpoint: str) -> list[Message]:
+    """Say what would be sent to another machine, and to which. Either address may be empty."""
+    addresses = {"judge.rows_leave": judge_endpoint, "deployed.rows_leave": endpoint}
+    parsed = {key: Address.parse(address) for key, address in addresses.items() if address}
+    return [Message(key, host=address.host) for key, address in parsed.items() if address.is_remote]
+
+
 @dataclass(frozen=True)
 class Plan:
     """The content of evaluation.json. The tuned model and the rows are also in training_args.yaml, as for any run."""
@@ -150,6 +159,22 @@ class Plan:
     own_rows: bool = False
     #: Whether the rows that `tuned` was trained on are the ones to score. Otherwise they are left out.
     training_rows: Literal["never", "if_all_are", "only"] = "never"
+    #: The kind of task, if the user named it.
+    task: Kind | None = None
+    #: The judge is a model that is loaded here, or one behind an endpoint.
+    judge: Subject | None = None
+    judge_endpoint: str = ""
+    judge_rubric: str = DEFAULT_RUBRIC
+    #: The server that answers in place of `tuned`. `base` is then the tuned model itself.
+    endpoint: str = ""
+    #: Tasks of lm-evaluation-harness, which are scored in place of any rows, and how many examples of each.
+    benchmarks: list[str] = field(default_factory=list)
+    benchmark_limit: int | None = None
+    #: What the scores must reach, each as `accuracy>=0.9`.
+    require: list[str] = field(default_factory=list)
+
+    def outbound_notices(self) -> list[Message]:
+        return outbound_notices(self.judge_endpoint, self.endpoint)
 
     @classmethod
     def read(cls, run: Run) -> "Plan":

@@ -11,8 +11,9 @@ from tuneboard.runs.run import Run, Status
 
 FORMAT_VERSION = 1
 RunPhase = Literal["reading", "downloading", "loading", "reference", "training", "validating", "saving", "scoring"]
+EvaluationPhase = Literal["asking", "judging", "benchmarks"]
 ConversionPhase = Literal["writing", "verifying", "quantizing", "uploading"]
-Phase = Literal["starting", "predicting", "serving"] | RunPhase | ConversionPhase
+Phase = Literal["starting", "predicting", "serving"] | RunPhase | EvaluationPhase | ConversionPhase
 _WRITE_EVERY_SECONDS = 0.5
 
 

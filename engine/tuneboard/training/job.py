@@ -28,6 +28,7 @@ from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.data.shared_system import note_system
 from tuneboard.distributed.context import DistContext
 from tuneboard.evaluation.evaluator import score_finished_run
+from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import TrainedRows, leave_out_trained, rows_of_run
 from tuneboard.hub.models import download, report_download
 from tuneboard.launch.worker_host import StopRequested, report_row
@@ -238,6 +239,7 @@ class _Job:
         run = self.reporter.run
         run.commit_resume()
         self.trained_rows.write(run.path)
+        task_of(self.data.train).write(run.path)
         for outdated in (run.train_results, run.eval_results, run.predictions):
             outdated.unlink(missing_ok=True)
 

@@ -108,7 +108,7 @@ def _json_calls(head: re.Match[str], _: Parameters) -> tuple[list[Function], int
         call = item.get("function", item) if isinstance(item, dict) else None
         if not isinstance(call, dict):
             raise ValueError(item)
-        arguments = next((call[key] for key in ("arguments", "parameters", "args") if key in call), {})
+        arguments: Any = next((call[key] for key in ("arguments", "parameters", "args") if key in call), {})
         functions.append(_function(call.get("name", call.get("tool_name")), arguments))
     return functions, end
 

@@ -1,0 +1,205 @@
+"""Ask a deployed model the held-out questions, and say whether it answers as the run does.
+
+The server gets each chat as a client would send it, and renders it itself. Its count of the prompt's tokens then shows
+a wrong template, system prompt or tokenizer, even where the answers happen to survive it.
+"""
+
+import base64
+import json
+import mimetypes
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tuneboard.config.inference_options import Sampling
+from tuneboard.config.schema import Settings
+from tuneboard.data.answer_checks import final_answer, same_calls
+from tuneboard.data.records import Turn, UnusableRowError
+from tuneboard.data.rendering.renderer import Renderer
+from tuneboard.data.rendering.replies import Reply
+from tuneboard.evaluation.answers import Answer, Answerer, Question
+from tuneboard.evaluation.metrics import AnswerScores, PlugIns
+from tuneboard.evaluation.model_evaluation import ModelEvaluation
+from tuneboard.evaluation.tally import Tally
+from tuneboard.hub.endpoints import ChatRequest, ChatResponse, Endpoint, RequestRefusedError
+from tuneboard.launch.listening import API_KEY_VARIABLE
+from tuneboard.messages import InputError
+from tuneboard.runs.attachments import MARKS
+
+#: Another program rounds differently, which flips a near tie now and then. This share of equal answers is the same.
+_SAME_SHARE = 0.9
+
+
+class Deployment:
+    def __init__(self, address: str, context: int | None) -> None:
+        # It has the key of `serve`. A key for a paid judge must not go to whichever server is checked.
+        self._endpoint = Endpoint(address, key_variable=API_KEY_VARIABLE)
+        self._model = self._endpoint.model
+        self._context = context
+
+    def check(
+        self,
+        sides: Mapping[str, ModelEvaluation],
+        settings: Settings,
+        sampling: Sampling,
+        plug_ins: PlugIns,
+        on_rows: Callable[[int], None],
+    ) -> dict[str, Any]:
+        """Have the server answer for `tuned`, and return the `deployment` entry of eval_results.json.
+
+        `base`, if it is there, holds the answers that the run's own weights gave on this machine.
+        """
+        deployed, local = sides["tuned"], sides["base"].lines() if "base" in sides else None
+        scores = AnswerScores(deployed.task, plug_ins)
+        server = _ServerAnswerer(settings, scores, on_rows, sampling, self._context, self._endpoint)
+        same = Tally()
+        on_rows(0)
+        for chunk, lines in deployed.answer(server):
+            for question, line, own in zip(chunk, lines, local or (), strict=False):
+                same.add((_is_same(deployed.questions.renderer, question, line, own), 1))
+        rows = len(deployed.questions)
+        if rows and len(server.refusals) >= rows:
+            raise server.refusals[0]
+        share = same.score()
+        if share is not None:
+            deployed.question_tallies["same_answers"] = same
+
+        differing = [pair for pair in server.prompt_lengths if pair[0] != pair[1]]
+        if differing:
+            verdict = "other_prompts"
+        elif share is None or sampling.temperature:  # Two programs draw differently from one seed.
+            verdict = "not_compared"
+        else:
+            verdict = "same" if share >= _SAME_SHARE else "other_answers"
+        expected_tokens, served_tokens = differing[0] if differing else (None, None)
+        return {
+            "url": self._endpoint.address.base_url,
+            "model": self._model,
+            "verdict": verdict,
+            "rows": rows,
+            "same_answers": None if share is None else round(share * rows),
+            "refused": len(server.refusals),
+            "prompts_compared": len(server.prompt_lengths),
+            "other_prompts": len(differing),
+            "expected_tokens": expected_tokens,
+            "served_tokens": served_tokens,
+        }
+
+
+def _is_same(renderer: Renderer, question: Question, served: dict[str, Any], own: dict[str, Any]) -> bool:
+    """Compare two answers without their reasoning, and their calls by value."""
+    first, second = (question.parse(renderer, final_answer(line["predict"])) for line in (served, own))
+    # A call that the server hands over as text reads the same, but is wrong, since no client would make it.
+    is_marked_alike = served["right"] == own["right"]
+    return first.content == second.content and same_calls(first.tool_calls, second.tool_calls) and is_marked_alike
+
+
+@dataclass(frozen=True)
+class _ServerAnswerer(Answerer):
+    endpoint: Endpoint
+    #: The length of each prompt in tokens, as the run renders it and as the server reported it.
+    prompt_lengths: list[tuple[int, int]] = field(default_factory=list)
+    refusals: list[RequestRefusedError] = field(default_factory=list)
+
+    def _generate(
+        self, renderer: Renderer, asked: list[tuple[Question, Sampling]], on_rows: Callable[[int], None]
+    ) -> list[Answer]:
+        responses = self.endpoint.chat_many([_request(*pair) for pair in asked], on_rows)
+        answers = []
+        for (question, _), response in zip(asked, responses, strict=True):
+            if isinstance(response, RequestRefusedError):  # A row that the server will not answer is answered wrongly.
+                self.refusals.append(response)
+                answers.append(Answer(f"[{response}]", True, Reply("", has_malformed_call=True)))
+                continue
+            served_length = (response.get("usage") or {}).get("prompt_tokens")
+            if served_length:
+                self.prompt_lengths.append((len(question.ids), served_length))
+            answers.append(_answer(renderer, question, response))
+        return answers
+
+
+def _request(question: Question, sampling: Sampling) -> ChatRequest:
+    request = {
+        "messages": _messages(question.record.messages[: question.turn]),
+        "max_tokens": sampling.max_new_tokens,
+        "temperature": sampling.temperature,
+    }
+    if sampling.temperature:
+        request |= {"top_p": sampling.top_p, "seed": sampling.seed}
+    return {**request, "tools": question.record.tools} if question.record.tools else request
+
+
+def _messages(turns: list[Turn]) -> list[dict[str, Any]]:
+    """Return the turns as OpenAI's API takes them: with an id for each call, and arguments as JSON text."""
+    messages: list[dict[str, Any]] = []
+    unanswered: list[str] = []
+    count = 0
+    for turn in turns:
+        message = {key: turn[key] for key in ("role", "name", "reasoning_content") if turn.get(key)}
+        message["content"] = _content(turn)
+        if turn.get("tool_calls"):
+            message["tool_calls"] = []
+            for call in turn["tool_calls"]:
+                count += 1
+                function = {
+                    **call["function"],
+                    "arguments": json.dumps(call["function"]["arguments"], ensure_ascii=False),
+                }
+                # These are the ids that training gives to calls without one, where the template shows ids.
+                call_id = call.get("id") or f"call{count:05}"
+                message["tool_calls"].append({"id": call_id, "type": "function", "function": function})
+            unanswered = [call["id"] for call in message["tool_calls"]]
+        elif turn["role"] == "tool":
+            next_id = unanswered.pop(0) if unanswered else f"call{count:05}"
+            message["tool_call_id"] = turn.get("tool_call_id") or next_id
+        messages.append(message)
+    return messages
+
+
+def _content(turn: Turn) -> str | list[dict[str, Any]]:
+    if not turn.get("media"):
+        return str(turn["content"])
+    parts: list[dict[str, Any]] = []
+    start = 0
+    for item in turn["media"]:
+        if item["kind"] != "image":
+            raise InputError("deployed.video")
+        path = Path(item["source"])
+        data = base64.b64encode(path.read_bytes()).decode()
+        url = f"data:{mimetypes.guess_type(path)[0] or 'image/png'};base64,{data}"
+        parts += [
+            {"type": "text", "text": turn["content"][start : item["at"]]},
+            {"type": "image_url", "image_url": {"url": url}},
+        ]
+        start = item["at"] + len(MARKS["image"])
+    parts.append({"type": "text", "text": turn["content"][start:]})
+    return [part for part in parts if part.get("text") != ""]
+
+
+def _answer(renderer: Renderer, question: Question, response: ChatResponse) -> Answer:
+    """Return the server's answer, as text in the form of the run's own answers and with the calls that it parsed."""
+    choice = response["choices"][0]
+    message, ended = choice["message"], choice.get("finish_reason") != "length"
+    content = str(message.get("content") or "").strip()
+    reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "").strip()
+    sent, calls = message.get("tool_calls") or [], []
+    for call in sent:
+        with suppress(ValueError, LookupError, TypeError):
+            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"] or "{}")
+            if isinstance(arguments, dict):
+                calls.append({"type": "function", "function": {"name": name, "arguments": arguments}})
+    unparsed = question.parse(renderer, content)
+    is_malformed = len(calls) < len(sent) or bool(unparsed.tool_calls) or unparsed.has_malformed_call
+    reply = Reply(content, "", calls, is_malformed)
+
+    text = content
+    if calls:
+        try:
+            text = renderer.answer_text([{"role": "user", "content": "Hello"}, reply.turn()], question.record.tools)
+        except UnusableRowError:  # The run's format has no way to write these calls.
+            text = f"{content}\n{json.dumps(calls, ensure_ascii=False)}".strip()
+    if reasoning:
+        text = f"<think>\n{reasoning}" + (f"\n</think>\n\n{text}" if text or ended else "")
+    return Answer(text, ended, reply)
