@@ -46,7 +46,8 @@ def test_links_and_commands_exist(page):
 def test_the_paths_in_the_contributors_guide_exist():
     named = re.findall(r"`([\w/]+/\w*(?:\.py)?)`", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"))
     assert len(named) > 20
-    missing = [name for name in named if not any((root / name).exists() for root in (ROOT, ROOT / "engine/tuneboard"))]
+    roots = (ROOT, ROOT / "engine/tuneboard", ROOT / "webui/tuneboard_webui")
+    missing = [name for name in named if not any((root / name).exists() for root in roots)]
     assert missing in ([], ["tests/webui/browser/screenshots/"])
 
 

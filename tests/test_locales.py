@@ -42,5 +42,12 @@ def test_every_message_in_the_source_exists_and_gets_its_values():
         assert placeholders(ENGLISH[call.args[0].value]) <= given or None in given, ast.unparse(call)
 
 
+def test_every_text_in_the_templates_exists():
+    templates = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "webui").rglob("*.html"))
+    named = re.findall(r"""(?:say|Message)\(["'](\w+\.[\w.]*\w)["'](?! ~)""", templates)
+    assert len(named) > 150
+    assert [key for key in named if key not in ENGLISH] == []
+
+
 def test_an_unknown_language_falls_back_to_english():
     assert translate("page.start", "../xx") == "Start"

@@ -17,7 +17,7 @@ from tuneboard.jobs.summary import summarize
 from tuneboard.messages import InputError
 from tuneboard.runs import logs, store
 from tuneboard.runs.store import write_archive
-from tuneboard_webui.form.form_values import first_widgets
+from tuneboard_webui.form.draft import Draft
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RUNS = "saves/SmolLM2-135M-Instruct/lora"
@@ -128,7 +128,7 @@ def test_user_settings_configs_and_datasets_are_read_and_left_alone(moved_in, ke
         (moved_in / "config" / "another_programs.yaml").write_text("port: 80\n")
     keep_unchanged()
     assert (list(saved_configs()), dataset_names("data")[0]) == (["saved.yaml"], "support")
-    assert first_widgets(user.load().last_model)["model_name_or_path"] == MODEL
+    assert Draft({}).texts["model_name_or_path"] == MODEL
     assert resolve(to_settings(parse_arguments(["saved.yaml"]))).model_name_or_path == "/models/smol"
     user.remember(lang="ja")
     user.remember(last_model="a/b")

@@ -37,14 +37,6 @@ def test_a_name_becomes_the_hubs_own(hub, name, expected):
     assert catalog.id_on(hub, name) == expected
 
 
-def test_labels_give_family_size_and_sight():
-    labels = {value: label for label, value in catalog.choices("en")}
-    assert labels["Qwen/Qwen3-VL-2B-Instruct"].endswith("Qwen3-VL, 2B, sees images")
-    assert labels["microsoft/phi-4"].endswith("Phi, 14B")
-    for typed in labels:  # Enter takes the first label that holds the typed text
-        assert next(value for value, label in labels.items() if typed.lower() in label.lower()) == typed
-
-
 def test_the_setting_wins_then_the_switches_then_llamaboards_file(home, monkeypatch):
     for switch in ("USE_MODELSCOPE_HUB", "USE_OPENMIND_HUB"):
         monkeypatch.setenv(switch, "0")

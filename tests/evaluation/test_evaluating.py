@@ -11,7 +11,7 @@ from tests.support import tiny
 from tests.support.running import notices, process_tree, survivors, tuneboard, wait_until
 from tuneboard import files
 from tuneboard.cli import main
-from tuneboard.jobs.evaluation import latest_scores
+from tuneboard.jobs.summary import jobs_on
 from tuneboard.launch import control
 from tuneboard.messages import InputError
 from tuneboard.runs import store
@@ -129,12 +129,12 @@ def test_bad_requests_are_refused_before_anything_is_queued(home, job, train, ca
 def test_the_command_scores_in_a_folder_of_its_own_and_can_be_aborted(home, job, train, tmp_path):
     trained = train()
     before = {path: path.stat().st_mtime_ns for path in trained.path.rglob("*")}
-    assert latest_scores("run") == trained
+    assert [job.run for job in jobs_on("run", "eval")] == [trained]
     done = tuneboard("eval", "run", output_dir=tmp_path / "scores")
     assert "Exact match" in done.stdout and str(tmp_path / "scores") in done.stdout
     assert Run(tmp_path / "scores").predictions.read_text() == trained.predictions.read_text()
     assert before == {path: path.stat().st_mtime_ns for path in trained.path.rglob("*")}
-    assert latest_scores("run") == Run(tmp_path / "scores")
+    assert [job.run for job in jobs_on("run", "eval")] == [Run(tmp_path / "scores"), trained]
     assert "not a training run" in tuneboard("eval", tmp_path / "scores", expect=2).stderr
 
     tiny.write_rows(home / "data" / "many.jsonl", tiny.chats(300))

@@ -3,7 +3,8 @@ import psutil
 from tests.support import tiny
 from tests.support.running import survivors, wait_until
 from tuneboard.compat.settings import to_settings
-from tuneboard.jobs.preflight import PreflightSession
+from tuneboard.jobs.preflight import Preflights
+from tuneboard.preflight.worker import SAMPLE_ROWS
 
 
 def workers():
@@ -11,33 +12,43 @@ def workers():
     return [child for child in children if "tuneboard.preflight.worker" in child.cmdline()]
 
 
-def outcome(checker):
-    wait_until(lambda: not checker.findings.busy)
-    return checker.findings
+def outcome(ask):
+    wait_until(lambda: not ask().busy)
+    return ask()
 
 
-def test_the_newest_request_wins_and_an_idle_child_ends(job, home):
-    tiny.write_rows(home / "data" / "many.jsonl", tiny.chats(20_000))
-    checker = PreflightSession(idle_seconds=1)
-    checker.check(to_settings({**job, "dataset": "many.jsonl"}))
-    wait_until(lambda: checker.findings.rows or not checker.findings.busy)
-    assert checker.findings.busy and checker.findings.columns[0].roles == {"messages": "messages"}
-    checker.check(to_settings(job))
-    assert outcome(checker).report.rows_read == 22
+def test_a_large_file_is_sampled_first_other_pages_get_their_turn_and_findings_are_kept(job, home):
+    tiny.write_rows(home / "data" / "many.jsonl", tiny.chats(50_000))
+    checks, small, large = Preflights(idle_seconds=2), to_settings(job), to_settings({**job, "dataset": "many.jsonl"})
+    sample = wait_until(lambda: checks.check("one", large).report)
+    assert sample.rows_read == SAMPLE_ROWS and checks.check("one", large).is_sample
+
+    def both_pages_ask():
+        checks.check("one", large)
+        return checks.check("two", small)
+
+    wait_until(lambda: not both_pages_ask().busy)
+    assert (checks.check("two", small).report.rows_read, checks.check("one", large).is_sample) == (22, True)
+    assert outcome(lambda: checks.check("one", small, example=7)).example.row == 7
+    tiny.write_rows(home / "data" / "chats.jsonl", tiny.chats(23))
+    assert outcome(lambda: checks.check("one", small)).report.rows_read == 23
+
     wait_until(lambda: not workers())
-    checker.show_example(7)
-    assert outcome(checker).example.row == 7
-    checker.close()
-    wait_until(lambda: not workers())
+    assert checks.check("three", small.model_copy(update={"output_dir": "other"})).report and not workers()
 
 
-def test_a_child_that_dies_is_reported_and_replaced(job):
-    checker = PreflightSession()
-    checker.check(to_settings(job))
+def test_rows_are_read_as_written_and_a_child_that_dies_is_reported_and_replaced(job, home):
+    (home / "data" / "odd.jsonl").write_text('{"a": "007", "b": [1]}\n\n{"a": broken\n{"a": 1.5}\n')
+    checks, odd = Preflights(), to_settings({**job, "dataset": "odd.jsonl"})
+    checks.check("one", odd)
     (child,) = wait_until(workers)
     child.kill()
-    assert outcome(checker).error.key == "preflight.ended"
-    checker.check(to_settings({**job, "dataset": "absent.csv"}))
-    assert outcome(checker).error.key == "dataset.missing"
-    checker.close()
+    assert outcome(lambda: checks.check("one", odd)).error.key == "preflight.ended"
+    page = outcome(lambda: checks.rows("one", odd, 0, 2)).page
+    assert (page.names, page.roles, page.has_more) == (["a", "b"], {}, True)
+    assert [(row["line"], row["cells"]) for row in page.rows] == [
+        (1, {"a": "007", "b": "[1]"}),
+        (3, {"": '{"a": broken'}),
+    ]
+    checks.close()
     wait_until(lambda: not workers())

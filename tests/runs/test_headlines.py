@@ -35,7 +35,7 @@ def test_a_result_that_names_no_task_gets_the_best_measure_that_it_has(tuned, me
     assert results.headline({"scored_on": "unseen"}) is None
 
 
-def test_runs_are_compared_only_on_the_questions_that_all_have_marked(tmp_path):
+def test_answers_are_filtered_and_searched(tmp_path):
     marks = [{"a": True, "b": False, "c": True, "d": True}, {"d": None, "b": True, "a": True, "e": False}]
     paths = [
         write_rows(
@@ -43,7 +43,7 @@ def test_runs_are_compared_only_on_the_questions_that_all_have_marked(tmp_path):
         )
         for n, own in enumerate(marks)
     ]
-    assert results.right_on_shared_rows(paths) == (2, [1, 2])
+    assert [row["question"] for row in results.read_predictions(paths[0], "right", search="C")] == ["c"]
     assert results.read_page(paths[1], "wrong", 0, 9) == ([{"question": "e", "label": "x", "right": False}], 1)
 
 

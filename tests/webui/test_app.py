@@ -1,15 +1,77 @@
-"""The page's wiring, on which the browser's work depends."""
+import threading
+import time
 
-from tuneboard.config.schema import SECTIONS
-from tuneboard_webui.app import build_app
-from tuneboard_webui.form.panel import HEADINGS
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.views import Visit
+from tuneboard.jobs import submit
+from tuneboard.jobs.preflight import Preflights
+from tuneboard.launch import control
+from tuneboard.runs.run import Run, State
+from tuneboard_webui.components.answers import differences
+from tuneboard_webui.components.frame import ActiveRuns
+from tuneboard_webui.render.charts import ticks
+from tuneboard_webui.tabs.datasets import DatasetsTab
+from tuneboard_webui.tabs.runs import RunsTab
 
 
-def test_every_section_has_one_place_in_the_form():
-    assert sorted(["basic", *(name for names in HEADINGS.values() for name in names)]) == sorted(SECTIONS)
+def failed_run(home, name):
+    run = Run(home / "saves" / name)
+    run.write_state(State(status="failed"))
+    run.settings_file.write_text("dataset: '<i>rows</i>'")
+    return run
 
 
-def test_no_request_carries_the_whole_form_and_few_are_made_at_load(home):
-    requests = [event for event in build_app().get_config_file()["dependencies"] if event["backend_fn"]]
-    assert max(len(event["inputs"]) for event in requests) <= 20
-    assert sum(any(name == "load" for _, name in event["targets"]) for event in requests) <= 5
+def test_resume_waits_until_abort_has_tidied_up(monkeypatch, home):
+    events, aborting = [], threading.Event()
+
+    def abort(_):
+        aborting.set()
+        time.sleep(0.1)
+        events.append("aborted")
+
+    monkeypatch.setattr(control, "abort", abort)
+    monkeypatch.setattr(submit, "resume", lambda *_: events.append("resumed"))
+    failed_run(home, "one")
+    first = threading.Thread(target=Visit(ActiveRuns(), "active").ask, args=["abort", "saves/one"])
+    first.start()
+    assert aborting.wait(10)
+    Visit(RunsTab(), "runs", "run=one").ask("resume")
+    first.join()
+    assert events == ["aborted", "resumed"]
+
+
+def test_only_actions_can_be_called_and_only_uploads_are_taken_in(home):
+    (home / "private.csv").write_text("a,b\n1,2\n")
+    library = Visit(DatasetsTab(Preflights()), "datasets")
+    assert not library.ask("use_dataset", "x").reply["go_to"]
+    assert "Upload it again" in library.ask("upload", str(home / "private.csv")).text
+    assert not (home / "data" / "private.csv").exists()
+
+
+def test_an_address_that_leads_nowhere_is_explained_and_values_stay_text(home):
+    failed_run(home, "one")
+    for query in ("", "run=one", "compare=one&compare=saves/one", "run=<i>rows</i>"):
+        page = Visit(RunsTab(), "runs", query).ask().reply["html"]
+        assert "<i>rows" not in page and ("&lt;i&gt;rows" in page or "compare" in query)
+
+
+@given(st.text(max_size=60), st.text(max_size=60))
+def test_marking_differences_loses_no_text_and_leaves_the_same_words_unmarked(expected, answer):
+    sides = differences(expected, answer)
+    assert ["".join(text for text, _ in pieces) for pieces in sides] == [expected, answer]
+    assert len({"".join(text for text, differs in pieces if not differs) for pieces in sides}) == 1
+
+
+def test_whole_words_are_marked_or_characters_where_there_are_no_spaces():
+    assert differences("order 1234 late", "order 1284 late")[1] == [("order ", False), ("1284", True), (" late", False)]
+    assert differences("我要退款", "我要退货")[1] == [("我要退", False), ("货", True)]
+
+
+@given(st.floats(-1e30, 1e30), st.floats(0, 1e30))
+def test_an_axis_encloses_any_range_in_a_few_ticks(low, span):
+    marks = ticks(low, low + span)
+    slack = (marks[-1] - marks[0]) * 1e-6
+    assert 2 <= len(marks) <= 8
+    assert marks[0] - slack <= low <= low + span <= marks[-1] + slack

@@ -7,7 +7,6 @@ from tuneboard.launch.listening import is_loopback
 from tuneboard.messages import InputError, Message
 from tuneboard_webui import paths
 
-MAX_UPLOAD_MB = 1024
 _FOLDER = Path(__file__).parent / "static"
 
 
@@ -29,13 +28,8 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     own_names = ["localhost", "127.0.0.1", "[::1]", host]
     guards = [] if login else [Middleware(TrustedHostMiddleware, allowed_hosts=own_names)]
     system_fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "Consolas", "monospace"]}
-    theme = gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts).set(
-        # The default greys are too faint to read on white.
-        block_info_text_color="*neutral_500",
-        block_title_text_color="*neutral_700",
-        input_placeholder_color="*neutral_500",
-        input_placeholder_color_dark="*neutral_400",
-    )
+    theme = gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts)
+    style, script = ((_FOLDER / name).read_text(encoding="utf-8") for name in ("style.css", "page.js"))
     app = build_app()
     try:
         _, url, _ = app.launch(
@@ -44,10 +38,9 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
             inbrowser=open_browser,
             auth=login,
             theme=theme,
-            css_paths=sorted(_FOLDER.glob("*.css")),
-            head="".join(f"<script>{path.read_text(encoding='utf-8')}</script>" for path in _FOLDER.glob("*.js")),
+            head=f"<style>{style}</style><script>{script}</script>",  # `css` would be rewritten, rule by rule.
             app_kwargs={"middleware": guards},
-            max_file_size=f"{MAX_UPLOAD_MB}mb",
+            max_file_size=f"{paths.MAX_UPLOAD_MB}mb",
             footer_links=[],
             share=False,
             run_history=False,

@@ -190,6 +190,25 @@ def sampling(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: default if is_blank(values.get(key)) else values[key] for key, default in defaults.items()}
 
 
+@cache
+def other_names() -> dict[str, list[str]]:
+    """Return for each setting the keys of LLaMA-Factory's that say the same, or that it stands in for."""
+    meant = {key: " ".join(settings) for key, settings in SWITCHES.items()} | table("keys")["renamed"]
+    meant |= {f"{what}_strategy": f"{what}_steps" for what in ("eval", "logging", "save")}
+    meant |= {"fsdp": "backend", "ray_num_workers": "num_processes", "lr_scheduler_kwargs": "num_cycles"}
+    meant |= {"recompute_granularity": "gradient_checkpointing"}
+    found: dict[str, list[str]] = {}
+    for key, name in meant.items():
+        found.setdefault(meant.get(name, name), []).append(key)
+    return found
+
+
+def explain_key(key: str) -> Message | None:
+    """Say what becomes of a key of LLaMA-Factory's that is ignored or refused."""
+    refused = table("keys")["refused"]
+    return _reasons().get(key) or (_refusal(key, refused[key][0]) if key in refused else None)
+
+
 def known_keys() -> set[str]:
     keys = table("keys")
     return {*Settings.model_fields, *TRANSLATIONS, *ACTIONS, *_reasons(), *keys["renamed"], *keys["refused"]}

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import yaml
 
-from tuneboard_locales import translate
-
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -41,13 +39,3 @@ def id_on(hub: str, name: str) -> str:
     """Return the model's id on that hub. A name that the catalog lacks is taken to be the hub's own."""
     model = find(name)
     return (getattr(model, hub) or model.huggingface) if model else name
-
-
-def choices(language: str) -> list[tuple[str, str]]:
-    """Return the label and the value of each entry in the page's dropdown."""
-    return [(_label(model, language), model.huggingface) for model in models()]
-
-
-def _label(model: Model, language: str) -> str:
-    key = "catalog.sees_images" if model.images else "catalog.text_only"
-    return translate(key, language, name=model.huggingface, family=model.family, size=model.size)

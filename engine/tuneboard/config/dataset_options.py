@@ -1,6 +1,9 @@
 """Keeps the options that belong to one dataset, such as its mapping: in dataset_info.json, and in a run's record."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -21,16 +24,22 @@ def own_options(entry: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def store_options(name: str, dataset_dir: str, options: dict[str, Any]) -> None:
-    """Write these options into the dataset's entry, which is made if it has none. A blank one is removed."""
-    folder = workspace.locate(dataset_dir)
+@contextmanager
+def editing_info(folder: Path) -> Iterator[dict[str, dict[str, Any]]]:
+    """Yield the entries of the folder's dataset_info.json under the workspace's lock, and write them if they change."""
     workspace.cache().mkdir(parents=True, exist_ok=True)
     with FileLock(workspace.cache() / "dataset_info.lock"):
+        entries = read_info(folder)
+        yield entries
+        if entries != read_info(folder):
+            files.write_text(folder / INFO_FILE, json.dumps(entries, indent=2, ensure_ascii=False) + "\n")
+
+
+def store_options(name: str, dataset_dir: str, options: dict[str, Any]) -> None:
+    """Write these options into the dataset's entry, which is made if it has none. A blank one is removed."""
+    with editing_info(workspace.locate(dataset_dir)) as entries:
         key, entry = entry_to_store(name, dataset_dir)
-        changed = {field: value for field, value in (entry | options).items() if value or field not in options}
-        folder.mkdir(parents=True, exist_ok=True)
-        text = json.dumps(read_info(folder) | {key: changed}, indent=2, ensure_ascii=False)
-        files.write_text(folder / INFO_FILE, text + "\n")
+        entries[key] = {field: value for field, value in (entry | options).items() if value or field not in options}
 
 
 def with_recorded_options(settings: Settings) -> Settings:

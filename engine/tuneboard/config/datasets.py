@@ -38,6 +38,8 @@ _SPLIT_OF = {word + end: split for split, words in _WORDS.items() for word in wo
 _WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _TWO_WORDS = re.compile(r"(held|hold)[-_ ]out")
 INFO_FILE = "dataset_info.json"
+#: The entry of a dataset's earlier name has this key, and stands for the entry that it names.
+RENAMED_TO = "renamed_to"
 BUILT_IN_FOLDER = Path(__file__).parents[1] / "example"
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".arrow")
 #: What LLaMA-Factory takes for `dataset_dir`: names are on the hub, or are listed in a repository there.
@@ -47,7 +49,7 @@ _UNREAD_PLACES = ("ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
 _DESCRIPTIONS = ("dataset_dict.json", "dataset_infos.json")
 _SPLIT_NAMES = re.compile(r"[\w.-]+(\+[\w.-]+)*")
 _SLICE = re.compile(r"\[[-\d%]*:[-\d%]*\]")
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def split_named(word: str) -> str | None:
@@ -126,7 +128,18 @@ def dataset_names(dataset_dir: str) -> list[str]:
     entries = read_info(folder)
     registered = {entry.get("file_name") for entry in entries.values()}
     loose = [path.name for path in _data_files(folder) if path.name not in registered]
-    return list(dict.fromkeys([*entries, *loose, *read_info(BUILT_IN_FOLDER)]))
+    current = [name for name in entries if current_name(entries, name) == name]
+    return list(dict.fromkeys([*current, *loose, *read_info(BUILT_IN_FOLDER)]))
+
+
+def current_name(entries: dict[str, dict[str, Any]], name: str) -> str:
+    """Return what the dataset that had this name is called now."""
+    for _ in entries:  # A file that was edited by hand may lead in a circle.
+        later = entries.get(name, {}).get(RENAMED_TO)
+        if not isinstance(later, str) or later not in entries:
+            break
+        name = later
+    return name
 
 
 def find_source(
@@ -157,8 +170,9 @@ def entry_to_store(name: str, dataset_dir: str) -> tuple[str, dict[str, Any]]:
         raise InputError("dataset.no_place_for_options", name=name, dataset_dir=dataset_dir)
     entry, place = _look_up(name, dataset_dir)
     entries = read_info(folder)
-    if name in entries and entries[name] == entry:
-        return name, entry
+    for key in (current_name(entries, name), current_name(entries, entry.get("file_name", name))):
+        if entries.get(key) == entry:
+            return key, entry
     if not isinstance(place, Path):
         return name, {"hf_hub_url": place}
     if entry and entry == read_info(BUILT_IN_FOLDER).get(name):
@@ -181,14 +195,15 @@ def _look_up(name: str, dataset_dir: str, with_own_entry: bool = True) -> tuple[
     if not path.is_file():
         entries = read_info(folder)
         if name in entries:
-            return entries[name], _place_of(name, entries[name], folder)
+            entry = entries[current_name(entries, name)]
+            return entry, _place_of(name, entry, folder)
     for candidate in (path, folder / name):
         if candidate.exists():
             return _own_entry(candidate, folder) if with_own_entry else {}, candidate
     built_in = read_info(BUILT_IN_FOLDER)
     if name in built_in:
         return built_in[name], _place_of(name, built_in[name], BUILT_IN_FOLDER)
-    if _HUB_NAME.fullmatch(name) and not is_data_file(path) and not path.parent.exists():
+    if HUB_NAME.fullmatch(name) and not is_data_file(path) and not path.parent.exists():
         return {}, name
     close = difflib.get_close_matches(name, dataset_names(dataset_dir), n=1)
     hint = Message("did_you_mean", name=close[0]) if close else ""
@@ -197,9 +212,10 @@ def _look_up(name: str, dataset_dir: str, with_own_entry: bool = True) -> tuple[
 
 def _own_entry(path: Path, folder: Path) -> dict[str, Any]:
     """Return the entry that is named after this very file, which holds its options however its path is spelled."""
-    for name, entry in read_info(folder).items():
+    entries = read_info(folder)
+    for name, entry in entries.items():
         if name == entry.get("file_name") and (folder / name).resolve() == path.resolve():
-            return entry
+            return entries[current_name(entries, name)]
     return {}
 
 

@@ -25,7 +25,7 @@ COLUMN_ROLES = (
     "reasoning",
     "tool_calls",
 )
-#: The keys of a dataset's entry that the Data tab can change, and that a run therefore records.
+#: The keys of a dataset's entry that the Datasets tab can change, and that a run therefore records.
 DATASET_OPTIONS = ("columns", "sheet", "encoding", "subset", "split")
 NULL_WORDS = ("null", "None", "~")
 _SWITCH_WORDS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
@@ -46,6 +46,12 @@ def _split_commas(value: Any) -> Any:
     if value.startswith("[") and value.endswith("]"):
         return _parse_yaml(value)
     return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def to_names(value: Any) -> list[str]:
+    """Return the names in a list setting as it was stored or typed, without validating it."""
+    names = _split_commas(value)
+    return [str(name) for name in names if not is_blank(name)] if isinstance(names, list | tuple) else []
 
 
 def _parse_yaml(value: Any) -> Any:

@@ -68,7 +68,7 @@ class ChatSession:
                 self._loaded_from, self.name = source, trained.name
                 self.device = self.exit_reason = None
                 self.child = Child("tuneboard.serving.worker", workspace.cache() / "chat.log", self._on_event)
-                self.child.send(run=str(trained.run.path), devices=list(devices), idle_seconds=self._idle_seconds)
+                self.child.send(trained=trained.to_json(), devices=list(devices), idle_seconds=self._idle_seconds)
             self.child.send(chats=chats, sampling=sampling.model_dump(include=set(Sampling.model_fields)))
             return reply
 

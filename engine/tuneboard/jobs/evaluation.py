@@ -3,11 +3,11 @@
 import contextlib
 import math
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from tuneboard.compat.settings import check_inputs, check_weights, merge, to_settings
 from tuneboard.config import workspace
@@ -28,12 +28,12 @@ from tuneboard.extras import install_command
 from tuneboard.jobs import submit
 from tuneboard.messages import InputError, Message, first_line
 from tuneboard.runs import evaluation_plan, provenance, store
-from tuneboard.runs.evaluation_plan import MODEL_KEYS, MODEL_MARKERS, Plan, Subject, find_subject
+from tuneboard.runs.evaluation_plan import MODEL_KEYS, Plan, Subject, find_subject
 from tuneboard.runs.kinds import EVAL
 from tuneboard.runs.requirements import Requirement
 from tuneboard.runs.run import Run
 from tuneboard.runs.task import Kind
-from tuneboard.runs.trained import START_KEYS
+from tuneboard.runs.trained import MODEL_MARKERS, START_KEYS
 
 #: The values of `against` that are not a model's name.
 OWN_BASE, NO_BASE = "base", "none"
@@ -63,13 +63,6 @@ def submit_evaluation(name: str | None, values: Mapping[str, Any]) -> Run:
     return submit.submit(settings, EVAL, prepare=plan.write)
 
 
-def submit_benchmarks(name: str, tasks: Sequence[str], limit: int | None = None, **values: Any) -> Run:
-    """Queue lm-evaluation-harness on the named model and its base. A task is a name, or the path of a task file."""
-    if not tasks:
-        raise InputError("benchmarks.none_chosen")
-    return submit_evaluation(name, {**values, "benchmarks": list(tasks), "benchmark_limit": limit})
-
-
 def missing_harness() -> Message | None:
     """Say how to install lm-evaluation-harness, if it is not there."""
     return None if find_spec("lm_eval") else Message("benchmarks.needs_extra", command=install_command("lm-eval"))
@@ -79,27 +72,6 @@ def outbound_notices(values: Mapping[str, Any]) -> list[Message]:
     """Say which rows an evaluation with these values would send to another machine. Show this before it starts."""
     judge = _text(values, "judge_model")
     return evaluation_plan.outbound_notices(judge if is_endpoint(judge) else "", _text(values, "endpoint"))
-
-
-def latest_scores(name: str, kind: Literal["rows", "benchmarks", "endpoint"] = "rows") -> Run | None:
-    """Return the model's newest evaluation of this kind, or else the run itself if it was scored after training."""
-    try:
-        weights = _weights(find_subject(name))
-    except InputError:
-        return None
-    states = {run: run.recorded_state() for run in store.all_runs()}
-    # An evaluation from before a run was trained further is one of other weights.
-    trained_at = Run(weights).recorded_state().started or 0.0
-    for run in sorted(states, key=lambda run: -states[run].created):
-        is_current = states[run].kind == EVAL and states[run].created >= trained_at
-        with contextlib.suppress(InputError):
-            plan = Plan.read(run) if is_current else None
-            own_kind = "benchmarks" if plan and plan.benchmarks else "endpoint" if plan and plan.endpoint else "rows"
-            if plan and own_kind == kind and _weights(plan.tuned) == weights:
-                return run
-    if kind != "rows":
-        return None
-    return Run(weights) if Run(weights).eval_results.is_file() and Run(weights).state_file.is_file() else None
 
 
 def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settings, Plan]:

@@ -143,7 +143,7 @@ def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     options = to_options(PredictOptions, {key: value for key, value in values.items() if key in OPTIONS})
     used = {*_OWN_KEYS, *_INHERITED_KEYS, *_CORRECTIONS}
     if name:
-        trained = Trained.of(store.find_run(name), {key: given[key] for key in _CORRECTIONS if key in given})
+        trained = Trained.find(name, {key: given[key] for key in _CORRECTIONS if key in given})
     else:
         trained = Trained.named_by(to_settings({key: given[key] for key in given if key != "output_dir"}))
         used.update(MODEL_KEYS)

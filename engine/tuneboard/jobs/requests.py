@@ -89,7 +89,7 @@ def model_and_options(name: str | None, values: Mapping[str, Any], kind: type[Op
     if name:
         corrections = anchor_paths({key: value for key, value in values.items() if key in CORRECTIONS})
         options = to_options(kind, {key: value for key, value in values.items() if key not in CORRECTIONS})
-        return Trained.of(store.find_run(name), corrections), options
+        return Trained.find(name, corrections), options
     found = review_for_model(values, kind)
     found.require_supported()
     own = {key: value for key, value in values.items() if key in kind.model_fields}

@@ -1,19 +1,28 @@
 """Summarizes each run for a list of runs, from its small files and its position in the queue."""
 
 import math
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from tuneboard import files
+from tuneboard.config import workspace
+from tuneboard.config.fields import to_names
+from tuneboard.config.resolve import WEIGHT_KEYS
 from tuneboard.config.yaml_files import as_stored, read_map
 from tuneboard.launch import queue
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import llamaboard_runs, logs, store
-from tuneboard.runs.kinds import TRAIN
+from tuneboard.runs.kinds import EVAL, TRAIN
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.run import Run, State
+
+_OWN_WEIGHTS = ("model_name_or_path", "adapter_name_or_path")
+_CLOCK_SECONDS = 2
+_ENDED: dict[Run, tuple[int, "Summary"]] = {}
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,53 @@ def summarize(run: Run, queued: list[State] | None = None) -> Summary:
 def summarize_all() -> list[Summary]:
     """Return the summaries of all runs, newest first."""
     queued = queue.waiting()
-    summaries = [summarize(run, queued) for run in store.all_runs()]
+    summaries = [_remembered_summary(run, queued) for run in store.all_runs()]
     return sorted(summaries, key=lambda summary: summary.state.created, reverse=True)
+
+
+def lineage(summary: Summary) -> tuple[list[tuple[str, Run | None]], list[Summary]]:
+    """Return the weights that the run loads, each with the run that made them, and the runs that load its own."""
+    built_on: list[tuple[str, Run | None]] = []
+    for name in _weights_named(summary):
+        path = workspace.locate(name)
+        maker = next((Run(folder) for folder in (path, path.parent) if store.is_run(folder)), None)
+        built_on.append((path.relative_to(maker.path.parent).as_posix() if maker else name, maker))
+    loaded = [(other, _weights_named(other)) for other in summarize_all()]
+    paths = {name: workspace.locate(name) for name in {name for _, names in loaded for name in names}}
+    own = {name for name, path in paths.items() if summary.run.path in (path, path.parent)}
+    return built_on, [other for other, names in loaded if own.intersection(names)]
+
+
+def jobs_on(name: str, kind: str) -> list[Summary]:
+    """Return this model's evaluations or predictions, newest first. A run that was scored is its own evaluation."""
+    summaries = summarize_all() if name else []
+    makers = [each for each in summaries if name in (each.run.name, workspace.shorten(each.run.path))]
+    names = {name, *(workspace.shorten(maker.run.path) for maker in makers)}
+    jobs = [each for each in summaries if each.state.kind == kind]
+    found = [job for job in jobs if names.intersection(_weights_named(job, _OWN_WEIGHTS)[-1:])]
+    return found + [maker for maker in makers if kind == EVAL and maker.scores]
+
+
+def _weights_named(summary: Summary, keys: Sequence[str] = WEIGHT_KEYS) -> list[str]:
+    values = (summary.values.get(key) for key in keys)
+    return list(dict.fromkeys(name for value in values if value for name in to_names(value)))
+
+
+def _remembered_summary(run: Run, queued: list[State]) -> Summary:
+    """Read a run that has ended only once. Its files are replaced by renaming, which changes its folder's time."""
+    try:
+        changed_at = run.path.stat().st_ctime_ns
+    except OSError:
+        return summarize(run, queued)
+    known = _ENDED.get(run)
+    if known and known[0] == changed_at:
+        return known[1]
+    summary = summarize(run, queued)
+    has_ended = summary.state.ended and summary.state.status in ("finished", "stopped", "failed")
+    # A file system's clock may be too coarse to tell a change just now from the next one.
+    if has_ended and summary.state.run_id and time.time() - changed_at / 1e9 > _CLOCK_SECONDS:
+        _ENDED[run] = (changed_at, summary)
+    return summary
 
 
 @lru_cache(maxsize=2048)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,8 @@ _POWERSHELL_BARE = re.compile(r"(--)?[A-Za-z][A-Za-z0-9_/-]*")
 _PER_NODE = ("nnodes", "node_rank", "master_addr", "master_port", "rdzv_id", "num_processes", "devices")
 
 
-def preview(settings: Settings, shell: Shell) -> str:
+def preview(settings: Settings, shell: Shell, more: Sequence[str] = ()) -> str:
+    """Return the command that trains with these settings. `more` holds further words for it."""
     quote, call, joiner = (shlex.quote, "", " \\\n") if shell == "bash" else (_quote_for_powershell, "& ", " `\n")
     program = _program()
     lines = [f"{program if program == 'tuneboard' else call + quote(program)} train"]
@@ -29,6 +31,8 @@ def preview(settings: Settings, shell: Shell) -> str:
         text = to_text(value)
         words = [f"--{key}={text}"] if text.startswith("-") else [f"--{key}", text]
         lines.append("  " + " ".join(map(quote, words)))
+    if more:
+        lines.append("  " + " ".join(map(quote, more)))
     return joiner.join(lines)
 
 

@@ -1,27 +1,34 @@
 """The child process that runs pre-flights for the dashboard, and sends each result as soon as it has it.
 
-It stays for the next request, so that choosing a column or showing another example does not load torch again.
+It stays for the next request, so that a change to the form does not load torch again.
 """
 
+import json
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.dataset_options import own_options
-from tuneboard.config.resolve import resolve, sources
+from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
-from tuneboard.data.readers import column_names, column_roles, parts_offered
+from tuneboard.data.readers import column_names, column_roles, parts_offered, raw_rows
 from tuneboard.data.records import read_options
 from tuneboard.launch.child import Parent, work_for_parent
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
-from tuneboard.runs.preflight_report import Columns, log_file
+from tuneboard.runs.preflight_report import RowPage, log_file
 
 if TYPE_CHECKING:
     from tuneboard.preflight.report import Preflight
 
 _PROGRESS_SECONDS = 0.2
+#: Datasets of more than this many bytes get a report on their first rows before the full one.
+_LARGE_BYTES = 2**17
+SAMPLE_ROWS = 200
+_CELL_CHARACTERS = 20_000
 
 
 class _Superseded(Exception):
@@ -33,17 +40,23 @@ class _Worker:
         self._parent = parent
         self._request_id = 0
         self._progress_sent = 0.0
-        self._preflight: Preflight | None = None
+        #: The last full pre-flight, with the settings and the files that it was of.
+        self._last: tuple[object, Preflight] | None = None
 
     def serve(self) -> NoReturn:
         while True:
             request = self._parent.requests.get()
+            if not self._parent.requests.empty():
+                continue
             self._request_id = request["number"]
             try:
-                if request.get("only_groups"):
-                    self._send_groups(request)
+                settings = to_settings(request["settings"])
+                if not settings.dataset:
+                    raise InputError("dataset.none_chosen")
+                if "rows" in request:
+                    self._send_rows(settings, **request["rows"])
                 else:
-                    self._answer(request)
+                    self._check(settings, (request["settings"], request["files"]), request["example"])
             except _Superseded:
                 pass
             except ExplainedError as error:
@@ -53,53 +66,74 @@ class _Worker:
                 reason = f"{type(error).__name__}: {first_line(error)}"
                 self._send(error=Message("preflight.crashed", reason=reason, log=log_file()).to_json())
 
-    def _answer(self, request: dict[str, Any]) -> None:
-        if request["rerun"] or not self._preflight:
-            self._preflight = None
-            settings = to_settings(request["settings"])
-            self._send_columns(settings)
-            from tuneboard.preflight.report import run_preflight  # This comes late, as the columns need no torch.
+    def _check(self, settings: Settings, subject: object, example: int) -> None:
+        from tuneboard.preflight.report import run_preflight  # This comes late, as reading rows needs no torch.
 
-            self._preflight = run_preflight(settings, self._on_row)
-        preview = self._preflight.preview
-        example = preview.show(max(1, min(request["example"], len(preview.examples))))
-        self._send(report=self._preflight.report.to_json(), example=vars(example))
+        if not self._last or self._last[0] != subject:
+            self._last = None
+            if _is_large(settings):
+                # The whole dataset may be fine where its first rows are not, as with `val_size: 1000`.
+                with suppress(InputError):
+                    sample = run_preflight(settings.model_copy(update={"max_samples": SAMPLE_ROWS}), self._on_row)
+                    self._send_report(sample, example, is_sample=True)
+            self._last = (subject, run_preflight(settings, self._on_row))
+        self._send_report(self._last[1], example, is_sample=False)
 
-    def _send_groups(self, request: dict[str, Any]) -> None:
-        from tuneboard.preflight.footprint import empty_model
-        from tuneboard.preflight.groups import describe_groups
+    def _send_report(self, preflight: "Preflight", example: int, is_sample: bool) -> None:
+        shown = preflight.preview.show(max(1, min(example, len(preflight.preview.examples))))
+        self._send(report=preflight.report.to_json(), example=vars(shown), is_sample=is_sample)
 
-        if not self._parent.requests.empty():
-            raise _Superseded
-        settings = resolve(to_settings(request["settings"]))
-        self._send(groups=asdict(describe_groups(empty_model(settings), settings)))
-
-    def _send_columns(self, settings: Settings) -> None:
-        """Send each dataset's columns. One that cannot be read is sent too, as the cure may be to choose its sheet."""
-        if not settings.dataset:
-            raise InputError("dataset.none_chosen")
+    def _send_rows(self, settings: Settings, start: int, count: int, file: str | None) -> None:
+        """Send some rows. A dataset that cannot be read is described too, as the cure may be to choose its sheet."""
         limits = read_options(settings)
-        found, errors = [], []
-        for source in sources(settings, tuple(dict.fromkeys((*settings.dataset, *settings.eval_dataset)))):
-            try:
-                names, roles = column_names(source, limits), column_roles(source, limits)
-            except InputError as error:
-                names, roles = [], {}
-                errors.append(error)
-            found.append(Columns(source.name, names, roles, parts_offered(source, limits), own_options(source.entry)))
-        self._send(columns=list(map(asdict, found)))
-        if errors:
-            raise errors[0]
+        found = sources(settings, (*settings.dataset, *settings.eval_dataset) if file else settings.dataset[:1])
+        source = found[0]
+        page = RowPage(parts=parts_offered(source, limits), options=own_options(source.entry))
+        try:
+            rows = chain.from_iterable(raw_rows(each, limits, file) for each in found)
+            for number, (name, row, line, cells) in enumerate(islice(rows, start + count + 1)):
+                self._on_row(number)
+                if number == start + count:
+                    page.has_more = True
+                elif number >= start:
+                    page.rows.append({"file": name, "row": row, "line": line, "cells": _as_texts(cells)})
+            if not file:
+                page.names, page.roles = column_names(source, limits), column_roles(source, limits)
+        except InputError as error:
+            self._send(page=asdict(page), error=error.message.to_json())
+        else:
+            self._send(page=asdict(page))
 
     def _on_row(self, rows: int) -> None:
+        if not self._parent.requests.empty():
+            raise _Superseded
         if time.monotonic() - self._progress_sent > _PROGRESS_SECONDS:
-            if not self._parent.requests.empty():
-                raise _Superseded
-            self._send(rows=rows)
+            self._send(rows_read=rows)
             self._progress_sent = time.monotonic()
 
     def _send(self, **event: object) -> None:
         self._parent.tell(number=self._request_id, **event)
+
+
+def _is_large(settings: Settings) -> bool:
+    if settings.max_samples and settings.max_samples <= SAMPLE_ROWS:
+        return False
+    found = sources(settings, (*settings.dataset, *settings.eval_dataset))
+    size = sum(path.stat().st_size for source in found for path in (*source.files, *source.held_out))
+    return size > _LARGE_BYTES or any(source.hub_name for source in found)
+
+
+def _as_texts(row: Any) -> dict[str, str]:
+    """Return a row's cells as text. A row without columns, such as a damaged line, is one cell with no name."""
+
+    def as_text(cell: Any) -> str:
+        if isinstance(cell, dict | list):
+            cell = json.dumps(cell, ensure_ascii=False, default=lambda _: "…")
+        text = "" if cell is None else "…" if isinstance(cell, bytes) else str(cell)
+        return text[:_CELL_CHARACTERS].encode(errors="replace").decode() + "…" * (len(text) > _CELL_CHARACTERS)
+
+    cells = row if isinstance(row, dict) else {"": row.excerpt}
+    return {str(name): as_text(cell) for name, cell in cells.items()}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Find the models that an evaluation scores, and store them with its options in evaluation.json."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -21,7 +20,7 @@ from tuneboard.runs.provenance import holds_model
 from tuneboard.runs.results import model_name
 from tuneboard.runs.run import Run
 from tuneboard.runs.task import Kind
-from tuneboard.runs.trained import start_of
+from tuneboard.runs.trained import holds_weights, start_of
 
 #: The settings that evaluation.json stores for each model. Models that are compared share all the others.
 MODEL_KEYS = (
@@ -30,7 +29,6 @@ MODEL_KEYS = (
     *("add_tokens", "add_special_tokens", "resize_vocab", "rope_scaling"),
     *("template", "default_system", "enable_thinking"),
 )
-MODEL_MARKERS = ("adapter_config.json", "config.json")
 FORMAT_VERSION = 2
 _SUBJECTS = ("tuned", "base", "reference", "judge")
 
@@ -80,7 +78,7 @@ class Subject:
 
 def find_subject(name: str, corrections: Mapping[str, Any] | None = None) -> Subject:
     """Return the run, checkpoint, folder or hub model of this name. `corrections` is as for `start_of`."""
-    folder = next((path for path in (Path(name).absolute(), workspace.locate(name)) if _holds_weights(path)), None)
+    folder = next((path for path in (Path(name).absolute(), workspace.locate(name)) if holds_weights(path)), None)
     if folder and not store.is_run(folder):
         return _from_folder(folder.resolve(), corrections or {})
     try:
@@ -125,10 +123,6 @@ def _train_state(checkpoint: Path) -> dict[str, Any]:
     """Return the stored train state, or nothing if the folder is not one of our checkpoints."""
     state = files.read_json(checkpoint / "checkpoint.json").get("position")
     return state if isinstance(state, dict) and isinstance(state.get("settings"), dict) else {}
-
-
-def _holds_weights(folder: Path) -> bool:
-    return any(os.path.isfile(folder / marker) for marker in MODEL_MARKERS)  # noqa: PTH113 - never raises
 
 
 def outbound_notices(judge_endpoint: str, endpoint: str) -> list[Message]:

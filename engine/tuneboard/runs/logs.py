@@ -102,7 +102,13 @@ class CurveReader:
                 self._reset()
             return {key: curve.points() for key, curve in self._curves.items()}
 
+    def best_step(self) -> int | None:
+        """Return the step with the lowest validation loss, which a curve of averaged points may have lost."""
+        self.read()
+        return self._lowest[1] if self._lowest else None
+
     def _reset(self) -> None:
+        self._lowest: tuple[float, int] | None = None
         self._curves = defaultdict(Curve, {key: Curve() for key in _ALWAYS_PLOTTED})
         self._offset = 0
         self._last_line = b""
@@ -124,3 +130,5 @@ class CurveReader:
                     plotted = key in _ALWAYS_PLOTTED or key in STAGE_CURVES or key.startswith("eval_")
                     if plotted and isinstance(value, int | float) and math.isfinite(value):
                         self._curves[key].add(line["current_steps"], value)
+                        if key == "eval_loss" and (not self._lowest or value < self._lowest[0]):
+                            self._lowest = (value, line["current_steps"])

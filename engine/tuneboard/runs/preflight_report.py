@@ -195,13 +195,17 @@ class ShownExample:
         return Message("report.example", number=self.number, count=self.count, row=self.row, file=self.file, **sizes)
 
 
-@dataclass(frozen=True)
-class Columns:
-    dataset: str
-    names: list[str]
-    #: The column for each role, as given or detected. It is empty if detection failed.
-    roles: dict[str, str]
+@dataclass
+class RowPage:
+    """Some of a dataset's rows as its file has them, and what is needed to map its columns."""
+
     #: What `sheet`, `subset` and `split` can be, where the dataset has several.
-    parts: dict[str, list[str]] = field(default_factory=dict)
+    parts: dict[str, list[str]]
     #: The options that are stored with the dataset.
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any]
+    names: list[str] = field(default_factory=list)
+    #: The column for each role, as given or detected. It is empty if detection failed.
+    roles: dict[str, str] = field(default_factory=dict)
+    #: For each row: its `file`, `row` and `line`, and its `cells` as text by column.
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    has_more: bool = False

@@ -7,7 +7,7 @@ import csv
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -80,6 +80,7 @@ _COLUMNS = (
 )
 #: A terminal shows a table of at most this many classes, the worst first, and a matrix of at most the second number.
 _CLASSES_SHOWN, _CLASSES_IN_MATRIX = 30, 12
+_SEARCHED = ("question", "label", "predict", "base_predict", "chosen", "base_chosen")
 _CSV_ROWS_AT_A_TIME = 1000
 #: A spreadsheet computes a cell that starts with one of these, even in quotes.
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -311,6 +312,11 @@ def is_on_unseen_rows(part: dict[str, Any]) -> bool:
     return part.get("scored_on") == "unseen"
 
 
+def counts_as_unseen(part: dict[str, Any]) -> bool:
+    """Say whether the scores can stand for new rows. Those of a public benchmark are taken to."""
+    return is_on_unseen_rows(part) or part.get("scored_on") == "benchmarks"
+
+
 def side_names(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> dict[str, str]:
     """Return the heading of each model's column."""
     if "deployment" in scores:
@@ -404,11 +410,15 @@ def predictions_file(run: Run, forgetting: bool = False) -> Path:
     return run.path / "generated_forgetting.jsonl" if forgetting else run.predictions
 
 
-def read_predictions(path: Path, change: str | None = None) -> Iterator[dict[str, Any]]:
-    """Yield the answers, or only those that pass one of FILTERS. A missing or damaged file ends them early."""
+def read_predictions(path: Path, change: str | None = None, search: str = "") -> Iterator[dict[str, Any]]:
+    """Yield the answers that pass one of FILTERS and hold the text, if given. A damaged file ends them early."""
+    wanted = search.casefold()
     try:
         with path.open("rb") as file:
-            yield from (row for row in map(json.loads, file) if change is None or change in _filters_passed(row))
+            for row in map(json.loads, file):
+                has_text = not wanted or any(wanted in str(row.get(key) or "").casefold() for key in _SEARCHED)
+                if has_text and (change is None or change in _filters_passed(row)):
+                    yield row
     except (OSError, ValueError):
         return
 
@@ -424,41 +434,24 @@ def count_answers(path: Path) -> dict[str, int]:
     return {name: counts[name] for name in ("all", *FILTERS)}
 
 
-def right_on_shared_rows(paths: Sequence[Path]) -> tuple[int, list[int]]:
-    """Return how many questions all of these files mark right or wrong, and how many of those each has right.
-
-    Runs may have different templates, so a question is known by its own text and its label.
-    """
-    marks = []
-    for path in paths:
-        repeats: Counter[int] = Counter()
-        own = {}
-        for row in read_predictions(path):
-            key = hash((row.get("question"), row["label"]))
-            repeats[key] += 1
-            if row.get("right") is not None:
-                own[key, repeats[key]] = row["right"]
-        marks.append(own)
-    shared = set.intersection(*map(set, marks)) if marks else set()
-    return len(shared), [sum(own[key] for key in shared) for own in marks]
-
-
-def read_page(path: Path, change: str | None, start: int, size: int) -> tuple[list[dict[str, Any]], int]:
+def read_page(
+    path: Path, change: str | None, start: int, size: int, search: str = ""
+) -> tuple[list[dict[str, Any]], int]:
     """Return `size` of the matching rows from `start` on, and how many match in all."""
     rows, total = [], 0
-    for total, row in enumerate(read_predictions(path, change), 1):
+    for total, row in enumerate(read_predictions(path, change, search), 1):
         if start < total <= start + size:
             rows.append(row)
     return rows, total
 
 
-def write_csv(path: Path, change: str | None, target: Path) -> Path:
-    """Write the answers in `path`, or only those that pass one of FILTERS, to `target` for a spreadsheet."""
+def write_csv(path: Path, change: str | None, target: Path, search: str = "") -> Path:
+    """Write the answers that `read_predictions` gives to `target`, for a spreadsheet."""
     import pandas as pd  # It is slow to import, and training and the dashboard both load this module at their start.
 
     if not path.is_file():
         raise InputError("evaluation.no_predictions")
-    rows = read_predictions(path, change)
+    rows = read_predictions(path, change, search)
     # Excel needs the byte order mark to read UTF-8.
     with files.atomic_write(target) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         write = partial(

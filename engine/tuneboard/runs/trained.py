@@ -1,6 +1,7 @@
 """Find the model that a run trained, for chat, `serve` and export, so that nothing has to be entered again."""
 
 import contextlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +17,12 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_values
 from tuneboard.config.yaml_files import write_settings
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import llamaboard_runs, provenance
+from tuneboard.runs import llamaboard_runs, provenance, store
 from tuneboard.runs.kinds import TRAIN
 from tuneboard.runs.records import recorded_settings, settings_of
 from tuneboard.runs.run import Run
 
+MODEL_MARKERS = ("adapter_config.json", "config.json")
 #: The settings that name the weights that a run started from.
 START_KEYS = ("model_name_or_path", "adapter_name_or_path")
 #: What a user may say about a run when using it: where its inputs are now, and whether its model's code may run.
@@ -51,6 +53,10 @@ def start_of(run: Run, corrections: Mapping[str, Any]) -> Settings:
     return provenance.pin_revision(run.path, settings)
 
 
+def holds_weights(folder: Path) -> bool:
+    return any(os.path.isfile(folder / marker) for marker in MODEL_MARKERS)  # noqa: PTH113 - never raises
+
+
 @dataclass(frozen=True)
 class Trained:
     """A trained model: where its weights are, the settings that trained it, and the specs that load it and its base."""
@@ -64,15 +70,35 @@ class Trained:
     described: ModelSpec | None = None
 
     @classmethod
-    def of(cls, run: Run, corrections: Mapping[str, Any] | None = None) -> "Trained":
+    def of(cls, run: Run, corrections: Mapping[str, Any] | None = None, checkpoint: Path | None = None) -> "Trained":
         """Return a run's result, or its newest checkpoint if it ended early. `corrections` is as for `start_of`."""
         if run.require_idle().kind != TRAIN:
             raise InputError("trained.not_training", name=run.name)
-        folder, settings = run.weights(), start_of(run, corrections or {})
+        folder, settings = checkpoint or run.weights(), start_of(run, corrections or {})
         if not llamaboard_runs.is_llamaboard_run(run.path):
             return cls(run, folder, settings)
         result = llamaboard_runs.with_result(settings, folder)
         return cls(run, workspace.locate(last_weights(result)), settings, ModelSpec.from_settings(result))
+
+    @classmethod
+    def find(cls, name: str, corrections: Mapping[str, Any] | None = None) -> "Trained":
+        """Return the run, the run's checkpoint, the folder or the hub model of this name."""
+        folders = (Path(os.path.normpath(path)) for path in (Path(name).absolute(), workspace.locate(name)))
+        folder = next((path for path in folders if holds_weights(path) and not store.is_run(path)), None)
+        if folder and store.is_run(folder.parent) and folder in Run(folder.parent).checkpoints().values():
+            return cls.of(Run(folder.parent), corrections, folder)
+        if not folder:
+            try:
+                return cls.of(store.find_run(name), corrections)
+            except InputError as error:
+                # A bare word is more likely a mistyped run than a model on the hub.
+                if error.message.key != "run.unknown" or "/" not in name or workspace.locate(name).parent.exists():
+                    raise
+        values = {"model_name_or_path": workspace.shorten(folder) if folder else name}
+        if folder and not provenance.holds_model(folder):
+            base = files.read_json(folder / "adapter_config.json").get("base_model_name_or_path")
+            values = {"model_name_or_path": str(base or ""), "adapter_name_or_path": workspace.shorten(folder)}
+        return cls.named_by(to_settings({**values, **(corrections or {})}))
 
     @classmethod
     def named_by(cls, settings: Settings) -> "Trained":
@@ -125,6 +151,11 @@ class Trained:
     @property
     def name(self) -> str:
         return self.run.name if self.is_result else f"{self.run.name}/{self.folder.name}"
+
+    @property
+    def has_base(self) -> bool:
+        """Say whether it was trained from another model that is known. A plain model was not."""
+        return self.described is None or self.described != self.base_spec
 
     @property
     def is_result(self) -> bool:

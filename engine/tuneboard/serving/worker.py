@@ -1,15 +1,13 @@
-"""The process behind the Chat tab. It gives up its device when it has long been idle, or when a run is waiting."""
+"""The process behind the page's chat. It gives up its device when it has long been idle, or when a run is waiting."""
 
 import queue
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuneboard.config.inference_options import Sampling
 from tuneboard.launch.child import Event, Parent, work_for_parent
 from tuneboard.launch.devices import lease_device, waiting_for
 from tuneboard.messages import ExplainedError, Message
-from tuneboard.runs.run import Run
 from tuneboard.runs.trained import Trained
 
 if TYPE_CHECKING:
@@ -20,7 +18,7 @@ _POLL_SECONDS = 1.0
 
 def _work(parent: Parent) -> None:
     start = parent.requests.get()
-    trained = Trained.of(Run(Path(start["run"])))
+    trained = Trained.from_json(start["trained"])
     devices = start["devices"] or trained.settings.devices
     with lease_device(devices, "dashboard", trained.name) as device:
         # The lease decides which GPU is visible, so torch is imported only now.

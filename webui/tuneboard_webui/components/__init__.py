@@ -1,1 +1,1 @@
-"""Parts that several tabs share."""
+"""What the tabs are built from: the view, the pickers, and the parts that several tabs show."""

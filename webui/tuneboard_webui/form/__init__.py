@@ -1,1 +1,1 @@
-"""The settings form and its panels."""
+"""The settings form: what was typed, the field of each setting, and its errors."""

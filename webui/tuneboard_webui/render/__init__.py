@@ -1,1 +1,1 @@
-"""Turns runs, scores and reports into HTML."""
+"""Turns runs, scores and reports into HTML, with the templates in templates/."""

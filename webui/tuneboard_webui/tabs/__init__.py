@@ -1,1 +1,1 @@
-"""One module for each tab."""
+"""The four tabs, and the views that their addresses lead to."""

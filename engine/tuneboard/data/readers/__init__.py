@@ -8,6 +8,7 @@ from tuneboard.data.readers.sources import (
     content_hash,
     has_more_rows,
     parts_offered,
+    raw_rows,
     read_source,
 )
 
@@ -19,5 +20,6 @@ __all__ = [
     "content_hash",
     "has_more_rows",
     "parts_offered",
+    "raw_rows",
     "read_source",
 ]

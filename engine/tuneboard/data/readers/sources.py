@@ -4,7 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
 from tuneboard.config.dataset_card import card_in, subsets_of
 from tuneboard.config.datasets import Source
@@ -94,6 +96,17 @@ def column_names(source: Source, options: ReadOptions) -> list[str]:
     """Return the columns in the first rows of each file, whether or not they are understood."""
     files = islice(rows_by_file(source, options), 1 if source.hub_name else None)  # the others may never be fetched
     return names_in(row for _, rows in files for _, row in islice(rows, HEAD_ROWS))
+
+
+def raw_rows(
+    source: Source, options: ReadOptions, only_file: str | None = None
+) -> Iterator[tuple[str, int, int | None, Any]]:
+    """Yield each row's file, number, line and cells, understood or not. `only_file` may be a held-out file."""
+    if only_file and not source.hub_name:
+        source = replace(source, files=tuple(dict.fromkeys((*source.files, *source.held_out))))
+    for file, rows in rows_by_file(source, options):
+        if only_file in (None, file):
+            yield from ((file, number, line, row) for number, (line, row) in enumerate(rows, 1))
 
 
 def parts_offered(source: Source, options: ReadOptions) -> dict[str, list[str]]:

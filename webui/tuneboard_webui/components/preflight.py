@@ -1,0 +1,38 @@
+"""Asks for the pre-flight that the Train and the Datasets tab show."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tuneboard.config.schema import Settings
+from tuneboard.jobs.preflight import Findings, Preflights
+from tuneboard.runs.preflight_report import ListedProblem, ShownExample
+from tuneboard_webui.components.view import SOON_SECONDS, Call
+
+
+@dataclass
+class ShownCheck:
+    findings: Findings = field(default_factory=Findings)
+    example: ShownExample | None = None
+    #: The problem whose row is open, and that row once it is read.
+    problem: ListedProblem | None = None
+    row: dict[str, Any] | None = None
+
+
+def shown_check(preflights: Preflights, call: Call, settings: Settings) -> ShownCheck:
+    """Return the report so far, with the example and the problem row that the user has chosen."""
+    findings = preflights.check(call.page_id, settings)
+    shown = ShownCheck(findings, findings.example)
+    waiting = findings.busy
+    report = findings.report
+    if report and not waiting and call.number("@example", 1) > 1:
+        other = preflights.check(call.page_id, settings, call.number("@example"))
+        shown.example, waiting = other.example or shown.example, other.busy
+    if report and not waiting:
+        opened = call.value("@problem")
+        shown.problem = next((each for each in report.problems if f"{each.row} {each.file}" == opened), None)
+    if shown.problem:
+        read = preflights.rows(call.page_id, settings, shown.problem.row - 1, 1, shown.problem.file)
+        shown.row, waiting = next(iter(read.page.rows), None) if read.page else None, read.busy
+    if waiting:
+        call.draw_again(SOON_SECONDS if not findings.is_sample else 4 * SOON_SECONDS)
+    return shown

@@ -1,0 +1,76 @@
+"""Chooses the charts for one run, and for several."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from tuneboard.jobs.comparison import Comparison
+from tuneboard.jobs.summary import Summary
+from tuneboard.runs.logs import STAGE_CURVES, CurveReader
+from tuneboard.runs.results import METRICS, SHARE
+from tuneboard.runs.run import Run
+from tuneboard_locales import translate
+from tuneboard_webui.render.charts import Line, chart
+
+Curves = dict[str, list[tuple[float, float]]]
+
+
+def read(run: Run) -> Curves:
+    return _reader(run.step_log).read()
+
+
+def best_step(run: Run) -> int | None:
+    """Return the step with the lowest validation loss."""
+    return _reader(run.step_log).best_step()
+
+
+def of_run(summary: Summary, language: str) -> list[str]:
+    """Return the run's charts, with the main one first."""
+    curves, steps, best = read(summary.run), summary.progress.total_steps, best_step(summary.run)
+    marked = None
+    if best is not None:
+        key = "view.best_checkpoint" if best in summary.run.checkpoints() else "view.best_step"
+        marked = (best, translate(key, language, step=best))
+
+    def lines(name: str) -> list[Line]:
+        return [
+            Line(translate("curve.training", language), curves.get(name, [])),
+            Line(translate("curve.validation", language), curves.get(f"eval_{name}", []), colour=1),
+        ]
+
+    charts = [chart(translate("view.loss", language), lines("loss"), steps, width=940, height=210, marked=marked)]
+    charts += [chart(translate(f"curve.{name}", language), lines(name), steps) for name in STAGE_CURVES]
+    charts += _answer_charts(curves, steps, language)
+    charts += [chart(translate(f"view.{key}", language), [Line("", curves[key])], steps) for key in ("lr", "grad_norm")]
+    return list(filter(None, charts))
+
+
+def compared(comparison: Comparison, language: str) -> list[str]:
+    curves = {comparison.label(summary): read(summary.run) for summary in comparison.summaries}
+
+    def lines(key: str) -> list[Line]:
+        return [Line(label, own.get(key, []), colour) for colour, (label, own) in enumerate(curves.items())]
+
+    titles = {"loss": "view.training_loss", "eval_loss": "view.validation_loss"}
+    charts = (chart(translate(title, language), lines(key), width=620, height=240) for key, title in titles.items())
+    return list(filter(None, charts))
+
+
+def _answer_charts(curves: Curves, steps: int, language: str) -> list[str]:
+    """Plot the scores of written answers. Metrics on one scale share a chart, and each plug-in has its own."""
+    charts: dict[str, list[Line]] = {}
+    for key, points in curves.items():
+        metric = key.removeprefix("eval_")
+        if metric in (key, "loss", *STAGE_CURVES):
+            continue
+        title, name = metric, ""
+        if metric in METRICS:
+            title = translate("report.shares" if METRICS[metric][0] == SHARE else "report.overlaps", language)
+            name = translate(f"metric.{metric}", language)
+        lines = charts.setdefault(title, [])
+        lines.append(Line(name, points, colour=len(lines)))
+    return [chart(title, lines, steps) for title, lines in charts.items()]
+
+
+@lru_cache(maxsize=64)
+def _reader(step_log: Path) -> CurveReader:
+    return CurveReader(step_log)

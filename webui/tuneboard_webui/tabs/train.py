@@ -1,0 +1,194 @@
+"""The Train tab has the form on the left, and on the right what the pre-flight makes of it, with Start."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+from tuneboard.compat.config_files import SUFFIXES, read_config, saved_configs
+from tuneboard.compat.keys import explain_key
+from tuneboard.config import deepspeed, scaling, user, workspace
+from tuneboard.config.resolve import resolve
+from tuneboard.config.schema import SECTIONS, Settings, condition
+from tuneboard.config.stages import STAGES
+from tuneboard.config.values import to_text, to_values
+from tuneboard.config.yaml_files import write_settings
+from tuneboard.jobs import submit, sweep
+from tuneboard.jobs.preflight import Preflights
+from tuneboard.launch import commands, devices
+from tuneboard.messages import InputError, Message
+from tuneboard.runs.store import check_name
+from tuneboard_locales import translate
+from tuneboard_webui.components import pickers
+from tuneboard_webui.components.pickers import Option
+from tuneboard_webui.components.preflight import ShownCheck, shown_check
+from tuneboard_webui.components.uploads import TakesUploads, dataset_dir
+from tuneboard_webui.components.view import Call, action
+from tuneboard_webui.form import fields
+from tuneboard_webui.form.draft import MODEL, Draft
+from tuneboard_webui.form.errors import setting_at_fault
+from tuneboard_webui.form.filling import fill_form
+from tuneboard_webui.render.templates import address, run_address, size
+
+
+class TrainTab(TakesUploads):
+    template = "train.html"
+    field_names = fields.KEYS
+
+    def __init__(self, preflights: Preflights) -> None:
+        self._preflights = preflights
+
+    def context(self, call: Call) -> dict[str, Any]:
+        draft = Draft(call.fields)
+        # Half a name is no mistake yet, and is nothing to ask a hub for.
+        is_naming = call.typing in fields.KEYS
+        problems = draft.problems(with_inputs=not is_naming)
+        runs = [] if problems else draft.runs()
+        check = shown_check(self._preflights, call, runs[0]) if runs and not is_naming else ShownCheck()
+        error = check.findings.error
+        if error and error.key == "reading.unmapped":  # Its advice is for someone without a page.
+            problems["dataset"] = Message("check.unmapped", file=error.values["file"])
+        elif error:
+            problems[setting_at_fault(error, draft.texts, draft.typed)] = error
+        sections = [name for name in SECTIONS if any(map(draft.shows, fields.section_keys(name)))]
+        query, panel = call.value("@find").strip(), call.value("@panel", "settings")
+        return {
+            "draft": draft,
+            "fields": fields,
+            "condition": condition,
+            "stages": STAGES,
+            "problems": problems,
+            "runs": runs,
+            "check": check,
+            "is_naming": is_naming,
+            "sections": sections,
+            "section": call.value("@section") if call.value("@section") in sections else sections[0],
+            "panel": "found" if query else panel,
+            "found": fields.search(query, call.language) if query else [],
+            "other_key": explain_key(query),
+            "commands": _commands(draft) if runs and panel == "command" else {},
+            "configs": saved_configs() if panel == "configs" else {},
+            "model_folder": user.path_override(draft.texts[MODEL].strip()) or "",
+        }
+
+    def options(self, call: Call, field: str) -> Iterable[Option]:
+        if field in fields.DATASET_FIELDS:
+            return pickers.datasets(call.language, dataset_dir(call))
+        if field in fields.ADAPTER_FIELDS:
+            return pickers.trained_models(call.language)
+        return _devices(call.language) if field == "devices" else pickers.all_models(call.language)
+
+    def use_dataset(self, call: Call, name: str) -> None:
+        call.fields["dataset"] = name
+
+    @action
+    def start(self, call: Call) -> None:
+        draft = Draft(call.fields)
+        if draft.problems():  # Each is shown at its field.
+            return
+        points = draft.runs()
+        runs = [submit.submit(points[0])] if len(points) == 1 else sweep.submit_grid(points)
+        self._preflights.close()  # The run can use its memory.
+        call.tell(user.remember(last_model=points[0].model_name_or_path), "warning")
+        call.fields.pop("output_dir", None)  # That name is taken now.
+        folders = [workspace.shorten(run.path) for run in runs]
+        call.go_to = run_address(runs[0]) if len(runs) == 1 else address("runs", compare=folders)
+
+    @action
+    def check_again(self, call: Call) -> None:
+        self._preflights.forget()
+
+    @action
+    def reset_all(self, call: Call) -> None:
+        for key in Draft(call.fields).changed:
+            call.fields.pop(key, None)
+
+    @action
+    def start_over(self, call: Call) -> None:
+        call.fields.clear()
+
+    @action
+    def remember_folder(self, call: Call) -> None:
+        model = Draft(call.fields).texts[MODEL].strip()
+        folders = {**(user.load().path_dict or {}), model: call.argument.strip()}
+        call.tell(user.remember(path_dict={name: path for name, path in folders.items() if name and path}), "warning")
+        call.fields.pop("model_folder", None)
+
+    @action
+    def save_config(self, call: Call) -> None:
+        path = _config_path(call.value("config_name"))
+        if path.exists() and call.argument != "replace":
+            call.tell(Message("form.config_exists", path=workspace.shorten(path)), "error", "config_name")
+            return
+        draft = Draft(call.fields)
+        if draft.sweep:
+            raise InputError("form.sweep_not_saved", key=next(iter(draft.sweep)))
+        write_settings(path, draft.runs()[0])
+        call.tell(Message("form.saved", path=workspace.shorten(path)))
+
+    @action
+    def load_config(self, call: Call) -> None:
+        path = saved_configs().get(call.argument) or _config_path(call.argument)
+        values = read_config(path)
+        try:
+            fill_form(call, values, Message("form.loaded", path=workspace.shorten(path)))
+        except InputError as error:
+            raise InputError("form.bad_config", path=workspace.shorten(path), reason=error.message) from error
+
+
+def _config_path(name: str) -> Path:
+    name = name.strip()
+    if not name:
+        raise InputError("form.no_config_name")
+    return workspace.configs() / (check_name(name) if name.endswith(SUFFIXES) else f"{check_name(name)}.yaml")
+
+
+def _commands(draft: Draft) -> dict[str, str]:
+    """Return each text that the Command panel shows, by the key of its title."""
+    runs = draft.runs()
+    lists = ", ".join(f"{key}: {to_text(values)}" for key, values in draft.sweep.items())
+    # The preset may differ from one run of a sweep to the next, which only a command for each can say.
+    is_one_command = len(runs) > 1 and _is_grid(runs, draft.sweep)
+    if is_one_command:
+        runs = runs[:1]
+    elif len(runs) > 1 and runs[0].output_dir:
+        folders = [f"{runs[0].output_dir}_{number}" for number in range(1, len(runs) + 1)]
+        runs = [each.model_copy(update={"output_dir": folder}) for each, folder in zip(runs, folders, strict=True)]
+    runs = list(map(_with_local_folder, runs))
+    more = ("--sweep", f"{{{lists}}}") if is_one_command else ()
+    texts = {
+        shell: "\n\n".join(commands.preview(each, shell, more) for each in runs) for shell in get_args(commands.Shell)
+    }
+    settings = runs[0]
+    if scaling.named_backend(settings) == "deepspeed":
+        on_gpu = devices.CPU not in devices.candidates(settings.devices)
+        compute_type = deepspeed.compute_type_in_user_file(settings)
+        if compute_type == "auto":
+            compute_type = "bf16" if on_gpu else "fp32"
+        config = deepspeed.deepspeed_config(resolve(settings), compute_type, "cuda" if on_gpu else "cpu")
+        texts["deepspeed_config"] = json.dumps(config, indent=2)
+    if settings.nnodes > 1:
+        texts.update(node_commands=commands.node_commands(settings), sbatch=commands.sbatch_script(settings))
+    return texts
+
+
+def _with_local_folder(settings: Settings) -> Settings:
+    folder = user.path_override(settings.model_name_or_path)
+    return settings.model_copy(update={MODEL: folder}) if folder else settings
+
+
+def _is_grid(runs: list[Settings], lists: dict[str, list[str]]) -> bool:
+    with suppress(InputError):
+        return sweep.grid(to_values(runs[0]), lists) == runs
+    return False
+
+
+def _devices(language: str) -> Iterator[Option]:
+    gpus = scaling.gpus()
+    for gpu in gpus:
+        free = "?" if gpu.free_bytes is None else size(gpu.free_bytes)
+        yield Option(gpu.index, detail=translate("form.free_memory", language, name=gpu.name, free=free))
+    if len(gpus) > 1:
+        yield Option(",".join(gpu.index for gpu in gpus))
+    yield Option(devices.CPU)
