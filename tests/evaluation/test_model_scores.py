@@ -1,6 +1,7 @@
 """Scores against plain transformers and peft, one row at a time."""
 
 import gc
+import sys
 import tracemalloc
 from statistics import fmean
 
@@ -16,6 +17,7 @@ from tuneboard import files
 from tuneboard.data.records import Record
 from tuneboard.evaluation.answers import Question
 from tuneboard.evaluation.choices import wrong_answers
+from tuneboard.generation.engine import Engine
 from tuneboard.runs.results import read_predictions
 from tuneboard.runs.task import Task
 
@@ -125,19 +127,22 @@ def test_memory_is_flat_in_the_number_of_rows(home, tiny_model, evaluate, monkey
     rows = [{"prompt": f"{n:03} {question}", "response": "a dog"} for n in range(64)]
     tiny.write_rows(home / "data" / "rows.jsonl", rows)
     widths, held, tensors = [], [], []
+    complete = Engine.complete
 
-    def note_memory(module, arguments):
-        if isinstance(module, torch.nn.Embedding) and len(arguments[0]) > 1:  # a batch of prompts
-            widths.append(len(arguments[0]))
+    def note_memory(engine, requests, on_progress):
+        if requests:
+            widths.append(len(requests))
             if len(widths) == 1:
                 tracemalloc.start()
             if len(widths) in (3, 8):
+                sys._clear_type_cache()  # It keeps thousands of the names that torch has looked up.
                 gc.collect()
                 held.append(tracemalloc.get_traced_memory()[0])
                 tensors.append(sum(item.nbytes for item in gc.get_objects() if type(item) is torch.Tensor))
+        return complete(engine, requests, on_progress)
 
-    with torch.nn.modules.module.register_module_forward_pre_hook(note_memory):
-        evaluate(tiny_model, dataset="rows.jsonl", max_new_tokens=1)
+    monkeypatch.setattr(Engine, "complete", note_memory)
+    evaluate(tiny_model, dataset="rows.jsonl", max_new_tokens=1)
     tracemalloc.stop()
     assert widths == [8] * 8
     assert tensors[1] <= tensors[0]

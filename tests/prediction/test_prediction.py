@@ -123,7 +123,7 @@ def test_an_interrupted_prediction_gives_what_an_unbroken_one_does_unless_someth
     class Stopping(Reporter):
         def update(self, **changes):
             super().update(**changes)
-            if self.progress.current_steps > 20:
+            if self.progress.current_steps >= 16:
                 self.run.stop_request.touch()
 
     with pytest.raises(StopRequested):

@@ -10,6 +10,8 @@ from peft.utils.other import AuxiliaryTrainingWrapper
 from tuneboard.generation.requests import BASE
 from tuneboard.messages import InputError
 
+_SWITCHES = ("_disable_adapters", "_active_adapter")
+
 
 class Adapters:
     """Sets the layers' own switches. peft's functions would walk the whole model, and change what is trained."""
@@ -17,6 +19,7 @@ class Adapters:
     def __init__(self, model: Any) -> None:
         self._names = [BASE, *getattr(model, "peft_config", ())]
         self._layers = [each for each in model.modules() if isinstance(each, BaseTunerLayer | AuxiliaryTrainingWrapper)]
+        self._original: list[dict[str, Any]] = []
 
     def check(self, name: str | None) -> None:
         if name is not None and name not in self._names:
@@ -24,14 +27,22 @@ class Adapters:
 
     @contextmanager
     def using(self, name: str | None) -> Iterator[None]:
-        if name is None:
+        """Use this adapter for a while. Within another such block, None is still the model as it was before both."""
+        if name is None and not self._original:
             yield
             return
-        before = [(vars(layer), layer._disable_adapters, layer._active_adapter) for layer in self._layers]
-        for layer, _, active in before:
-            layer.update(_disable_adapters=name == BASE, _active_adapter=active if name == BASE else [name])
+        is_outermost = not self._original
+        before = [{switch: getattr(layer, switch) for switch in _SWITCHES} for layer in self._layers]
+        self._original = self._original or before
+        chosen = (
+            {"_disable_adapters": True} if name == BASE else {"_disable_adapters": False, "_active_adapter": [name]}
+        )
+        for layer, original in zip(self._layers, self._original, strict=True):
+            vars(layer).update(original if name is None else original | chosen)
         try:
             yield
         finally:
-            for layer, disabled, active in before:
-                layer.update(_disable_adapters=disabled, _active_adapter=active)
+            for layer, switches in zip(self._layers, before, strict=True):
+                vars(layer).update(switches)
+            if is_outermost:
+                self._original = []

@@ -1,82 +1,124 @@
-"""Generate and score with transformers' `generate` and the model's own cache, which suit every model and input."""
+"""Generate and score with transformers' `generate` and the model's own cache, where continuous batching cannot."""
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from transformers import Cache, GenerationConfig, LogitsProcessorList
 
+from tuneboard.data.tokens import Prompt
+from tuneboard.generation.adapters import Adapters
 from tuneboard.generation.requests import Candidates, Generation
 from tuneboard.generation.sampling import sample, to_device
 from tuneboard.model.vision import processor_inputs
 
 
-def generate(
-    model: Any,
-    device: torch.device,
-    batch: Sequence[Generation],
-    pad_id: int,
-    in_lockstep: bool,
-    after_token: Callable[[], None],
-) -> None:
-    """Run a batch to its end. `generate` only drives the model: the engine's sampler chooses each token."""
-    width = max(len(generation.ids) for generation in batch)
-    # Both have shape [batch, width], and are padded on the left.
-    input_ids = to_device([[pad_id] * (width - len(each.ids)) + each.ids for each in batch], device)
-    mask = to_device([[0] * (width - len(each.ids)) + [1] * len(each.ids) for each in batch], device)
-
-    def choose(_: Tensor, logits: Tensor) -> Tensor:
-        rows = [row for row, generation in enumerate(batch) if not generation.done()]
-        chosen = [[pad_id] for _ in batch]
-        if rows:
-            for row, token in zip(rows, sample(logits[to_device(rows, device)], [batch[r] for r in rows]), strict=True):
-                batch[row].accept(token)
-                chosen[row] = [token.id]
-        return torch.zeros_like(logits).scatter_(1, to_device(chosen, device), 1.0)
-
-    def have_ended(*_: object, **__: object) -> Tensor:
-        after_token()
-        return to_device([generation.done() for generation in batch], device)
-
-    # The config is replaced whole. Otherwise the model's own sampling and repetition penalty would still apply.
-    original_config = model.generation_config
-    model.generation_config = GenerationConfig(max_new_tokens=max(generation.tokens_left for generation in batch))
-    try:
-        model.generate(
-            input_ids=input_ids,
-            attention_mask=mask,
-            logits_processor=LogitsProcessorList([choose]),
-            stopping_criteria=[have_ended],
-            synced_gpus=in_lockstep,
-            **processor_inputs(model, input_ids, [generation.request.prompt for generation in batch]),
-        )
-    finally:
-        model.generation_config = original_config
+def has_pictures(generation: Generation) -> bool:
+    return isinstance(generation.prompt, Prompt) and bool(generation.prompt.pictures)
 
 
-def score(model: Any, device: torch.device, candidates: Candidates, most_tokens: int) -> list[float]:
-    """Return each continuation's log-likelihood. The prompt runs once, and its cache is copied for each batch."""
-    prompt, continuations = candidates.prompt, candidates.continuations
-    ids = to_device([prompt], device)
-    if hasattr(model.base_model, "rope_deltas"):  # Qwen-VL keeps the offset of the last prompt that had pictures.
-        model.base_model.rope_deltas = None
-    output = model(input_ids=ids, use_cache=True, logits_to_keep=1, **processor_inputs(model, ids, [prompt]))
-    cache = next(value for value in output.values() if isinstance(value, Cache))
-    totals = output.logits[0, -1].float().log_softmax(-1)[to_device([each[0] for each in continuations], device)]
+@dataclass
+class Fallback:
+    #: A transformers model without its peft wrapper.
+    model: Any
+    device: torch.device
+    adapters: Adapters
+    pad_id: int
+    max_batch_size: int
+    #: The most tokens of a batch at its start and at its end, padding included. A sequence with more runs alone.
+    max_batch_tokens: int
+    most_cached_tokens: int
+    can_pad: bool
+    in_lockstep: bool
+    #: The batch that is running is among them.
+    waiting: list[Generation] = field(default_factory=list)
+    #: Set when a batch has run out of memory, for as long as requests wait.
+    fitting_batch_size: int | None = None
 
-    longer = [index for index, each in enumerate(continuations) if len(each) > 1]
-    longer.sort(key=lambda index: -len(continuations[index]))
-    while longer:
-        width = len(continuations[longer[0]])
-        size = max(1, most_tokens // (len(prompt) + width))
-        indices, longer = longer[:size], longer[size:]
-        # Padding on the right changes nothing before it, even in a recurrent layer.
-        rows = to_device([[*continuations[index], *[-1] * width][:width] for index in indices], device)
-        copies = copy.deepcopy(cache)
-        copies.reorder_cache(torch.zeros(len(indices), dtype=torch.long, device=device))
-        logits = model(input_ids=rows[:, :-1].clamp(min=0), use_cache=True, cache=copies).logits
-        losses = torch.nn.functional.cross_entropy(logits.float().mT, rows[:, 1:], ignore_index=-1, reduction="none")
-        totals[to_device(indices, device)] -= losses.sum(1)
-    return totals.tolist()
+    def drop_ended(self) -> None:
+        self.waiting = [generation for generation in self.waiting if not generation.done()]
+        if not self.waiting:
+            self.fitting_batch_size = None
+
+    def next_batch(self) -> list[Generation]:
+        """Return the oldest request, and those nearest to it in length that can run with it."""
+        if not self.waiting:
+            return []
+        first, *others = self.waiting
+        batch, width, growth = [first], len(first.ids), first.tokens_left
+        for each in sorted(others, key=lambda each: abs(len(each.ids) - len(first.ids))):
+            if each.adapter != first.adapter or not (self.can_pad or len(each.ids) == width):
+                continue
+            width, growth, size = max(width, len(each.ids)), max(growth, each.tokens_left), len(batch) + 1
+            fits = size * width <= self.max_batch_tokens and size * (width + growth) <= self.most_cached_tokens
+            if size > (self.fitting_batch_size or self.max_batch_size) or not fits:
+                break
+            batch.append(each)
+        return batch
+
+    def generate(self, batch: Sequence[Generation], after_token: Callable[[], None]) -> None:
+        """Run a batch to its end. `generate` only drives the model: the engine's sampler chooses each token."""
+        model, device, width = self.model, self.device, max(len(generation.ids) for generation in batch)
+        # Both have shape [batch, width], and are padded on the left.
+        input_ids = to_device([[self.pad_id] * (width - len(each.ids)) + each.ids for each in batch], device)
+        mask = to_device([[0] * (width - len(each.ids)) + [1] * len(each.ids) for each in batch], device)
+
+        def choose(_: Tensor, logits: Tensor) -> Tensor:
+            unfinished = {row: generation for row, generation in enumerate(batch) if not generation.done()}
+            chosen = [[self.pad_id] for _ in batch]
+            if unfinished:
+                tokens = sample(logits[to_device(list(unfinished), device)], list(unfinished.values()))
+                for row, token in zip(unfinished, tokens, strict=True):
+                    batch[row].accept(token)
+                    chosen[row] = [token.id]
+            return torch.zeros_like(logits).scatter_(1, to_device(chosen, device), 1.0)
+
+        def have_ended(*_: object, **__: object) -> Tensor:
+            after_token()
+            return to_device([generation.done() for generation in batch], device)
+
+        # The config is replaced whole. Otherwise the model's own sampling and repetition penalty would still apply.
+        original_config = model.generation_config
+        model.generation_config = GenerationConfig(max_new_tokens=max(each.tokens_left for each in batch))
+        try:
+            with self.adapters.using(batch[0].adapter):
+                model.generate(
+                    input_ids=input_ids,
+                    attention_mask=mask,
+                    logits_processor=LogitsProcessorList([choose]),
+                    stopping_criteria=[have_ended],
+                    synced_gpus=self.in_lockstep,
+                    **processor_inputs(model, input_ids, [generation.prompt for generation in batch]),
+                )
+        finally:
+            model.generation_config = original_config
+
+    def score(self, candidates: Candidates) -> list[float]:
+        """Return each continuation's log-likelihood. The prompt runs once, and its cache is copied for each batch."""
+        model, device, prompt, continuations = self.model, self.device, candidates.prompt, candidates.continuations
+        longer = [index for index, each in enumerate(continuations) if len(each) > 1]
+        longer.sort(key=lambda index: -len(continuations[index]))
+        ids = to_device([prompt], device)
+        if hasattr(model.base_model, "rope_deltas"):  # Qwen-VL keeps the offset of the last prompt that had pictures.
+            model.base_model.rope_deltas = None
+        with self.adapters.using(candidates.adapter):
+            output = model(input_ids=ids, use_cache=True, logits_to_keep=1, **processor_inputs(model, ids, [prompt]))
+            name, cache = next((name, value) for name, value in output.items() if isinstance(value, Cache))
+            first_tokens = to_device([each[0] for each in continuations], device)
+            totals = output.logits[0, -1].float().log_softmax(-1)[first_tokens]
+            while longer:
+                width = len(continuations[longer[0]])
+                size = max(1, min(self.max_batch_size, self.max_batch_tokens // (len(prompt) + width)))
+                indices, longer = longer[:size], longer[size:]
+                # Padding on the right changes nothing before it, even in a recurrent layer.
+                rows = to_device([[*continuations[index], *[-1] * width][:width] for index in indices], device)
+                copies = copy.deepcopy(cache)
+                copies.reorder_cache(torch.zeros(len(indices), dtype=torch.long, device=device))
+                logits = model(input_ids=rows[:, :-1].clamp(min=0), use_cache=True, **{name: copies}).logits
+                losses = functional.cross_entropy(logits.float().mT, rows[:, 1:], ignore_index=-1, reduction="none")
+                totals[to_device(indices, device)] -= losses.sum(1)
+        return totals.tolist()

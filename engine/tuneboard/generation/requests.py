@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -72,23 +72,20 @@ class Completion:
 OnToken = Callable[[Token], bool | None]
 
 
-class Generation(Future[Completion]):
-    """A request under way. To its caller it is a future, which `asyncio.wrap_future` can await."""
+class Job(Future[Any]):
+    """A sequence that the engine works on. To its caller it is a future, which `asyncio.wrap_future` can await."""
 
-    def __init__(self, request: Request, stop_ids: Collection[int], on_token: OnToken | None = None) -> None:
+    def __init__(self, prompt: list[int], adapter: str | None) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
-        self.request = request
-        #: The prompt, and then what has been sampled. The engine can start again from these at any time.
-        self.ids = list(request.prompt)
-        self.cached_tokens = 0
+        self.prompt = prompt
+        self.adapter = adapter
+        #: The model's input so far. The engine can forget all else about a job, and start again from these.
+        self.ids = list(prompt)
+        #: The first position whose logits have not been used yet.
+        self.position = len(prompt) - 1
+        self.cached_tokens: int | None = None
         self.is_unwanted = False
-        #: With a generator of its own, a completion depends neither on its batch nor on any global random state.
-        self.random = np.random.default_rng(request.sampling.seed)
-        self.matcher = request.constraint.start() if request.constraint else None
-        self._stop_ids = {*stop_ids, *request.stop_ids}
-        self._on_token = on_token
-        self._sampled: list[Token] = []
 
     def cancel(self) -> bool:
         """Have the engine end this at its next step, as "stopped" and with the tokens so far. Any thread may call it.
@@ -98,6 +95,48 @@ class Generation(Future[Completion]):
         self.is_unwanted = True
         return False
 
+    def finish(self, reason: FinishReason) -> None:
+        raise NotImplementedError
+
+
+class Continuation(Job):
+    """One of the `Candidates`. Its result is the log-probability of each of its tokens."""
+
+    def __init__(self, prompt: list[int], targets: Sequence[int], adapter: str | None) -> None:
+        super().__init__(prompt, adapter)
+        self.ids += targets[:-1]
+        self._targets = targets
+        self._logprobs: list[float] = []
+
+    def target_at(self, position: int) -> int:
+        return self._targets[position + 1 - len(self.prompt)]
+
+    def accept(self, logprob: float) -> None:
+        self._logprobs.append(logprob)
+        self.position += 1
+        if self.position == len(self.ids):
+            self.finish("length")
+
+    def finish(self, reason: FinishReason) -> None:
+        self.set_result(self._logprobs)
+
+
+class Generation(Job):
+    """A request under way. Its result is a `Completion`."""
+
+    def __init__(self, request: Request, stop_ids: Collection[int], on_token: OnToken | None = None) -> None:
+        super().__init__(request.prompt, request.adapter)
+        self.request = request
+        #: With a generator of its own, a completion depends neither on its batch nor on any global random state.
+        self.random = np.random.default_rng(request.sampling.seed)
+        self.matcher = request.constraint.start() if request.constraint else None
+        self._stop_ids = {*stop_ids, *request.stop_ids}
+        self._on_token = on_token
+        self._sampled: list[Token] = []
+
+    def result(self, timeout: float | None = None) -> Completion:
+        return super().result(timeout)
+
     @property
     def tokens_left(self) -> int:
         return self.request.sampling.max_new_tokens - len(self._sampled)
@@ -105,6 +144,7 @@ class Generation(Future[Completion]):
     def accept(self, token: Token) -> None:
         """Add a sampled token, and finish if it is the last. A failure here is this request's alone."""
         self.ids.append(token.id)
+        self.position += 1
         self._sampled.append(token)
         try:
             if not np.isfinite(token.logprob):
@@ -127,4 +167,4 @@ class Generation(Future[Completion]):
     def finish(self, reason: FinishReason) -> None:
         tokens = self._sampled
         ids, logprobs, top = [t.id for t in tokens], [t.logprob for t in tokens], [t.top for t in tokens]
-        self.set_result(Completion(ids, reason, logprobs, top, self.cached_tokens))
+        self.set_result(Completion(ids, reason, logprobs, top, self.cached_tokens or 0))

@@ -6,6 +6,7 @@ A check returns None if the path agrees, and otherwise a message with the reason
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -223,24 +224,26 @@ class _Probe:
         (gradient,) = torch.autograd.grad(later_outputs.mean(), embedded[0])
         if batch.unpack(gradient)[0].any():
             return Message("comparison.leaks")
-        return self._feature_beyond_probe(pack) or self._compare(found.detach(), self._expected)
-
-    def _feature_beyond_probe(self, pack: Pack) -> Message | None:
-        """Name a feature that packed attention would miss, and that shows only in sequences longer than the probe's."""
-        config = self._scorer.config.get_text_config()
-        window = getattr(config, "sliding_window", None)
-        layer_types = getattr(config, "layer_types", None) or ["sliding_attention"]
-        if window and "sliding_attention" in layer_types and window not in pack.windows_seen and self._longest > window:
-            return Message("comparison.uses", feature="sliding_window")
-        for feature in ("attention_chunk_size", "attn_temperature_tuning"):
-            if getattr(config, feature, None):
-                return Message("comparison.uses", feature=feature)
-        return None
+        missed = feature_beyond_probe(scorer.config, pack.windows_seen, self._longest)
+        return missed or self._compare(found.detach(), self._expected)
 
     def _compare(self, found: Tensor, expected: Tensor) -> Message | None:
         difference = (found - expected).abs().mean().item()
         agrees = difference <= self._tolerance  # False for NaN too
         return None if agrees else Message("comparison.differs", difference=f"{difference:.2g}")
+
+
+def feature_beyond_probe(model_config: Any, windows_seen: set[int | None], longest: float) -> Message | None:
+    """Name a feature that our attention would miss, and that shows only in sequences longer than a probe's."""
+    config = model_config.get_text_config()
+    window = getattr(config, "sliding_window", None)
+    layer_types = getattr(config, "layer_types", None) or ["sliding_attention"]
+    if window and "sliding_attention" in layer_types and window not in windows_seen and longest > window:
+        return Message("comparison.uses", feature="sliding_window")
+    for feature in ("attention_chunk_size", "attn_temperature_tuning"):
+        if getattr(config, feature, None):
+            return Message("comparison.uses", feature=feature)
+    return None
 
 
 def _picture_probes(samples: Sequence[Tokens], text: np.ndarray) -> list[Tokens]:

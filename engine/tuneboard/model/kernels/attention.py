@@ -68,11 +68,7 @@ def packed_attention(
     pack = tuneboard_pack
     if pack is None:
         raise CannotPackError("comparison.no_boundaries")
-    if attention_mask is not None or not getattr(module, "is_causal", True):
-        raise CannotPackError("comparison.uses", feature="attention_mask")
-    for name in _REFUSED_ARGUMENTS:
-        if others.get(name) is not None:
-            raise CannotPackError("comparison.uses", feature=name)
+    require_plain_attention(module, attention_mask, others)
     pack.windows_seen.add(sliding_window)
 
     device_type = query.device.type
@@ -101,6 +97,15 @@ def packed_attention(
         key, value = key.index_select(0, key_indices), value.index_select(0, key_indices)
     parts = (query.split(segments.query_lengths), key.split(segments.key_lengths), value.split(segments.key_lengths))
     return torch.cat([attend(*states, *sinks) for states in zip(*parts, strict=True)]).unsqueeze(0), None
+
+
+def require_plain_attention(module: Any, attention_mask: Tensor | None, arguments: dict[str, Any]) -> None:
+    """Refuse a layer that brings a mask or a bias of its own."""
+    if attention_mask is not None or not getattr(module, "is_causal", True):
+        raise CannotPackError("comparison.uses", feature="attention_mask")
+    for name in _REFUSED_ARGUMENTS:
+        if arguments.get(name) is not None:
+            raise CannotPackError("comparison.uses", feature=name)
 
 
 def _blocks(

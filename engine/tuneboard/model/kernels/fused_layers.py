@@ -129,7 +129,8 @@ def lora_forward(layer: Any) -> Callable[[Tensor], Tensor] | None:
 
 
 def _is_switched_off(layer: Any) -> bool:
-    return bool(layer.disable_adapters or layer.merged)
+    uses_another = len(layer.lora_A) > 1 or _ADAPTER not in layer.active_adapters  # one that was loaded later
+    return bool(layer.disable_adapters or layer.merged or uses_another)
 
 
 class _LoraWeights(NamedTuple):

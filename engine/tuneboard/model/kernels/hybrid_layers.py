@@ -2,7 +2,8 @@
 
 Those are a short causal convolution (LFM2, Qwen3.5, Qwen3-Next) and the gated delta rule (the two Qwens). transformers
 computes each in a function that gets the forward's extra arguments, and which takes flash-linear-attention's or
-causal-conv1d's kernel if it can. The wrappers here rearrange a pack for that function, and pass any other call on.
+causal-conv1d's kernel if it can. The wrappers here rearrange a pack for that function. They hand a step of the
+generation engine, which comes as `tuneboard_states`, to that object, and pass any other call on.
 """
 
 import math
@@ -52,7 +53,7 @@ def delta_rule_peak(lengths: Sequence[int], bytes_per_token: int, device: torch.
     """Return the bytes of the largest call that the delta rule makes for a pack of sequences this long."""
     if not bytes_per_token:
         return 0
-    calls = _similar_lengths(np.array(lengths), scratch_bytes(device) // bytes_per_token)
+    calls = similar_lengths(np.array(lengths), scratch_bytes(device) // bytes_per_token)
     chunks = max(len(members) * math.ceil(lengths[members[0]] / DELTA_RULE_CHUNK) for members in calls)
     return chunks * DELTA_RULE_CHUNK * bytes_per_token
 
@@ -70,12 +71,15 @@ def _convolve(
     states: Tensor,  # [1, channels, tokens]
     *arguments: Any,
     tuneboard_pack: Pack | None = None,
+    tuneboard_states: Any = None,
     **options: Any,
 ) -> Tensor:
     """Put before each sequence what the filter should see there, which is zeros or the end of its shared prefix."""
+    reach = (conv1d.kernel_size[0] - 1) * conv1d.dilation[0]
+    if tuneboard_states is not None:
+        return tuneboard_states.convolve(lambda inputs: own(conv1d, inputs, *arguments, **options), states, reach)
     if tuneboard_pack is None:
         return own(conv1d, states, *arguments, **options)
-    reach = (conv1d.kernel_size[0] - 1) * conv1d.dilation[0]
     sources, is_gap, own_tokens = _with_context(tuneboard_pack.segments, reach)
     spaced = states[0].T.index_select(0, sources).masked_fill_(is_gap, 0)  # [tokens and context, channels]
     output = own(conv1d, spaced.T[None], *arguments, **options)
@@ -106,12 +110,17 @@ def _delta_rule(
     g: Tensor,  # [1, tokens, heads]
     beta: Tensor,
     tuneboard_pack: Pack | None = None,
+    tuneboard_states: Any = None,
     **options: Any,
 ) -> tuple[Tensor, Tensor | None]:
     """Run each sequence from an empty state, a shared prefix included, and keep the outputs of its own tokens.
 
     It runs again in backward, since without a kernel it would save more than all the rest of the layer.
     """
+    if tuneboard_states is not None:
+        for_one_token = sys.modules[own.__module__].torch_recurrent_gated_delta_rule
+        inputs = [states.squeeze(0) for states in (query, key, value, g, beta)]
+        return tuneboard_states.delta_rule(own, for_one_token, inputs, options["use_qk_l2norm_in_kernel"])[None], None
     if tuneboard_pack is None:
         return own(query, key, value, g=g, beta=beta, **options)
 
@@ -143,7 +152,7 @@ def _delta_rule_calls(
     lengths, own_lengths = np.array(segments.key_lengths), np.array(segments.query_lengths)
     starts = lengths.cumsum() - lengths
     calls = []
-    for members in _similar_lengths(lengths, most_tokens):
+    for members in similar_lengths(lengths, most_tokens):
         widths = lengths[members] if end_to_end else np.full(len(members), lengths[members[0]])
         sequence = np.repeat(members, widths)  # of each place
         position = np.concatenate([np.arange(width) for width in widths])
@@ -157,7 +166,7 @@ def _delta_rule_calls(
     return calls
 
 
-def _similar_lengths(lengths: np.ndarray, most_tokens: int) -> Iterator[np.ndarray]:
+def similar_lengths(lengths: np.ndarray, most_tokens: int) -> Iterator[np.ndarray]:
     """Yield groups of sequences, the longest first, that are under half padding. Only a lone one exceeds the limit."""
     chunks = -(-lengths // DELTA_RULE_CHUNK)
     waiting = np.argsort(-lengths, kind="stable")
