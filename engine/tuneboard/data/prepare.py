@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 from tuneboard.compat.templates import template_notices
 from tuneboard.config.datasets import Source
@@ -64,14 +65,19 @@ def cutoff_for(settings: Settings) -> int:
 
 
 def prepare_data(
-    settings: Settings, encode: Encode, on_row: Callable[[int], None] = lambda _: None, began_with: str = ""
+    settings: Settings,
+    encode: Encode,
+    on_row: Callable[[int], None] = lambda _: None,
+    began_with: str = "",
+    load: Callable[[ModelSpec, bool], Any] = load_tokenizer,
 ) -> PreparedData:
     """Tokenize the datasets, or take them from the cache, and choose the training and held-out rows.
 
     `encode` is the objective's. `on_row` is called with the number of rows read so far. For a run that began under
     earlier rules, `began_with` is its data's fingerprint, and those tokens are used if the cache still has them.
+    `load` is for a caller that keeps the tokenizer between calls.
     """
-    tokenizer = load_tokenizer(ModelSpec.from_settings(settings), follow_origin=settings.data_version > 1)
+    tokenizer = load(ModelSpec.from_settings(settings), settings.data_version > 1)
     renderer = Renderer(tokenizer, settings)
     cutoff = cutoff_for(settings)
     cache = TokenCache(renderer, encode, cutoff, on_row)

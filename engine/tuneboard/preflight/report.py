@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +15,13 @@ from tuneboard.config.combinations import check_combinations
 from tuneboard.config.dataset_options import unused_settings
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
-from tuneboard.config.schema import Settings
+from tuneboard.config.schema import Settings, TuningMethod
 from tuneboard.config.values import without_effect
 from tuneboard.data.examples import Indices
 from tuneboard.data.plan import StepPlan
 from tuneboard.data.prepare import PreparedData, prepare_data
 from tuneboard.data.records import Problem
+from tuneboard.data.rendering.tokenizer import load_tokenizer
 from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows, leave_out_trained
 from tuneboard.launch import devices
 from tuneboard.messages import InputError, Message, first_line
@@ -54,17 +57,39 @@ class _Assessment:
     groups: Groups | None = None
 
 
-def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: None) -> Preflight:
+class Loaded:
+    """Keeps the last tokenizer and the last model without weights, which take most of a small pre-flight's time."""
+
+    def __init__(self) -> None:
+        self._tokenizer = lru_cache(maxsize=1)(load_tokenizer)
+        self._model: tuple[object, Any] | None = None
+
+    def tokenizer(self, spec: ModelSpec, follow_origin: bool) -> Any:
+        return self._tokenizer(replace(spec, rope_length=0, seed=0, quantization_bit=None), follow_origin)
+
+    def model(self, settings: Settings) -> Any:
+        spec = ModelSpec.from_settings(settings)
+        spec = replace(spec, rope_length=0) if spec.rope_scaling == "none" else spec
+        key = (spec, [getattr(settings, name) for name in TuningMethod.model_fields if name != "dataset"])
+        if not self._model or self._model[0] != key:
+            self._model = (key, empty_model(settings))
+        return self._model[1]
+
+
+def run_preflight(
+    settings: Settings, on_row: Callable[[int], None] = lambda _: None, loaded: Loaded | None = None
+) -> Preflight:
     """Report on the run that these settings describe. `on_row` is called with the number of rows read so far."""
+    loaded = loaded or Loaded()
     settings = resolve(settings)
     check_inputs(settings)
     check_combinations(settings)
     device = _device_of_a_run(settings)
-    data = prepare_data(settings, objective_for(settings).encode, on_row)
+    data = prepare_data(settings, objective_for(settings).encode, on_row, load=loaded.tokenizer)
     if len(data.set_aside):
         inherited = inherited_rows(ModelSpec.from_settings(settings), on_row)
         data = leave_out_trained(data, TrainedRows.of(data.train) | inherited)
-    assessed = _assess(settings, data, device)
+    assessed = _assess(settings, data, device, loaded)
     tallies = [store.tally for store in data.stores]
     listed = islice(_problems(data), _LISTED_PROBLEMS)
     report = Report(
@@ -92,17 +117,17 @@ def run_preflight(settings: Settings, on_row: Callable[[int], None] = lambda _: 
 
 def warnings_for(settings: Settings, data: PreparedData, device: torch.device) -> list[Message]:
     """Return the warnings that the pre-flight would add to `data.notices`, for a run that is starting."""
-    return _assess(resolve(settings), data, device).warnings
+    return _assess(resolve(settings), data, device, Loaded()).warnings
 
 
-def _assess(settings: Settings, data: PreparedData, device: torch.device) -> _Assessment:
+def _assess(settings: Settings, data: PreparedData, device: torch.device, loaded: Loaded) -> _Assessment:
     """Count the steps, and estimate the memory and the parameter groups on a model without weights."""
     total_steps = StepPlan(data.train.column("tokens"), settings).total_steps
     found = _Assessment(total_steps, data_warnings(settings, data, total_steps))
     found.warnings += unused_settings(settings)
     found.warnings += method_warnings(ModelSpec.from_settings(settings), settings)
     try:
-        model = empty_model(settings)
+        model = loaded.model(settings)
         found.groups = describe_groups(model, settings)
         if settings.moe_aux_loss_coef and not settings.stage_spec.trains_reward_model and not has_moe_aux_loss(model):
             found.warnings.append(Message("optimizer.no_balancing_loss"))

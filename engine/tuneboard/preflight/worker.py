@@ -3,11 +3,13 @@
 It stays for the next request, so that a change to the form does not load torch again.
 """
 
+import gc
 import json
 import time
 import traceback
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -16,13 +18,14 @@ from tuneboard.config.dataset_options import own_options
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
 from tuneboard.data.readers import column_names, column_roles, parts_offered, raw_rows
+from tuneboard.data.readers.cells import with_plain_numbers
 from tuneboard.data.records import read_options
 from tuneboard.launch.child import Parent, work_for_parent
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.runs.preflight_report import RowPage, log_file
 
 if TYPE_CHECKING:
-    from tuneboard.preflight.report import Preflight
+    from tuneboard.preflight.report import Loaded, Preflight
 
 _PROGRESS_SECONDS = 0.2
 #: Datasets of more than this many bytes get a report on their first rows before the full one.
@@ -42,6 +45,8 @@ class _Worker:
         self._progress_sent = 0.0
         #: The last full pre-flight, with the settings and the files that it was of.
         self._last: tuple[object, Preflight] | None = None
+        #: What was loaded, with the state of a local model's files at that time.
+        self._loaded: tuple[object, Loaded] | None = None
 
     def serve(self) -> NoReturn:
         while True:
@@ -56,7 +61,7 @@ class _Worker:
                 if "rows" in request:
                     self._send_rows(settings, **request["rows"])
                 else:
-                    self._check(settings, (request["settings"], request["files"]), request["example"])
+                    self._check(settings, request)
             except _Superseded:
                 pass
             except ExplainedError as error:
@@ -66,17 +71,27 @@ class _Worker:
                 reason = f"{type(error).__name__}: {first_line(error)}"
                 self._send(error=Message("preflight.crashed", reason=reason, log=log_file()).to_json())
 
-    def _check(self, settings: Settings, subject: object, example: int) -> None:
-        from tuneboard.preflight.report import run_preflight  # This comes late, as reading rows needs no torch.
+    def _check(self, settings: Settings, request: dict[str, Any]) -> None:
+        from tuneboard.preflight.report import Loaded, run_preflight  # Reading rows needs no torch.
 
+        subject, example, model_files = (
+            (request["settings"], request["files"]),
+            request["example"],
+            request["files"]["model"],
+        )
+        if not self._loaded:
+            gc.freeze()  # Otherwise each collection walks all of torch, which doubles the time to build a model.
+        if not self._loaded or self._loaded[0] != model_files:
+            self._loaded = (model_files, Loaded())
+        run = partial(run_preflight, on_row=self._on_row, loaded=self._loaded[1])
         if not self._last or self._last[0] != subject:
             self._last = None
             if _is_large(settings):
                 # The whole dataset may be fine where its first rows are not, as with `val_size: 1000`.
                 with suppress(InputError):
-                    sample = run_preflight(settings.model_copy(update={"max_samples": SAMPLE_ROWS}), self._on_row)
+                    sample = run(settings.model_copy(update={"max_samples": SAMPLE_ROWS}))
                     self._send_report(sample, example, is_sample=True)
-            self._last = (subject, run_preflight(settings, self._on_row))
+            self._last = (subject, run(settings))
         self._send_report(self._last[1], example, is_sample=False)
 
     def _send_report(self, preflight: "Preflight", example: int, is_sample: bool) -> None:
@@ -128,7 +143,7 @@ def _as_texts(row: Any) -> dict[str, str]:
 
     def as_text(cell: Any) -> str:
         if isinstance(cell, dict | list):
-            cell = json.dumps(cell, ensure_ascii=False, default=lambda _: "…")
+            cell = json.dumps(with_plain_numbers(cell), ensure_ascii=False, default=lambda _: "…")
         text = "" if cell is None else "…" if isinstance(cell, bytes) else str(cell)
         return text[:_CELL_CHARACTERS].encode(errors="replace").decode() + "…" * (len(text) > _CELL_CHARACTERS)
 
