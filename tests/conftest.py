@@ -6,7 +6,7 @@ import torch
 from hypothesis import settings
 
 from launch import TEST_TOOLS, tool_folder
-from tests.support import scripted_worker, tiny
+from tests.support import online, scripted_worker, tiny
 from tests.support.network import hub, no_outside_host  # noqa: F401 - fixtures
 from tests.support.selection import is_slow
 from tuneboard.compat.settings import to_settings
@@ -91,3 +91,14 @@ def scripted(job, monkeypatch):
         return submit(to_settings({**job, "default_system": orders, **values}))
 
     return start
+
+
+@pytest.fixture(scope="session")
+def stopping_model(tmp_path_factory):
+    return online.save_model(tmp_path_factory.mktemp("models") / "stopping-llama")
+
+
+@pytest.fixture
+def grpo(home, stopping_model):
+    """Return the settings of a GRPO run that takes a moment."""
+    return online.write_workspace(home, stopping_model)

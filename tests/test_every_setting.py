@@ -19,7 +19,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from tests.support import plain, scripted_worker, templates, tiny, vision
+from tests.support import online, plain, scripted_worker, templates, tiny, vision
 from tests.support.mock_hub import files_of
 from tests.support.running import flags, logged, train_here
 from tests.support.workbooks import workbook
@@ -174,6 +174,12 @@ OFT = {"finetuning_type": "oft", "oft_block_size": 8}
 FOUR_BITS = {"quantization_bit": 4}
 DPO = {"stage": "dpo", "dataset": "pairs.jsonl"}
 KTO = {"stage": "kto", "dataset": "feedback.jsonl"}
+GRPO = {"stage": "grpo", "dataset": "prompts.jsonl", "model_name_or_path": "models/stopping", "max_new_tokens": 6}
+GRPO |= {"num_generations": 3, "max_steps": 2, "reward_funcs": "length", "reward_length": 2}
+REUSING = {**GRPO, "num_iterations": 2}
+NO_LENGTH = {**GRPO, "reward_length": None}
+PPO = {**GRPO, "stage": "ppo", "num_generations": None, "ppo_epochs": 2}
+DISTILL = {"stage": "distill", "teacher_model": "models/other", "max_new_tokens": 4, "max_steps": 2}
 TWO_DATASETS = {"dataset": "chats.jsonl,other.jsonl"}
 IMAGES = {"model_name_or_path": "models/qwen2_vl", "dataset": "media/seen.jsonl", "per_device_train_batch_size": 8}
 IMAGES |= {"max_steps": 1}
@@ -235,6 +241,34 @@ CASES = {
     "kto_rejected_weight": Changes(losses, 2, KTO),
     "ref_model": Changes(losses, "models/other", DPO),
     "ref_model_adapters": Changes(losses, "models/adapter", {**DPO, "ref_model": "models/other"}),
+    "reward_funcs": Changes(weights, "data/rewards.py:first", {**NO_LENGTH, "reward_funcs": "data/rewards.py:even"}),
+    "reward_weights": Changes(weights, -1, GRPO),
+    "reward_pattern": Changes(weights, "[a-m]", {**NO_LENGTH, "reward_funcs": "regex", "reward_pattern": "[n-z]"}),
+    "reward_schema": Refused(weights, '{"type": 3}', {**NO_LENGTH, "reward_funcs": "json_schema"}),
+    "reward_length": Changes(weights, 4, GRPO),
+    "reward_model": TestedIn("objectives", "saves/rm"),
+    "reward_model_adapters": TestedIn("objectives", "saves/rm"),
+    "judge_model": TestedIn("objectives", "models/other"),
+    "judge_rubric": TestedIn("objectives", "Be brief."),
+    "reward_timeout": TestedIn("training", 1),
+    "teacher_model": Changes(losses, "models/stopping", DISTILL),
+    "lmbda": Changes(losses, 1, {**DISTILL, "lmbda": 0}),
+    "num_generations": Changes(weights, 2, GRPO),
+    "temperature": Changes(weights, 0.5, GRPO),
+    "top_p": Changes(weights, 0.5, GRPO),
+    "beta": Changes(weights, 0.5, GRPO),
+    "loss_type": Changes(losses, "grpo", GRPO),
+    "scale_rewards": Changes(losses, "none", GRPO),
+    "importance_sampling_level": Changes(losses, "sequence", REUSING),
+    "num_iterations": Changes(losses, 2, GRPO),
+    "epsilon": Changes(losses, 0.01, REUSING),
+    "epsilon_high": Changes(losses, 0.01, REUSING),
+    "mask_truncated_completions": Changes(losses, True, GRPO),
+    "ppo_epochs": Changes(weights, 1, PPO),
+    "ppo_buffer_size": Changes(weights, 2, PPO),
+    "ppo_target": Changes(weights, 0, {**PPO, "beta": 5}),
+    "ppo_score_norm": Changes(weights, True, PPO),
+    "ppo_whiten_rewards": Changes(weights, True, PPO),
     # Method
     "lora_rank": Changes(losses, 4),
     "lora_alpha": Changes(losses, 4),
@@ -414,6 +448,9 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     write_models(folder / "models")
     write_data(folder / "data")
+    online.save_model(folder / "models" / "stopping")
+    tiny.write_rows(folder / "data" / "prompts.jsonl", online.prompts(12))
+    (folder / "data" / "rewards.py").write_text(online.REWARDS)
     tiny.write_rows(folder / "saves" / "taken" / "notes.jsonl", [])
     return folder
 

@@ -24,7 +24,7 @@ field:
   enable_thinking: {label: "Thinking", help: "Off leaves reasoning out of the answers and tells the template so. auto is on, unless the model was trained here with it off."}
   train_on_prompt: {label: "Train on prompts too", help: "Otherwise only the answers are trained."}
   mask_history: {label: "Train on the last answer only", help: "Earlier answers in a chat are only read."}
-  stage: {label: "Goal", help: "What is learned from a row. sft imitates answers, pt raw text; dpo learns from pairs of a chosen and a rejected answer, kto from answers marked good or bad; rm trains a model that scores answers."}
+  stage: {label: "Goal", help: "What is learned from a row. sft imitates answers, pt raw text; dpo learns from pairs of a chosen and a rejected answer, kto from answers marked good or bad; rm trains a model that scores answers; grpo and ppo improve the model's own answers by a reward; distill learns from a teacher model."}
   lora_rank: {label: "LoRA rank", help: "A higher rank can learn more and takes more memory."}
   lora_alpha: {label: "LoRA alpha", help: "The update is scaled by alpha over rank. Twice the rank if blank."}
   lora_dropout: {label: "LoRA dropout", help: "The share of the adapter's inputs dropped in training."}
@@ -53,7 +53,7 @@ field:
   output_dir: {label: "Run name", help: "In the page, a name or a folder under saves/. Made from the time if blank."}
   logging_steps: {label: "Log every", help: "In steps, as a share of the run below 1, or epoch. The first and the last step are always logged."}
   eval_steps: {label: "Validate every", help: "In steps, as a share of the run below 1, or epoch. Five times a run if blank, and always at the end."}
-  max_new_tokens: {label: "Longest answer", help: "In tokens, when answers are written for scoring. If blank, it fits the expected answers."}
+  max_new_tokens: {label: "Longest answer", help: "In tokens, when answers are written for scoring. If blank, it fits the expected answers. In grpo, ppo and distill it also limits the completions that are trained on: 512 if blank, or 1024 for ppo."}
   max_predictions: {label: "Answers to write", help: "A sample of the held-out rows; all if blank. The loss always uses all."}
   save_steps: {label: "Checkpoint every", help: "In steps, as a share of the run below 1, or epoch. auto is 500, or fewer checkpoints if saving is slow. There is also one at the end, and at Stop."}
   save_minutes: {label: "Checkpoint by the clock", help: "Minutes after the previous one. auto is 10, or longer if saving is slow. The newest two of these are kept."}
@@ -131,6 +131,34 @@ field:
   simpo_gamma: {label: "Target margin", help: "By how much the chosen answer's reward should exceed the rejected one's."}
   kto_chosen_weight: {label: "Weight of good answers", help: "Raise it if good answers are the rarer kind."}
   kto_rejected_weight: {label: "Weight of bad answers", help: "Raise it if bad answers are the rarer kind."}
+  reward_funcs: {label: "Rewards", help: "Comma-separated: exact_match, math, regex, json_schema, tool_call, length, reasoning_format, reward_model, judge, or FILE.py:FUNCTION."}
+  reward_weights: {label: "Reward weights", help: "One number for each reward, in the same order. All 1 if blank."}
+  reward_pattern: {label: "Pattern to reward", help: "For the regex reward: 1 if this regular expression is found in the completion."}
+  reward_schema: {label: "JSON schema to reward", help: "For the json_schema reward: a schema, or the file that holds one. If blank, any JSON object or array earns it."}
+  reward_length: {label: "Length to reward", help: "For the length reward: 1 up to this many tokens, less for a longer completion, and 0 for one that is cut off."}
+  reward_model: {label: "Reward model", help: "A run of stage rm, or the folder or hub name of a classifier with one label."}
+  reward_model_adapters: {label: "Reward model adapters", help: "Adapters to put on the reward model, comma-separated."}
+  judge_model: {label: "Judge", help: "For the judge reward: a run, a model, or the base URL of an OpenAI-style endpoint, which is then sent the prompts and completions."}
+  judge_rubric: {label: "What the judge looks for", help: "In your own words. If blank: a correct, complete and clear answer."}
+  reward_timeout: {label: "Reward time limit", help: "The seconds that one call of your own reward function may take, for all of a step's completions."}
+  teacher_model: {label: "Teacher", help: "A run, a model, or the base URL of an OpenAI-style endpoint. One with another vocabulary, or an endpoint, teaches by its written answers."}
+  lmbda: {label: "Share of own samples", help: "The share of steps on the student's own samples. The others use the rows' answers, where they have any."}
+  num_generations: {label: "Completions per prompt", help: "They are compared with each other, so more give a better signal and take longer."}
+  temperature: {label: "Sampling temperature", help: "For the completions that are trained on. If blank 1, or 0.95 for ppo."}
+  top_p: {label: "Sampling top-p", help: "Below 1, unlikely tokens are never tried, which biases the update. If blank 1, or 0.7 for ppo."}
+  beta: {label: "Beta", help: "In grpo and ppo, the weight of the KL divergence from the reference: 0 and 0.2 if blank. In distill, from 0 (forward KL) to 1 (reverse KL): 0.5 if blank."}
+  loss_type: {label: "GRPO loss", help: "dapo averages over a step's tokens, grpo over each completion first, and dr_grpo divides by the longest length allowed."}
+  scale_rewards: {label: "Reward scaling", help: "Advantages are divided by the standard deviation of the prompt's rewards (group), of the step's (batch), or by nothing."}
+  importance_sampling_level: {label: "Importance sampling", help: "Whether each token has a probability ratio of its own, or a completion's tokens share one (GSPO)."}
+  num_iterations: {label: "Steps per batch", help: "How many steps in a row train on the same completions."}
+  epsilon: {label: "Clip range", help: "How far repeated updates on one batch may move a token's probability ratio from 1."}
+  epsilon_high: {label: "Upper clip range", help: "The same, upwards. The clip range if blank."}
+  mask_truncated_completions: {label: "Skip cut-off completions", help: "A completion that reaches the longest length is not trained. Its reward still counts in its prompt's mean."}
+  ppo_epochs: {label: "PPO epochs", help: "How many times a step goes over its completions."}
+  ppo_buffer_size: {label: "PPO buffer", help: "How many batches of prompts a step samples at once."}
+  ppo_target: {label: "Target KL", help: "Beta adapts so that a completion's KL divergence approaches this. 0 keeps beta fixed."}
+  ppo_score_norm: {label: "Normalize rewards", help: "Measures each reward in standard deviations from the mean of all rewards so far."}
+  ppo_whiten_rewards: {label: "Whiten token rewards", help: "Scales a step's per-token rewards to unit variance before advantages are estimated."}
   ref_model: {label: "Reference model", help: "A folder or hub name with the same tokenizer. If blank, the model before training, with the trained adapter off."}
   ref_model_adapters: {label: "Reference adapters", help: "Adapters to put on the reference model, comma-separated."}
   freeze_vision_tower: {label: "Freeze the vision tower", help: "The image encoder keeps its weights and gets no adapter."}
@@ -190,6 +218,11 @@ choice:
   dpo: "Preference pairs"
   kto: "Good or bad (KTO)"
   rm: "Reward model"
+  grpo: "GRPO"
+  ppo: "PPO"
+  distill: "Distillation"
+  dapo: "DAPO"
+  dr_grpo: "Dr. GRPO"
   sigmoid: "DPO"
   hinge: "Hinge"
   ipo: "IPO"
@@ -392,6 +425,7 @@ phase:
   starting: "Starting"
   reading: "Reading the data"
   loading: "Loading and checking the model"
+  sampling: "Sampling completions"
   training: "Training"
   validating: "Validating"
   predicting: "Answering the rows"
@@ -421,6 +455,7 @@ metric:
   rouge_2: "ROUGE-2"
   token_accuracy: "Token accuracy"
   pair_accuracy: "Pair accuracy"
+  reward: "Reward"
   likelihood_accuracy: "Chosen is likelier"
   feedback_accuracy: "Feedback accuracy"
   reward_margin: "Reward margin"
@@ -447,6 +482,7 @@ command:
   demo: "Train and score the built-in example."
   train: "Train a model."
   check: "Report what would be trained, without training."
+  reward: "Try the rewards of a grpo or ppo run on a few prompts, without training"
   eval: "Score a run against its base, or any model."
   predict: "Answer the rows of a file with a run."
   chat: "Chat with a run in the terminal."
@@ -470,6 +506,7 @@ option:
   no-browser: "Do not open a browser."
   dump: "Write each kept example, with its token ids and labels, to this JSONL file."
   example: "The number of the example to show. The first if not given."
+  prompts: "How many prompts to sample completions for"
   eval_run: "A run's name or folder, a checkpoint, or a model."
   against: "What to compare with: another run, checkpoint or model, or none. The run's base if not given."
   forgetting_dataset: "A second dataset, unlike the training data, that shows what was forgotten."
@@ -1599,8 +1636,70 @@ curve:
   sft_loss: "Loss on chosen answers"
   kl: "KL from the reference"
   perplexity: "Perplexity"
+  reward: "Reward"
+  reward_std: "Spread of rewards"
+  completion_length: "Completion length"
+  cut_off_share: "Share cut off"
+  entropy: "Entropy"
+  no_signal_share: "Share of prompts with equal rewards"
+  clip_share: "Share of tokens clipped"
+  value_loss: "Value loss"
+  sampler_drift: "Sampler against trainer"
   training: "Training"
   validation: "Validation"
+
+online:
+  no_reward: "Stage {stage} needs a reward. Set reward_funcs to FILE.py:FUNCTION or to any of: {known}."
+  unknown_reward: "reward_funcs has {name}, which is no reward. Write FILE.py:FUNCTION, or one of: {known}."
+  reward_twice: "reward_funcs names {name} twice. Name it once, and give it more weight in reward_weights."
+  one_weight_each: "reward_weights has {weights} numbers for {rewards} rewards. Give one for each."
+  bad_value: "{key} cannot be read: {reason}. Correct it."
+  no_such_function: "{path} has no function {name}. Correct its name in reward_funcs."
+  file_in_run: "{path} lies in a run's folder, which may come from anyone, so it is not run. Read it, copy it into the workspace, and name that copy in reward_funcs."
+  cannot_import: "{path} cannot be imported: it {reason}. Correct the file; the run's log has the traceback."
+  reward_failed: "The reward {name} failed on row {row} of {file}: it {cause}."
+  can_resume: "{reason} The steps before are saved. Correct the cause, and resume the run."
+  cause.raised: "raised {error}"
+  cause.hung: "did not return within reward_timeout, {seconds} seconds"
+  cause.exited: "ended its process"
+  cause.not_a_list: "returned {value}, which is not a list with a reward for each completion"
+  cause.wrong_count: "returned {returned} rewards for {count} completions"
+  cause.not_a_number: "returned {value}, where a finite number or None is needed"
+  needs_answers: "The reward {name} compares with each row's own answer, and the rows have none. Map that column, as in columns: {{response: NAME}}, or choose another reward."
+  calls_unreadable: "Tool calls cannot be read back from the chat template of {name}, so the reward tool_call would always be 0. Choose another template or reward."
+  not_a_reward_model: "reward_model is {name}, which is a language model and gives no scores. Train one with stage: rm, or use it as judge_model."
+  greedy: "Stage {stage} learns from answers that are drawn at random, so temperature must be at least {least}. Leave it blank."
+  raw_text: "It is raw text, and this stage needs a prompt. Map the column as prompt."
+  unscored: "No reward applied to a completion of row {row} of {file}. Nothing is learned from such completions, and they count towards no mean."
+  no_grade: "The judge gave no readable grade for {count} of {total} completions, which get no reward from it. If that is many, choose a stronger judge_model."
+  no_signal: "In {count} batches in a row, no completion that is trained earned more or less than the others of its prompt, so the reward taught nothing. The task may be too hard or already learned, or the reward may be wrong: look at the rollouts."
+  drift: "At step {step}, the log-probabilities of sampling and of training differ by {difference} a token, which is more than rounding. The update is then biased. Try compute_type: fp32 or layout: padded."
+  out_of_memory: "Memory ran out while completions were sampled. Resume with a lower per_device_eval_batch_size or max_new_tokens, or with offload: optimizer."
+  written_teacher: "The teacher {name} is an endpoint or has another vocabulary, so it teaches by its written answers, in place of the rows' own. lmbda and beta have no effect."
+  unusable_answer: "The teacher gave no answer that can be trained to row {row} of {file}, so it is left out. Further such rows are not named."
+  open_rows_unscored: "{count} held-out rows have no answer to compare with, so they are not scored. The run's validation loss measures them against the teacher."
+  sends_rows: "{key} is on another machine, {host}. The run sends it the prompts, and to a judge also the completions and the rows' answers."
+  scored_by_reward: "A run of stage {stage} is scored by its rewards, so {key} would have no effect. Add stage=sft to compare its answers with the rows' own."
+
+trial:
+  no_rewards: "Stage {stage} has no rewards to try. Set stage to grpo or ppo."
+  all_equal: "Within each prompt, all completions got the same reward, so they would teach nothing. Add a reward that gives partial credit, use easier prompts, or fine-tune on examples first."
+  cut_off: "{count} of {total} completions were cut off at {limit} tokens, so their rewards are those of unfinished answers. Raise max_new_tokens, unless the model is meant to learn brevity."
+  bad_answers: "The data's own answer scores badly in {count} of {total} rows, such as row {row} of {file}. The reward may be looking for something else than you mean."
+  prompt: "Row {row} of {file}: {prompt}"
+  own_answer: "[the row's own answer] {answer}"
+  cut: "{text} [cut off]"
+
+reward:
+  exact_match: {label: "Exact match", help: "The answer, after any reasoning, is the row's own."}
+  math: {label: "Maths answer", help: "The result equals the row's own, however it is written."}
+  regex: {label: "Regular expression", help: "The completion contains a pattern."}
+  json_schema: {label: "JSON schema", help: "The answer is JSON that satisfies a schema."}
+  tool_call: {label: "Right tool call", help: "The calls have the names and arguments of the row's own."}
+  length: {label: "Length", help: "The completion ends within a number of tokens."}
+  reasoning_format: {label: "Reasoning format", help: "The completion reasons, closes its reasoning, answers and ends."}
+  reward_model: {label: "Reward model", help: "The score of a model that was trained on preferences."}
+  judge: {label: "Judge", help: "The grade, from 0 to 1, that another language model gives."}
 
 vision:
   limits_crossed: "{key} is below {low}, which is {least}. Raise the first or lower the second."

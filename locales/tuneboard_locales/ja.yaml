@@ -25,7 +25,7 @@ field:
   enable_thinking: {label: "思考モード", help: "オフにすると回答から推論を除き、テンプレートにもそう伝えます。auto はオンですが、ここでオフのまま学習したモデルではオフです。"}
   train_on_prompt: {label: "プロンプトも学習", help: "オフなら回答だけを学習します。"}
   mask_history: {label: "最後の回答のみ学習", help: "それより前の回答は文脈としてのみ使います。"}
-  stage: {label: "目的", help: "行から何を学習するか。sft は回答を、pt は生テキストを模倣します。dpo は採用・不採用の回答ペアから、kto は良否ラベル付きの回答から学習します。rm は回答を採点するモデルを学習します。"}
+  stage: {label: "目的", help: "各行から何を学ぶか。sft は回答を、pt は生のテキストをまねます。dpo は採用と不採用の回答の組から、kto は良し悪しの付いた回答から学びます。rm は回答を採点するモデルを学習します。grpo と ppo はモデル自身の回答を報酬で改善し、distill は教師モデルから学びます。"}
   lora_rank: {label: "LoRA ランク", help: "大きいほど多くを学習でき、メモリも多く使います。"}
   lora_alpha: {label: "LoRA alpha", help: "更新量は alpha ÷ ランク倍になります。空欄ならランクの 2 倍です。"}
   lora_dropout: {label: "LoRA ドロップアウト", help: "学習時にアダプターの入力を落とす割合。"}
@@ -54,7 +54,7 @@ field:
   output_dir: {label: "ラン名", help: "この画面では、名前か saves/ 配下のフォルダー。空欄なら時刻から生成します。"}
   logging_steps: {label: "ログ間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。最初と最後のステップは必ず記録します。"}
   eval_steps: {label: "検証間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。空欄ならラン中に 5 回。終了時は必ず検証します。"}
-  max_new_tokens: {label: "回答の最大長", help: "採点用に回答を生成するときのトークン数。空欄なら期待される回答に合わせます。"}
+  max_new_tokens: {label: "回答の最大長", help: "採点用に回答を書くときのトークン数。空欄なら期待される回答に合わせます。grpo、ppo、distill では学習に使う生成文も制限し、空欄なら 512、ppo では 1024 です。"}
   max_predictions: {label: "生成する回答数", help: "検証データから抽出する行数。空欄なら全行です。損失は常に全行で計算します。"}
   save_steps: {label: "チェックポイント間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。auto は 500 で、保存が遅い場合は回数を減らします。終了時と停止時にも保存します。"}
   save_minutes: {label: "チェックポイント間隔 (分)", help: "前回の保存からの分数。auto は 10 で、保存が遅い場合は長くなります。この方法で保存した最新の 2 つを残します。"}
@@ -132,6 +132,34 @@ field:
   simpo_gamma: {label: "目標マージン", help: "採用回答の報酬が不採用回答の報酬を上回るべき幅。"}
   kto_chosen_weight: {label: "良い回答の重み", help: "良い回答のほうが少ない場合は上げます。"}
   kto_rejected_weight: {label: "悪い回答の重み", help: "悪い回答のほうが少ない場合は上げます。"}
+  reward_funcs: {label: "報酬", help: "カンマ区切り: exact_match、math、regex、json_schema、tool_call、length、reasoning_format、reward_model、judge、または FILE.py:FUNCTION。"}
+  reward_weights: {label: "報酬の重み", help: "報酬ごとに 1 つの数を同じ順で。空欄ならすべて 1 です。"}
+  reward_pattern: {label: "報酬を与えるパターン", help: "regex 報酬用。この正規表現が生成文に見つかれば 1 です。"}
+  reward_schema: {label: "報酬を与える JSON スキーマ", help: "json_schema 報酬用。スキーマ、またはそのファイル。空欄なら JSON のオブジェクトや配列はすべて得点します。"}
+  reward_length: {label: "報酬を与える長さ", help: "length 報酬用。このトークン数までは 1、長いほど小さくなり、途中で切れると 0 です。"}
+  reward_model: {label: "報酬モデル", help: "rm ステージの実行、またはラベルが 1 つの分類器のフォルダーかハブ名。"}
+  reward_model_adapters: {label: "報酬モデルのアダプター", help: "報酬モデルに載せるアダプター。カンマ区切り。"}
+  judge_model: {label: "審査モデル", help: "judge 報酬用。実行、モデル、または OpenAI 形式のエンドポイントのベース URL。プロンプトと生成文がそこへ送られます。"}
+  judge_rubric: {label: "審査の基準", help: "自分の言葉で書きます。空欄なら、正確で完全かつ明快な回答です。"}
+  reward_timeout: {label: "報酬の制限時間", help: "自作の報酬関数が 1 ステップの全生成文を処理する 1 回の呼び出しにかけてよい秒数。"}
+  teacher_model: {label: "教師モデル", help: "実行、モデル、または OpenAI 形式のエンドポイントのベース URL。語彙が異なるモデルやエンドポイントは、書いた回答で教えます。"}
+  lmbda: {label: "自己サンプルの割合", help: "生徒自身のサンプルを使うステップの割合。残りは、行に回答があればそれを使います。"}
+  num_generations: {label: "プロンプトあたりの生成数", help: "互いに比較されるため、多いほど信号は良くなり、時間もかかります。"}
+  temperature: {label: "サンプリング温度", help: "学習に使う生成文の温度。空欄なら 1、ppo では 0.95 です。"}
+  top_p: {label: "サンプリングの top-p", help: "1 未満では確率の低いトークンを試さず、更新が偏ります。空欄なら 1、ppo では 0.7 です。"}
+  beta: {label: "ベータ", help: "grpo と ppo では参照モデルとの KL ダイバージェンスの重みで、空欄なら 0 と 0.2。distill では 0（順方向 KL）から 1（逆方向 KL）で、空欄なら 0.5 です。"}
+  loss_type: {label: "GRPO の損失", help: "dapo はステップの全トークンで平均し、grpo はまず生成文ごとに平均し、dr_grpo は許される最大長で割ります。"}
+  scale_rewards: {label: "報酬のスケーリング", help: "アドバンテージを、プロンプト内の報酬の標準偏差（group）かステップ全体の標準偏差（batch）で割ります。none では割りません。"}
+  importance_sampling_level: {label: "重点サンプリング", help: "確率比をトークンごとに持つか、生成文のトークンで共有するか（GSPO）。"}
+  num_iterations: {label: "バッチあたりのステップ数", help: "同じ生成文で続けて学習するステップ数。"}
+  epsilon: {label: "クリップ幅", help: "同じバッチでの繰り返し更新が、トークンの確率比を 1 からどこまで動かせるか。"}
+  epsilon_high: {label: "上側のクリップ幅", help: "上方向のクリップ幅。空欄ならクリップ幅と同じです。"}
+  mask_truncated_completions: {label: "途中で切れた生成文を除く", help: "最大長に達した生成文は学習しません。その報酬はプロンプトの平均には入ります。"}
+  ppo_epochs: {label: "PPO のエポック数", help: "1 ステップがその生成文を何周するか。"}
+  ppo_buffer_size: {label: "PPO のバッファー", help: "1 ステップで一度にサンプリングするプロンプトのバッチ数。"}
+  ppo_target: {label: "目標 KL", help: "生成文の KL ダイバージェンスがこの値に近づくようベータを調整します。0 ならベータは固定です。"}
+  ppo_score_norm: {label: "報酬の正規化", help: "これまでの全報酬の平均と標準偏差で各報酬を標準化します。"}
+  ppo_whiten_rewards: {label: "トークン報酬の白色化", help: "アドバンテージの推定前に、ステップのトークンごとの報酬を分散 1 にそろえます。"}
   ref_model: {label: "参照モデル", help: "同じトークナイザーを持つモデルのフォルダーかハブ上の名前。空欄なら、学習するアダプターを無効にした学習前のモデルです。"}
   ref_model_adapters: {label: "参照アダプター", help: "参照モデルに適用するアダプターをカンマ区切りで。"}
   freeze_vision_tower: {label: "ビジョンタワーを凍結", help: "画像エンコーダーの重みを固定し、アダプターも付けません。"}
@@ -191,6 +219,11 @@ choice:
   dpo: "選好ペア"
   kto: "良否ラベル (KTO)"
   rm: "報酬モデル"
+  grpo: "GRPO"
+  ppo: "PPO"
+  distill: "蒸留"
+  dapo: "DAPO"
+  dr_grpo: "Dr. GRPO"
   sigmoid: "DPO"
   hinge: "ヒンジ"
   ipo: "IPO"
@@ -393,6 +426,7 @@ phase:
   starting: "起動中"
   reading: "データを読み込み中"
   loading: "モデルを読み込み・確認中"
+  sampling: "生成文をサンプリング中"
   training: "学習中"
   validating: "検証中"
   predicting: "行に回答中"
@@ -422,6 +456,7 @@ metric:
   rouge_2: "ROUGE-2"
   token_accuracy: "トークン正解率"
   pair_accuracy: "ペア正解率"
+  reward: "報酬"
   likelihood_accuracy: "採用回答が高尤度"
   feedback_accuracy: "フィードバック正解率"
   reward_margin: "報酬マージン"
@@ -448,6 +483,7 @@ command:
   demo: "内蔵の例を学習して評価します。"
   train: "モデルを学習します。"
   check: "学習せずに、学習される内容を報告します。"
+  reward: "学習せずに、grpo や ppo の報酬をいくつかのプロンプトで試す"
   eval: "ランをベースや任意のモデルと比較して評価します。"
   predict: "実行のモデルでファイルの各行に回答します。"
   chat: "ターミナルでランとチャットします。"
@@ -471,6 +507,7 @@ option:
   no-browser: "ブラウザーを開きません。"
   dump: "使用する各サンプルを、トークン ID とラベル付きでこの JSONL ファイルに書き出します。"
   example: "表示するサンプルの番号。省略時は最初のサンプル。"
+  prompts: "生成文をサンプリングするプロンプトの数"
   eval_run: "ランの名前かフォルダー、チェックポイント、またはモデル。"
   against: "比較対象。別のラン、チェックポイント、モデル、または none。省略時はランのベース。"
   forgetting_dataset: "忘却を調べるための、学習データとは性質の異なる 2 つ目のデータセット。"
@@ -1600,8 +1637,70 @@ curve:
   sft_loss: "採用回答の損失"
   kl: "参照モデルとの KL"
   perplexity: "パープレキシティ"
+  reward: "報酬"
+  reward_std: "報酬のばらつき"
+  completion_length: "生成文の長さ"
+  cut_off_share: "途中で切れた割合"
+  entropy: "エントロピー"
+  no_signal_share: "報酬がすべて同じプロンプトの割合"
+  clip_share: "クリップされたトークンの割合"
+  value_loss: "価値の損失"
+  sampler_drift: "サンプラーと学習側の差"
   training: "学習"
   validation: "検証"
+
+online:
+  no_reward: "ステージ {stage} には報酬が必要です。reward_funcs に FILE.py:FUNCTION か次のいずれかを指定してください: {known}。"
+  unknown_reward: "reward_funcs の {name} は報酬ではありません。FILE.py:FUNCTION か次のいずれかを書いてください: {known}。"
+  reward_twice: "reward_funcs に {name} が 2 回あります。1 回だけ書き、reward_weights で重みを増やしてください。"
+  one_weight_each: "reward_weights の数は {weights} 個ですが、報酬は {rewards} 個です。報酬ごとに 1 つ指定してください。"
+  bad_value: "{key} を読めません: {reason}。修正してください。"
+  no_such_function: "{path} に関数 {name} がありません。reward_funcs の名前を修正してください。"
+  file_in_run: "{path} は実行のフォルダー内にあり、誰から来たものか分からないため実行しません。内容を読んでワークスペースにコピーし、そのコピーを reward_funcs に指定してください。"
+  cannot_import: "{path} をインポートできません: {reason}。ファイルを修正してください。トレースバックは実行のログにあります。"
+  reward_failed: "報酬 {name} が {file} の {row} 行目で失敗しました: {cause}。"
+  can_resume: "{reason} それまでのステップは保存されています。原因を直して実行を再開してください。"
+  cause.raised: "{error} が発生しました"
+  cause.hung: "reward_timeout の {seconds} 秒以内に戻りませんでした"
+  cause.exited: "プロセスが終了しました"
+  cause.not_a_list: "生成文ごとの報酬のリストではなく {value} を返しました"
+  cause.wrong_count: "{count} 個の生成文に対して {returned} 個の報酬を返しました"
+  cause.not_a_number: "有限の数か None が必要なところで {value} を返しました"
+  needs_answers: "報酬 {name} は各行の答えと比べますが、行に答えがありません。columns: {{response: NAME}} のように列を指定するか、別の報酬を選んでください。"
+  calls_unreadable: "{name} のチャットテンプレートからはツール呼び出しを読み戻せないため、報酬 tool_call は常に 0 になります。別のテンプレートか報酬を選んでください。"
+  not_a_reward_model: "reward_model の {name} は言語モデルで、点数を出しません。stage: rm で学習するか、judge_model として使ってください。"
+  greedy: "ステージ {stage} はランダムに引いた回答から学ぶため、temperature は {least} 以上が必要です。空欄にしてください。"
+  raw_text: "生のテキストですが、このステージにはプロンプトが必要です。その列を prompt に割り当ててください。"
+  unscored: "{file} の {row} 行目の生成文に当てはまる報酬がありませんでした。このような生成文からは学習せず、平均にも入れません。"
+  no_grade: "審査モデルは {total} 個中 {count} 個の生成文に読み取れる評点を付けず、それらはこの報酬を得ません。多い場合は、より強い judge_model を選んでください。"
+  no_signal: "{count} バッチ続けて、学習対象の生成文の報酬が同じプロンプトの他の生成文と変わらず、報酬からは何も学べていません。課題が難しすぎるか習得済みか、報酬が誤っている可能性があります。ロールアウトを確認してください。"
+  drift: "ステップ {step} で、サンプリングと学習の対数確率がトークンあたり {difference} 異なり、丸め誤差を超えています。更新が偏ります。compute_type: fp32 か layout: padded を試してください。"
+  out_of_memory: "生成文のサンプリング中にメモリが不足しました。per_device_eval_batch_size か max_new_tokens を下げるか、offload: optimizer を付けて再開してください。"
+  written_teacher: "教師 {name} はエンドポイントか語彙が異なるため、行の回答の代わりに自分が書いた回答で教えます。lmbda と beta は効果がありません。"
+  unusable_answer: "教師は {file} の {row} 行目に学習できる回答を返さなかったため、この行は除きます。以後の同様の行は示しません。"
+  open_rows_unscored: "評価用の {count} 行には比べる答えがないため採点しません。実行の検証損失が、それらを教師と比べて測ります。"
+  sends_rows: "{key} は別のマシン {host} にあります。実行はプロンプトを送り、審査モデルには生成文と行の答えも送ります。"
+  scored_by_reward: "ステージ {stage} の実行は報酬で採点されるため、{key} は効果がありません。回答を行の答えと比べるには stage=sft を付けてください。"
+
+trial:
+  no_rewards: "ステージ {stage} には試す報酬がありません。stage を grpo か ppo にしてください。"
+  all_equal: "どのプロンプトでも全生成文の報酬が同じで、何も学べません。部分点を与える報酬を足すか、易しいプロンプトを使うか、先に例で微調整してください。"
+  cut_off: "{total} 個中 {count} 個の生成文が {limit} トークンで切れ、報酬は未完の回答に対するものです。簡潔さを学ばせるのでなければ max_new_tokens を上げてください。"
+  bad_answers: "{total} 行中 {count} 行で、データ自身の答えの点数が低くなっています（例: {file} の {row} 行目）。報酬が意図と違うものを見ている可能性があります。"
+  prompt: "{file} の {row} 行目: {prompt}"
+  own_answer: "[行の答え] {answer}"
+  cut: "{text} [途中で切れました]"
+
+reward:
+  exact_match: {label: "完全一致", help: "推論の後の回答が行の答えと同じです。"}
+  math: {label: "数学の答え", help: "書き方によらず、結果が行の答えと等しくなります。"}
+  regex: {label: "正規表現", help: "生成文がパターンを含みます。"}
+  json_schema: {label: "JSON スキーマ", help: "回答がスキーマを満たす JSON です。"}
+  tool_call: {label: "正しいツール呼び出し", help: "呼び出しの名前と引数が行のものと同じです。"}
+  length: {label: "長さ", help: "生成文が一定のトークン数以内で終わります。"}
+  reasoning_format: {label: "推論の形式", help: "生成文が推論し、推論を閉じ、回答して終わります。"}
+  reward_model: {label: "報酬モデル", help: "選好で学習したモデルの点数です。"}
+  judge: {label: "審査モデル", help: "別の言語モデルが付ける 0 から 1 の評点です。"}
 
 vision:
   limits_crossed: "{key} が {low} ({least}) を下回っています。前者を上げるか、後者を下げてください。"

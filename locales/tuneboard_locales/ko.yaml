@@ -25,7 +25,7 @@ field:
   enable_thinking: {label: "사고 모드", help: "끄면 답변에서 추론을 빼고 템플릿에도 알립니다. auto는 켜짐이지만, 여기서 끈 채로 학습한 모델에서는 꺼짐입니다."}
   train_on_prompt: {label: "프롬프트도 학습", help: "끄면 답변만 학습합니다."}
   mask_history: {label: "마지막 답변만 학습", help: "대화의 이전 답변은 읽기만 합니다."}
-  stage: {label: "목표", help: "행에서 무엇을 배울지 정합니다. sft는 답변을, pt는 원시 텍스트를 모방합니다. dpo는 선호·비선호 답변 쌍으로, kto는 좋음·나쁨이 표시된 답변으로 학습합니다. rm은 답변에 점수를 매기는 모델을 학습합니다."}
+  stage: {label: "목표", help: "각 행에서 무엇을 배울지 정합니다. sft는 답변을, pt는 원문을 모방합니다. dpo는 선택된 답변과 거부된 답변의 쌍에서, kto는 좋음이나 나쁨이 표시된 답변에서 배웁니다. rm은 답변을 채점하는 모델을 학습합니다. grpo와 ppo는 보상으로 모델 자신의 답변을 개선하고, distill은 교사 모델에게서 배웁니다."}
   lora_rank: {label: "LoRA 랭크", help: "높을수록 더 많이 배울 수 있고 메모리도 더 씁니다."}
   lora_alpha: {label: "LoRA 알파", help: "업데이트에 알파/랭크를 곱합니다. 비우면 랭크의 2배입니다."}
   lora_dropout: {label: "LoRA 드롭아웃", help: "학습 중 버리는 어댑터 입력의 비율입니다."}
@@ -54,7 +54,7 @@ field:
   output_dir: {label: "실행 이름", help: "대시보드에서는 이름 또는 saves/ 아래의 폴더입니다. 비우면 현재 시각으로 만듭니다."}
   logging_steps: {label: "로그 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 첫 스텝과 마지막 스텝은 항상 기록합니다."}
   eval_steps: {label: "검증 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 비우면 실행당 5회이며, 끝날 때는 항상 검증합니다."}
-  max_new_tokens: {label: "최대 답변 길이", help: "채점용 답변을 생성할 때의 토큰 수입니다. 비워 두면 기대 답변 길이에 맞춥니다."}
+  max_new_tokens: {label: "최대 답변 길이", help: "채점용 답변을 쓸 때의 토큰 수입니다. 비우면 기대 답변에 맞춥니다. grpo, ppo, distill에서는 학습에 쓰는 생성문도 제한하며, 비우면 512이고 ppo는 1024입니다."}
   max_predictions: {label: "생성할 답변 수", help: "홀드아웃 행에서 뽑을 표본 수이며, 비우면 전부입니다. 손실은 항상 전부로 계산합니다."}
   save_steps: {label: "체크포인트 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. auto는 500이며 저장이 느리면 횟수를 줄입니다. 끝날 때와 중지할 때도 저장합니다."}
   save_minutes: {label: "체크포인트 시간 간격", help: "직전 체크포인트 이후의 시간(분)입니다. auto는 10이며 저장이 느리면 길어집니다. 이 중 최신 2개를 보관합니다."}
@@ -132,6 +132,34 @@ field:
   simpo_gamma: {label: "목표 마진", help: "선호 답변의 보상이 비선호 답변보다 얼마나 높아야 하는지 정합니다."}
   kto_chosen_weight: {label: "좋은 답변 가중치", help: "좋은 답변이 더 적으면 높이세요."}
   kto_rejected_weight: {label: "나쁜 답변 가중치", help: "나쁜 답변이 더 적으면 높이세요."}
+  reward_funcs: {label: "보상", help: "쉼표로 구분: exact_match, math, regex, json_schema, tool_call, length, reasoning_format, reward_model, judge 또는 FILE.py:FUNCTION."}
+  reward_weights: {label: "보상 가중치", help: "보상마다 숫자 하나씩, 같은 순서로 적습니다. 비우면 모두 1입니다."}
+  reward_pattern: {label: "보상할 패턴", help: "regex 보상용입니다. 생성문에서 이 정규식이 발견되면 1입니다."}
+  reward_schema: {label: "보상할 JSON 스키마", help: "json_schema 보상용입니다. 스키마 또는 그 파일입니다. 비우면 모든 JSON 객체와 배열이 점수를 받습니다."}
+  reward_length: {label: "보상할 길이", help: "length 보상용입니다. 이 토큰 수까지는 1, 더 길면 줄어들고, 잘리면 0입니다."}
+  reward_model: {label: "보상 모델", help: "rm 단계의 실행, 또는 레이블이 하나인 분류기의 폴더나 허브 이름입니다."}
+  reward_model_adapters: {label: "보상 모델 어댑터", help: "보상 모델에 얹을 어댑터이며 쉼표로 구분합니다."}
+  judge_model: {label: "심사 모델", help: "judge 보상용입니다. 실행, 모델 또는 OpenAI 형식 엔드포인트의 기본 URL이며, 프롬프트와 생성문이 그곳으로 전송됩니다."}
+  judge_rubric: {label: "심사 기준", help: "직접 적습니다. 비우면 정확하고 완전하며 명확한 답변입니다."}
+  reward_timeout: {label: "보상 제한 시간", help: "직접 만든 보상 함수가 한 스텝의 모든 생성문을 처리하는 호출 한 번에 쓸 수 있는 초입니다."}
+  teacher_model: {label: "교사 모델", help: "실행, 모델 또는 OpenAI 형식 엔드포인트의 기본 URL입니다. 어휘가 다른 모델이나 엔드포인트는 작성한 답변으로 가르칩니다."}
+  lmbda: {label: "자체 샘플 비율", help: "학생 자신의 샘플을 쓰는 스텝의 비율입니다. 나머지는 행에 답변이 있으면 그것을 씁니다."}
+  num_generations: {label: "프롬프트당 생성 수", help: "서로 비교되므로 많을수록 신호가 좋아지고 시간이 더 걸립니다."}
+  temperature: {label: "샘플링 온도", help: "학습에 쓰는 생성문의 온도입니다. 비우면 1이고 ppo는 0.95입니다."}
+  top_p: {label: "샘플링 top-p", help: "1보다 작으면 확률이 낮은 토큰을 시도하지 않아 업데이트가 편향됩니다. 비우면 1이고 ppo는 0.7입니다."}
+  beta: {label: "베타", help: "grpo와 ppo에서는 참조 모델과의 KL 발산 가중치이며 비우면 각각 0과 0.2입니다. distill에서는 0(정방향 KL)부터 1(역방향 KL)까지이며 비우면 0.5입니다."}
+  loss_type: {label: "GRPO 손실", help: "dapo는 스텝의 모든 토큰으로 평균하고, grpo는 먼저 생성문마다 평균하며, dr_grpo는 허용된 최대 길이로 나눕니다."}
+  scale_rewards: {label: "보상 스케일링", help: "어드밴티지를 프롬프트별 보상의 표준편차(group)나 스텝 전체의 표준편차(batch)로 나누거나, 나누지 않습니다."}
+  importance_sampling_level: {label: "중요도 샘플링", help: "토큰마다 확률비를 따로 둘지, 생성문의 토큰이 하나를 공유할지(GSPO) 정합니다."}
+  num_iterations: {label: "배치당 스텝 수", help: "같은 생성문으로 연달아 학습하는 스텝 수입니다."}
+  epsilon: {label: "클립 범위", help: "한 배치에서 반복되는 업데이트가 토큰의 확률비를 1에서 얼마나 움직일 수 있는지입니다."}
+  epsilon_high: {label: "위쪽 클립 범위", help: "위쪽 방향의 범위입니다. 비우면 클립 범위와 같습니다."}
+  mask_truncated_completions: {label: "잘린 생성문 건너뛰기", help: "최대 길이에 도달한 생성문은 학습하지 않습니다. 그 보상은 프롬프트의 평균에는 포함됩니다."}
+  ppo_epochs: {label: "PPO 에포크", help: "한 스텝이 생성문을 몇 번 반복할지입니다."}
+  ppo_buffer_size: {label: "PPO 버퍼", help: "한 스텝이 한 번에 샘플링하는 프롬프트 배치 수입니다."}
+  ppo_target: {label: "목표 KL", help: "생성문의 KL 발산이 이 값에 가까워지도록 베타를 조정합니다. 0이면 베타를 고정합니다."}
+  ppo_score_norm: {label: "보상 정규화", help: "지금까지의 모든 보상의 평균과 표준편차로 각 보상을 표준화합니다."}
+  ppo_whiten_rewards: {label: "토큰 보상 백색화", help: "어드밴티지를 추정하기 전에 스텝의 토큰별 보상을 분산 1로 맞춥니다."}
   ref_model: {label: "참조 모델", help: "토크나이저가 같은 모델의 폴더 또는 허브 이름입니다. 비우면 학습할 어댑터를 끈 학습 전 모델입니다."}
   ref_model_adapters: {label: "참조 어댑터", help: "참조 모델에 적용할 어댑터를 쉼표로 구분합니다."}
   freeze_vision_tower: {label: "비전 타워 동결", help: "이미지 인코더의 가중치를 유지하고 어댑터를 붙이지 않습니다."}
@@ -191,6 +219,11 @@ choice:
   dpo: "선호도 쌍"
   kto: "좋음·나쁨(KTO)"
   rm: "보상 모델"
+  grpo: "GRPO"
+  ppo: "PPO"
+  distill: "증류"
+  dapo: "DAPO"
+  dr_grpo: "Dr. GRPO"
   sigmoid: "DPO"
   hinge: "Hinge"
   ipo: "IPO"
@@ -393,6 +426,7 @@ phase:
   starting: "시작 중"
   reading: "데이터 읽는 중"
   loading: "모델 로드 및 검사 중"
+  sampling: "생성문 샘플링 중"
   training: "학습 중"
   validating: "검증 중"
   predicting: "행에 답하는 중"
@@ -422,6 +456,7 @@ metric:
   rouge_2: "ROUGE-2"
   token_accuracy: "토큰 정확도"
   pair_accuracy: "쌍 정확도"
+  reward: "보상"
   likelihood_accuracy: "선호 답변 확률 우위"
   feedback_accuracy: "피드백 정확도"
   reward_margin: "보상 마진"
@@ -448,6 +483,7 @@ command:
   demo: "내장 예제를 학습하고 채점합니다."
   train: "모델을 학습합니다."
   check: "학습하지 않고 무엇이 학습될지 보여 줍니다."
+  reward: "학습하지 않고 grpo나 ppo 실행의 보상을 프롬프트 몇 개로 시험"
   eval: "실행을 베이스와 비교해 채점하거나, 임의의 모델을 채점합니다."
   predict: "실행의 모델로 파일의 각 행에 답합니다."
   chat: "터미널에서 실행의 모델과 채팅합니다."
@@ -471,6 +507,7 @@ option:
   no-browser: "브라우저를 열지 않습니다."
   dump: "유지된 각 예제를 토큰 ID 및 레이블과 함께 이 JSONL 파일에 씁니다."
   example: "표시할 예제 번호입니다. 생략하면 첫 번째입니다."
+  prompts: "생성문을 샘플링할 프롬프트 수"
   eval_run: "실행의 이름이나 폴더, 체크포인트 또는 모델입니다."
   against: "비교 대상으로, 다른 실행, 체크포인트, 모델 또는 none입니다. 생략하면 실행의 베이스입니다."
   forgetting_dataset: "망각을 확인할, 학습 데이터와 성격이 다른 두 번째 데이터셋입니다."
@@ -1600,8 +1637,70 @@ curve:
   sft_loss: "선호 답변 손실"
   kl: "참조 모델과의 KL"
   perplexity: "퍼플렉시티"
+  reward: "보상"
+  reward_std: "보상의 편차"
+  completion_length: "생성문 길이"
+  cut_off_share: "잘린 비율"
+  entropy: "엔트로피"
+  no_signal_share: "보상이 모두 같은 프롬프트 비율"
+  clip_share: "클립된 토큰 비율"
+  value_loss: "가치 손실"
+  sampler_drift: "샘플러와 학습기의 차이"
   training: "학습"
   validation: "검증"
+
+online:
+  no_reward: "{stage} 단계에는 보상이 필요합니다. reward_funcs를 FILE.py:FUNCTION 또는 다음 중에서 지정하세요: {known}."
+  unknown_reward: "reward_funcs의 {name}은(는) 보상이 아닙니다. FILE.py:FUNCTION 또는 다음 중 하나를 적으세요: {known}."
+  reward_twice: "reward_funcs에 {name}이(가) 두 번 있습니다. 한 번만 적고 reward_weights에서 가중치를 높이세요."
+  one_weight_each: "reward_weights의 숫자는 {weights}개인데 보상은 {rewards}개입니다. 보상마다 하나씩 지정하세요."
+  bad_value: "{key}을(를) 읽을 수 없습니다: {reason}. 수정하세요."
+  no_such_function: "{path}에 {name} 함수가 없습니다. reward_funcs의 이름을 수정하세요."
+  file_in_run: "{path}은(는) 누구에게서든 올 수 있는 실행 폴더 안에 있어 실행하지 않습니다. 내용을 읽고 작업 공간에 복사한 뒤 그 사본을 reward_funcs에 지정하세요."
+  cannot_import: "{path}을(를) 가져올 수 없습니다: {reason}. 파일을 수정하세요. 트레이스백은 실행 로그에 있습니다."
+  reward_failed: "보상 {name}이(가) {file}의 {row}행에서 실패했습니다: {cause}."
+  can_resume: "{reason} 이전 스텝은 저장되었습니다. 원인을 고친 뒤 실행을 재개하세요."
+  cause.raised: "{error} 예외가 발생했습니다"
+  cause.hung: "reward_timeout인 {seconds}초 안에 반환하지 않았습니다"
+  cause.exited: "프로세스가 종료되었습니다"
+  cause.not_a_list: "생성문마다 보상이 있는 리스트가 아닌 {value}을(를) 반환했습니다"
+  cause.wrong_count: "생성문 {count}개에 보상 {returned}개를 반환했습니다"
+  cause.not_a_number: "유한한 수나 None이 필요한데 {value}을(를) 반환했습니다"
+  needs_answers: "보상 {name}은(는) 각 행의 정답과 비교하는데 행에 정답이 없습니다. columns: {{response: NAME}}처럼 열을 지정하거나 다른 보상을 고르세요."
+  calls_unreadable: "{name}의 채팅 템플릿에서는 도구 호출을 다시 읽을 수 없어 tool_call 보상이 항상 0이 됩니다. 다른 템플릿이나 보상을 고르세요."
+  not_a_reward_model: "reward_model인 {name}은(는) 언어 모델이라 점수를 내지 않습니다. stage: rm으로 학습하거나 judge_model로 쓰세요."
+  greedy: "{stage} 단계는 무작위로 뽑은 답변에서 배우므로 temperature가 {least} 이상이어야 합니다. 비워 두세요."
+  raw_text: "원문 텍스트인데 이 단계에는 프롬프트가 필요합니다. 그 열을 prompt로 지정하세요."
+  unscored: "{file}의 {row}행 생성문에 적용된 보상이 없습니다. 이런 생성문에서는 배우지 않으며 평균에도 넣지 않습니다."
+  no_grade: "심사 모델이 생성문 {total}개 중 {count}개에 읽을 수 있는 점수를 주지 않아 이 보상을 받지 못합니다. 많다면 더 강한 judge_model을 고르세요."
+  no_signal: "배치 {count}개 연속으로 학습 대상 생성문의 보상이 같은 프롬프트의 다른 생성문과 같아 보상에서 배운 것이 없습니다. 과제가 너무 어렵거나 이미 학습되었거나 보상이 잘못되었을 수 있으니 롤아웃을 살펴보세요."
+  drift: "{step} 스텝에서 샘플링과 학습의 로그 확률이 토큰당 {difference}만큼 달라 반올림 오차를 넘습니다. 업데이트가 편향됩니다. compute_type: fp32 또는 layout: padded를 시도하세요."
+  out_of_memory: "생성문을 샘플링하는 중 메모리가 부족했습니다. per_device_eval_batch_size나 max_new_tokens를 낮추거나 offload: optimizer로 재개하세요."
+  written_teacher: "교사 {name}은(는) 엔드포인트이거나 어휘가 달라, 행의 답변 대신 자신이 쓴 답변으로 가르칩니다. lmbda와 beta는 효과가 없습니다."
+  unusable_answer: "교사가 {file}의 {row}행에 학습할 수 있는 답변을 주지 않아 제외합니다. 이후의 같은 행은 알리지 않습니다."
+  open_rows_unscored: "평가용 행 {count}개는 비교할 정답이 없어 채점하지 않습니다. 실행의 검증 손실이 이를 교사와 비교해 측정합니다."
+  sends_rows: "{key}은(는) 다른 컴퓨터인 {host}에 있습니다. 실행이 프롬프트를 보내며, 심사 모델에는 생성문과 행의 정답도 보냅니다."
+  scored_by_reward: "{stage} 단계의 실행은 보상으로 채점되므로 {key}은(는) 효과가 없습니다. 답변을 행의 정답과 비교하려면 stage=sft를 추가하세요."
+
+trial:
+  no_rewards: "{stage} 단계에는 시험할 보상이 없습니다. stage를 grpo나 ppo로 지정하세요."
+  all_equal: "모든 프롬프트에서 생성문의 보상이 전부 같아 배울 것이 없습니다. 부분 점수를 주는 보상을 더하거나, 더 쉬운 프롬프트를 쓰거나, 먼저 예제로 미세 조정하세요."
+  cut_off: "생성문 {total}개 중 {count}개가 {limit} 토큰에서 잘려, 그 보상은 끝나지 않은 답변의 것입니다. 간결함을 가르치려는 것이 아니면 max_new_tokens를 높이세요."
+  bad_answers: "{total}개 행 중 {count}개에서 데이터 자체의 정답이 낮은 점수를 받았습니다(예: {file}의 {row}행). 보상이 의도와 다른 것을 보고 있을 수 있습니다."
+  prompt: "{file}의 {row}행: {prompt}"
+  own_answer: "[행의 정답] {answer}"
+  cut: "{text} [잘림]"
+
+reward:
+  exact_match: {label: "정확히 일치", help: "추론 뒤의 답변이 행의 정답과 같습니다."}
+  math: {label: "수학 정답", help: "표기와 상관없이 결과가 행의 정답과 같습니다."}
+  regex: {label: "정규식", help: "생성문에 패턴이 들어 있습니다."}
+  json_schema: {label: "JSON 스키마", help: "답변이 스키마를 만족하는 JSON입니다."}
+  tool_call: {label: "올바른 도구 호출", help: "호출의 이름과 인수가 행의 것과 같습니다."}
+  length: {label: "길이", help: "생성문이 정해진 토큰 수 안에 끝납니다."}
+  reasoning_format: {label: "추론 형식", help: "생성문이 추론하고, 추론을 닫고, 답한 뒤 끝납니다."}
+  reward_model: {label: "보상 모델", help: "선호 데이터로 학습한 모델의 점수입니다."}
+  judge: {label: "심사 모델", help: "다른 언어 모델이 매기는 0에서 1 사이의 점수입니다."}
 
 vision:
   limits_crossed: "{key} 값이 {low}({least})보다 작습니다. 앞의 값을 높이거나 뒤의 값을 낮추세요."

@@ -25,7 +25,7 @@ field:
   enable_thinking: {label: "思考模式", help: "关闭后会从回答中去掉推理，并告知模板。auto 表示开启，除非该模型曾在此以关闭状态训练。"}
   train_on_prompt: {label: "同时训练提示", help: "否则只训练回答。"}
   mask_history: {label: "只训练最后一个回答", help: "对话中更早的回答只作为上下文。"}
-  stage: {label: "目标", help: "从每行中学什么。sft 模仿回答，pt 模仿纯文本；dpo 从选中与被拒的回答对中学习，kto 从标记了好坏的回答中学习；rm 训练为回答打分的模型。"}
+  stage: {label: "目标", help: "从每一行学到什么。sft 模仿回答，pt 学习原始文本；dpo 从成对的优选与被拒回答中学习，kto 从标为好或坏的回答中学习；rm 训练给回答打分的模型；grpo 和 ppo 按奖励改进模型自己的回答；distill 向教师模型学习。"}
   lora_rank: {label: "LoRA 秩", help: "秩越高，能学到的越多，占用内存也越多。"}
   lora_alpha: {label: "LoRA alpha", help: "更新量按 alpha 除以秩缩放；留空为秩的两倍。"}
   lora_dropout: {label: "LoRA 丢弃率", help: "训练时丢弃适配器输入的比例。"}
@@ -54,7 +54,7 @@ field:
   output_dir: {label: "任务名称", help: "在页面中填写名称或 saves/ 下的文件夹；留空则按时间生成。"}
   logging_steps: {label: "记录间隔", help: "填步数、小于 1 的全程比例，或 epoch。第一步和最后一步总会记录。"}
   eval_steps: {label: "验证间隔", help: "填步数、小于 1 的全程比例，或 epoch。留空则全程验证五次，结束时总会验证。"}
-  max_new_tokens: {label: "最长回答", help: "评分时生成回答的词元数上限。留空则按期望回答的长度确定。"}
+  max_new_tokens: {label: "最长回答", help: "为评分生成回答时的词元数。留空则按期望回答的长度确定。在 grpo、ppo 和 distill 中也限制参与训练的生成结果：留空为 512，ppo 为 1024。"}
   max_predictions: {label: "生成回答的数量", help: "从留出行中抽样，留空为全部；损失始终使用全部留出行。"}
   save_steps: {label: "检查点间隔", help: "填步数、小于 1 的全程比例，或 epoch。auto 为 500，保存较慢时会减少次数。结束和停止时也会保存。"}
   save_minutes: {label: "定时检查点", help: "距上一个检查点的分钟数；auto 为 10，保存较慢时会延长。此类检查点保留最新两个。"}
@@ -132,6 +132,34 @@ field:
   simpo_gamma: {label: "目标差距", help: "选中回答的奖励应比被拒回答高出多少。"}
   kto_chosen_weight: {label: "好回答的权重", help: "好回答较少时可调高。"}
   kto_rejected_weight: {label: "差回答的权重", help: "差回答较少时可调高。"}
+  reward_funcs: {label: "奖励", help: "以逗号分隔：exact_match、math、regex、json_schema、tool_call、length、reasoning_format、reward_model、judge，或 FILE.py:FUNCTION。"}
+  reward_weights: {label: "奖励权重", help: "每个奖励一个数，顺序相同。留空则都为 1。"}
+  reward_pattern: {label: "要奖励的模式", help: "用于 regex 奖励：在生成结果中找到该正则表达式则得 1。"}
+  reward_schema: {label: "要奖励的 JSON Schema", help: "用于 json_schema 奖励：一个 schema 或保存它的文件。留空则任何 JSON 对象或数组都得分。"}
+  reward_length: {label: "要奖励的长度", help: "用于 length 奖励：不超过这么多词元得 1，更长则更少，被截断得 0。"}
+  reward_model: {label: "奖励模型", help: "rm 阶段的一次训练，或单标签分类器的文件夹或 Hub 名称。"}
+  reward_model_adapters: {label: "奖励模型的适配器", help: "加在奖励模型上的适配器，以逗号分隔。"}
+  judge_model: {label: "评审模型", help: "用于 judge 奖励：一次训练、一个模型，或 OpenAI 风格端点的基础 URL；提示和生成结果会发送到该端点。"}
+  judge_rubric: {label: "评审标准", help: "用你自己的话描述。留空则为：正确、完整、清晰的回答。"}
+  reward_timeout: {label: "奖励的时间限制", help: "你的奖励函数处理一步的全部生成结果时，一次调用最多可用的秒数。"}
+  teacher_model: {label: "教师模型", help: "一次训练、一个模型，或 OpenAI 风格端点的基础 URL。词表不同的模型或端点通过写出的回答来教。"}
+  lmbda: {label: "自身采样的比例", help: "使用学生自己采样结果的步数比例。其余步使用行中的回答（如果有）。"}
+  num_generations: {label: "每个提示的生成数", help: "它们相互比较，越多信号越好，耗时也越长。"}
+  temperature: {label: "采样温度", help: "用于参与训练的生成结果。留空则为 1，ppo 为 0.95。"}
+  top_p: {label: "采样 top-p", help: "小于 1 时不会尝试低概率词元，会使更新有偏。留空则为 1，ppo 为 0.7。"}
+  beta: {label: "Beta", help: "在 grpo 和 ppo 中是与参考模型的 KL 散度的权重，留空分别为 0 和 0.2。在 distill 中从 0（正向 KL）到 1（反向 KL），留空为 0.5。"}
+  loss_type: {label: "GRPO 损失", help: "dapo 对一步的全部词元取平均，grpo 先在每个生成结果内取平均，dr_grpo 除以允许的最大长度。"}
+  scale_rewards: {label: "奖励缩放", help: "优势除以该提示的奖励标准差（group）、整步的标准差（batch），或不缩放。"}
+  importance_sampling_level: {label: "重要性采样", help: "每个词元有各自的概率比，还是一个生成结果的词元共用一个（GSPO）。"}
+  num_iterations: {label: "每批的步数", help: "连续多少步使用同一批生成结果训练。"}
+  epsilon: {label: "裁剪范围", help: "在同一批上反复更新时，词元的概率比最多可偏离 1 多少。"}
+  epsilon_high: {label: "向上的裁剪范围", help: "同上，但针对向上的偏离。留空则与裁剪范围相同。"}
+  mask_truncated_completions: {label: "跳过被截断的生成结果", help: "达到最大长度的生成结果不参与训练，但其奖励仍计入该提示的均值。"}
+  ppo_epochs: {label: "PPO 轮数", help: "每一步遍历其生成结果的次数。"}
+  ppo_buffer_size: {label: "PPO 缓冲区", help: "每一步一次采样多少批提示。"}
+  ppo_target: {label: "目标 KL", help: "Beta 会自动调整，使每个生成结果的 KL 散度接近该值。0 表示固定 beta。"}
+  ppo_score_norm: {label: "奖励归一化", help: "用迄今所有奖励的均值和标准差对每个奖励做标准化。"}
+  ppo_whiten_rewards: {label: "白化词元奖励", help: "估计优势之前，把一步中逐词元的奖励缩放到单位方差。"}
   ref_model: {label: "参考模型", help: "文件夹或在线仓库名称，分词器须相同。留空则使用训练前的模型，即关闭所训练的适配器。"}
   ref_model_adapters: {label: "参考模型适配器", help: "加到参考模型上的适配器，用逗号分隔。"}
   freeze_vision_tower: {label: "冻结视觉塔", help: "图像编码器的权重保持不变，也不添加适配器。"}
@@ -191,6 +219,11 @@ choice:
   dpo: "偏好对"
   kto: "好坏反馈（KTO）"
   rm: "奖励模型"
+  grpo: "GRPO"
+  ppo: "PPO"
+  distill: "蒸馏"
+  dapo: "DAPO"
+  dr_grpo: "Dr. GRPO"
   sigmoid: "DPO"
   hinge: "Hinge"
   ipo: "IPO"
@@ -393,6 +426,7 @@ phase:
   starting: "正在启动"
   reading: "正在读取数据"
   loading: "正在加载并检查模型"
+  sampling: "正在采样生成结果"
   training: "正在训练"
   validating: "正在验证"
   predicting: "正在回答各行"
@@ -422,6 +456,7 @@ metric:
   rouge_2: "ROUGE-2"
   token_accuracy: "词元准确率"
   pair_accuracy: "偏好对准确率"
+  reward: "奖励"
   likelihood_accuracy: "选中回答概率更高"
   feedback_accuracy: "反馈准确率"
   reward_margin: "奖励差距"
@@ -448,6 +483,7 @@ command:
   demo: "训练内置示例并评分。"
   train: "训练模型。"
   check: "报告将要训练的内容，但不训练。"
+  reward: "在少量提示上试用 grpo 或 ppo 训练的奖励，不进行训练"
   eval: "对比任务与其基座模型的评分，或为任意模型评分。"
   predict: "用任务的模型回答文件中的每一行。"
   chat: "在终端中与任务的模型对话。"
@@ -471,6 +507,7 @@ option:
   no-browser: "不打开浏览器。"
   dump: "将每个保留的样本及其 token 编号和标签写入此 JSONL 文件。"
   example: "要显示的样本编号。默认为第一个。"
+  prompts: "为多少个提示采样生成结果"
   eval_run: "运行的名称或文件夹、检查点或模型。"
   against: "对比对象：另一个运行、检查点或模型，或 none。默认为该运行的基座模型。"
   forgetting_dataset: "与训练数据不同的第二个数据集，用来查看遗忘了什么。"
@@ -1600,8 +1637,70 @@ curve:
   sft_loss: "选中回答的损失"
   kl: "与参考模型的 KL"
   perplexity: "困惑度"
+  reward: "奖励"
+  reward_std: "奖励的离散度"
+  completion_length: "生成长度"
+  cut_off_share: "被截断的比例"
+  entropy: "熵"
+  no_signal_share: "奖励全部相同的提示比例"
+  clip_share: "被裁剪的词元比例"
+  value_loss: "价值损失"
+  sampler_drift: "采样器与训练器的差异"
   training: "训练"
   validation: "验证"
+
+online:
+  no_reward: "{stage} 阶段需要奖励。请把 reward_funcs 设为 FILE.py:FUNCTION 或以下之一：{known}。"
+  unknown_reward: "reward_funcs 中的 {name} 不是奖励。请写 FILE.py:FUNCTION 或以下之一：{known}。"
+  reward_twice: "reward_funcs 中 {name} 出现了两次。请只写一次，并在 reward_weights 中加大其权重。"
+  one_weight_each: "reward_weights 有 {weights} 个数，而奖励有 {rewards} 个。请为每个奖励各给一个。"
+  bad_value: "无法读取 {key}：{reason}。请更正。"
+  no_such_function: "{path} 中没有函数 {name}。请在 reward_funcs 中更正名称。"
+  file_in_run: "{path} 位于一次训练的文件夹中，而这种文件夹可能来自任何人，因此不会运行。请先阅读它，复制到工作区，再在 reward_funcs 中指定该副本。"
+  cannot_import: "无法导入 {path}：{reason}。请修改该文件；回溯信息在训练日志中。"
+  reward_failed: "奖励 {name} 在 {file} 的第 {row} 行失败：{cause}。"
+  can_resume: "{reason} 之前的步已保存。请排除原因后继续训练。"
+  cause.raised: "抛出了 {error}"
+  cause.hung: "未在 reward_timeout（{seconds} 秒）内返回"
+  cause.exited: "结束了自己的进程"
+  cause.not_a_list: "返回了 {value}，而不是每个生成结果对应一个奖励的列表"
+  cause.wrong_count: "为 {count} 个生成结果返回了 {returned} 个奖励"
+  cause.not_a_number: "返回了 {value}，而这里需要有限的数或 None"
+  needs_answers: "奖励 {name} 要与每行自己的答案比较，但这些行没有答案。请指定该列，如 columns: {{response: NAME}}，或换一个奖励。"
+  calls_unreadable: "无法从 {name} 的对话模板中读回工具调用，因此奖励 tool_call 将始终为 0。请换一个模板或奖励。"
+  not_a_reward_model: "reward_model 是 {name}，它是语言模型，不会给出分数。请用 stage: rm 训练一个，或把它用作 judge_model。"
+  greedy: "{stage} 阶段从随机采样的回答中学习，因此 temperature 至少为 {least}。请留空。"
+  raw_text: "这是原始文本，而此阶段需要提示。请把该列指定为 prompt。"
+  unscored: "没有任何奖励适用于 {file} 第 {row} 行的某个生成结果。这类生成结果不会被学习，也不计入任何均值。"
+  no_grade: "评审模型对 {total} 个生成结果中的 {count} 个没有给出可读的评分，它们得不到该奖励。如果数量很多，请换更强的 judge_model。"
+  no_signal: "连续 {count} 批中，参与训练的生成结果与同一提示的其他结果奖励都相同，因此奖励没有教会任何东西。任务可能太难或已经学会，也可能奖励有误：请查看生成记录。"
+  drift: "第 {step} 步时，采样与训练的对数概率每个词元相差 {difference}，超出了舍入误差，更新会因此有偏。请尝试 compute_type: fp32 或 layout: padded。"
+  out_of_memory: "采样时内存不足。请调低 per_device_eval_batch_size 或 max_new_tokens，或设置 offload: optimizer 后继续。"
+  written_teacher: "教师 {name} 是端点或词表不同，因此通过它写出的回答来教，取代行中原有的回答。lmbda 和 beta 不起作用。"
+  unusable_answer: "教师对 {file} 第 {row} 行没有给出可训练的回答，因此略过该行。之后的同类行不再列出。"
+  open_rows_unscored: "{count} 个留出行没有可比较的答案，因此不评分。训练的验证损失会对照教师衡量它们。"
+  sends_rows: "{key} 在另一台机器 {host} 上。训练会把提示发送给它；如果是评审模型，还会发送生成结果和各行的答案。"
+  scored_by_reward: "{stage} 阶段的训练按其奖励评分，因此 {key} 不起作用。加上 stage=sft 可把它的回答与各行的答案比较。"
+
+trial:
+  no_rewards: "{stage} 阶段没有可试用的奖励。请把 stage 设为 grpo 或 ppo。"
+  all_equal: "每个提示的所有生成结果奖励都相同，因此学不到任何东西。请加一个能给部分分数的奖励、改用更简单的提示，或先用示例微调。"
+  cut_off: "{total} 个生成结果中有 {count} 个在 {limit} 个词元处被截断，其奖励针对的是未完成的回答。除非想让模型学会简短，否则请调高 max_new_tokens。"
+  bad_answers: "{total} 行中有 {count} 行的数据自带答案得分很低，例如 {file} 的第 {row} 行。奖励衡量的可能不是你想要的东西。"
+  prompt: "{file} 的第 {row} 行：{prompt}"
+  own_answer: "[该行自带的答案] {answer}"
+  cut: "{text} [被截断]"
+
+reward:
+  exact_match: {label: "完全匹配", help: "推理之后的回答与该行的答案相同。"}
+  math: {label: "数学答案", help: "无论写法如何，结果与该行的答案相等。"}
+  regex: {label: "正则表达式", help: "生成结果包含某个模式。"}
+  json_schema: {label: "JSON Schema", help: "回答是符合 schema 的 JSON。"}
+  tool_call: {label: "正确的工具调用", help: "调用的名称和参数与该行的相同。"}
+  length: {label: "长度", help: "生成结果在一定词元数内结束。"}
+  reasoning_format: {label: "推理格式", help: "生成结果先推理，结束推理后作答并终止。"}
+  reward_model: {label: "奖励模型", help: "用偏好数据训练的模型给出的分数。"}
+  judge: {label: "评审模型", help: "另一个语言模型给出的 0 到 1 的评分。"}
 
 vision:
   limits_crossed: "{key} 小于 {low}（{least}）。请调高前者或调低后者。"

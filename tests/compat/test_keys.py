@@ -80,13 +80,13 @@ def test_the_preview_of_unpacked_pre_training_says_so():
 
 
 def test_all_that_is_refused_is_named_with_an_alternative_and_nothing_starts(job, home, capsys):
-    words = ["use_galore=true", "stage=ppo", "fp8=true", "plot_los=true", "optim=lion_8bit"]
+    words = ["use_galore=true", "reward_model_type=api", "fp8=true", "plot_los=true", "optim=lion_8bit"]
     assert list(config_json(capsys, *words, expect=2)["unsupported"]) == [
-        *("use_galore", "stage", "plot_los", "optim", "fp8")
+        *("use_galore", "reward_model_type", "plot_los", "optim", "fp8")
     ]
     assert main(["train", *(f"{key}={value}" for key, value in job.items()), *words]) == 2
     said = capsys.readouterr().err
-    for part in ("use_galore is not", "finetuning_type: lora", "stage: dpo", "mean plot_loss?", "optim: adamw_8bit"):
+    for part in ("use_galore is not", "finetuning_type: lora", "FILE.py", "mean plot_loss?", "optim: adamw_8bit"):
         assert part in said
     assert not (home / "saves").exists()
 

@@ -1,8 +1,9 @@
 """The optimizer step that the data-parallel back ends share: accumulate gradients, check them, clip and update."""
 
 import math
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +35,20 @@ def set_learning_rates(optimizer: torch.optim.Optimizer, base_rates: Sequence[fl
         group["lr"] = base_rate * lr_factor
 
 
+@contextmanager
+def without_hooks(handles: Sequence[Any]) -> Iterator[None]:
+    """Take these hooks off their modules for a while. Each goes back to its place among the others."""
+    tables = {id(table): (table, dict(table)) for table in (handle.hooks_dict_ref() for handle in handles)}
+    for handle in handles:
+        handle.hooks_dict_ref().pop(handle.id, None)
+    try:
+        yield
+    finally:
+        for table, hooks in tables.values():
+            table.clear()
+            table.update(hooks)
+
+
 class DataParallel:
     """The base of every back end but Megatron. Each process is a replica, and runs the scorer on its own examples."""
 
@@ -58,6 +73,9 @@ class DataParallel:
 
     def offloaded_model(self, weights: bool) -> AbstractContextManager[None]:
         return offloaded_model([self._scorer] if weights else [], [self._optimizer], self._open_storage())
+
+    def sampling(self, gather: bool) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _open_storage(self) -> OffloadStorage:
         device = self._dist_context.device

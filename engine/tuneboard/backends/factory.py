@@ -28,6 +28,7 @@ from tuneboard.model.loading import Placement, load_for_training
 from tuneboard.model.memory_budget import Needs
 from tuneboard.model.quantization import unpack_on_loading
 from tuneboard.model.setup import Setup, blocks_of, set_up_for_training, unchecked_setup
+from tuneboard.model.value_head import add_value_head
 from tuneboard.offload.streaming import WeightStream
 from tuneboard.optim.groups import ParameterGroup, plan_groups
 
@@ -80,6 +81,7 @@ def _start_replicated(
 ) -> Runner:
     def load(dtype: torch.dtype, device: torch.device, placement: Any) -> Any:
         model = load_for_training(ModelSpec.from_settings(settings), settings, dtype, device, placement)
+        add_value_head(model, settings, device if placement == "device" else None)
         if restore:
             restore(model, False)
         return model
@@ -151,6 +153,7 @@ def _set_up_main_process(
         placement: Placement = "device" if quantized else "mapped"
         model = load_for_training(ModelSpec.from_settings(settings), settings, dtype, device, placement)
         add_mtp_layers(model, settings.mtp_num_layers, settings.seed)
+        add_value_head(model, settings, device if quantized else None)
         if restore:
             restore(model, not quantized)
         tensors = (*model.named_parameters(), *model.named_buffers())
@@ -192,6 +195,7 @@ def _set_up_other_process(
     placement: Placement = "device" if quantized else "meta"
     model = load_for_training(ModelSpec.from_settings(settings), settings, DTYPES[compute_type], device, placement)
     add_mtp_layers(model, settings.mtp_num_layers, settings.seed)
+    add_value_head(model, settings, device if quantized else None)
     setup = unchecked_setup(settings, model, compute_type, device, data)
     setup.layout = chosen["layout"]
     setup.needs = Needs(**chosen["needs"])

@@ -11,7 +11,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import CPUOffloadPolicy, MixedPrecisionPolicy, OffloadPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 
-from tuneboard.backends.data_parallel import TorchUpdate
+from tuneboard.backends.data_parallel import TorchUpdate, without_hooks
 from tuneboard.backends.interface import OptimizerState
 from tuneboard.backends.weight_source import WeightSource, is_packed
 from tuneboard.config.schema import Settings
@@ -77,6 +77,24 @@ class Fsdp2(TorchUpdate):
                 yield
             finally:
                 self._root.reshard()
+
+    @contextmanager
+    def sampling(self, gather: bool) -> Iterator[None]:
+        self._root._get_fsdp_state()._lazy_init()  # or the first block to run would take itself for the root
+        blocks: list[Any] = blocks_of(self._scorer.model) if gather else []
+        for module in (self._root, *blocks):
+            module.unshard()
+        # The hooks would reshard each block, and record an order of calls that differs between the processes.
+        states = [block._get_fsdp_state() for block in blocks]
+        handles = [
+            each for state in states for each in (state._pre_forward_hook_handle, state._post_forward_hook_handle)
+        ]
+        try:
+            with without_hooks(handles):
+                yield
+        finally:
+            for module in (self._root, *blocks):
+                module.reshard()
 
     def _gradients(self) -> list[Tensor]:
         return [gradient.to_local() for gradient in super()._gradients() if isinstance(gradient, DTensor)]

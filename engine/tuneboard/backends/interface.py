@@ -114,3 +114,10 @@ class Backend(Protocol):
 
     def offloaded_model(self, weights: bool) -> AbstractContextManager[None]:
         """Return a context that keeps the optimizer's state off the device, and with `weights` the weights too."""
+
+    def sampling(self, gather: bool) -> AbstractContextManager[None]:
+        """Return a context in which the model can be called directly, to sample from it.
+
+        With `gather`, every process holds all the weights meanwhile, and may sample on its own. Without it, those of a
+        sharded model must all make the same calls.
+        """

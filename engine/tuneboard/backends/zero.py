@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tuneboard.backends.data_parallel import DataParallel, set_learning_rates
+from tuneboard.backends.data_parallel import DataParallel, set_learning_rates, without_hooks
 from tuneboard.backends.interface import Loss, MicroBatch, OptimizerState, StepResult
 from tuneboard.backends.weight_source import WeightSource
 from tuneboard.config.schema import Settings
@@ -93,6 +93,18 @@ class Zero(DataParallel):
             for key, value in state[name].items():
                 if key != "step":
                     self._write(self._parameters[name], value, key)
+
+    @contextmanager
+    def sampling(self, gather: bool) -> Iterator[None]:
+        if not (gather and self._shards_weights):
+            yield
+            return
+        # ZeRO's hooks would partition each module again after its forward, and expect the same calls in every process.
+        offload = self._engine.optimizer.parameter_offload
+        offload.partition_all_parameters()
+        gathered = self._library.zero.GatheredParameters(list(self._parameters.values()))
+        with gathered, without_hooks([*offload.forward_hooks, *offload.backward_hooks]):
+            yield
 
     def _backward(self, loss: Tensor) -> None:
         # DeepSpeed skips a step by its gradient alone, so a loss that is not finite has to show there.

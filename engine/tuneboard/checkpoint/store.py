@@ -16,7 +16,7 @@ from tuneboard import files
 from tuneboard.backends.interface import OptimizerState
 from tuneboard.backends.runner import Runner
 from tuneboard.checkpoint.shards import StoredState, plan_files, write_files
-from tuneboard.checkpoint.weights import MTP_FILES, save_weights, trained_sizes
+from tuneboard.checkpoint.weights import MTP_FILES, VALUE_HEAD_FILE, save_weights, trained_sizes
 from tuneboard.data.rendering.renderer import Renderer
 from tuneboard.distributed.context import DistContext
 from tuneboard.messages import InputError, Message
@@ -98,7 +98,7 @@ class Checkpoint:
 
     def model_files(self) -> list[Path]:
         """Return the files that make up the model and its tokenizer."""
-        only_for_resuming = (MANIFEST, _OPTIMIZER, MTP_FILES)
+        only_for_resuming = (MANIFEST, _OPTIMIZER, MTP_FILES, VALUE_HEAD_FILE)
         return [path for path in self.folder.iterdir() if not path.name.startswith(only_for_resuming)]
 
 

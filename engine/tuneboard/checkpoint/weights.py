@@ -28,10 +28,13 @@ from tuneboard.model.adapters.stacking import PISSA_START, TRAINED, adapter_stac
 from tuneboard.model.adapters.stored import PREFIX
 from tuneboard.model.loading import unwrap
 from tuneboard.model.published_names import PublishedNames
+from tuneboard.model.value_head import VALUE_HEAD, in_value_head
 
 _WEIGHTS = "adapter_model.safetensors"
 #: The stem of the files with the layers of multi-token prediction, which only a resume needs.
 MTP_FILES = "predictors"
+#: PPO's value head, which is no part of the model either.
+VALUE_HEAD_FILE = f"{VALUE_HEAD}.safetensors"
 
 
 def save_weights(runner: Runner, renderer: Renderer, folder: Path, low_memory: bool) -> None:
@@ -41,9 +44,12 @@ def save_weights(runner: Runner, renderer: Renderer, folder: Path, low_memory: b
         gathered = ((name, runner.backend.weight(name)) for name in trained_sizes(model))
         trained = {name: weight.cpu() for name, weight in gathered if is_main_process}
         if is_main_process:
-            save_adapter(model, trained, folder)
+            save_adapter(model, {name: t for name, t in trained.items() if not in_value_head(name)}, folder)
     else:
         _save_model(runner, folder, low_memory)
+    value_head = {name: runner.backend.weight(name).cpu() for name in filter(in_value_head, trained_sizes(model))}
+    if value_head and is_main_process:
+        save_file(value_head, folder / VALUE_HEAD_FILE)
     if is_main_process:
         if unwrap(model).can_generate():
             _generation_config(unwrap(model), renderer.stop_ids).save_pretrained(folder)
@@ -57,6 +63,8 @@ def trained_sizes(model: Any) -> dict[str, int]:
 
 def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
     """Load the trained weights from a checkpoint. If `mapped` is set, they may stay memory-mapped from its files."""
+    for name in filter(in_value_head, trained_sizes(model)):
+        model.get_parameter(name).data.copy_(load_file(folder / VALUE_HEAD_FILE)[name])
     if isinstance(model, PeftModel):
         restore_adapter(model, folder)
         return
@@ -68,7 +76,7 @@ def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
     for path in folder.glob(f"{MTP_FILES}*.safetensors"):
         stored.update(load_file(path))
     for name, parameter in model.named_parameters():
-        if parameter.requires_grad and not (is_text_only and names.in_encoder(name)):
+        if parameter.requires_grad and not in_value_head(name) and not (is_text_only and names.in_encoder(name)):
             parameter.data = stored[name] if mapped else stored[name].to(parameter.device, copy=True)
 
 
@@ -81,6 +89,7 @@ def _save_model(runner: Runner, folder: Path, low_memory: bool) -> None:
     stored_names = set(model.state_dict())
     buffers = {name: buffer for name, buffer in model.named_buffers() if name in stored_names}
     sizes = {name: 4 * _numel(tensor) for name, tensor in (*model.named_parameters(), *buffers.items())}
+    sizes = {name: size for name, size in sizes.items() if not in_value_head(name)}
     mtp_sizes = {name: sizes.pop(name) for name in list(sizes) if name.startswith(f"{MTP_MODULE}.")}
     plan = plan_files(sizes, "model", dist_context, low_memory)
 
@@ -162,7 +171,7 @@ def restore_adapter(model: Any, folder: Path) -> None:
         if TRAINED in layer.r or not names.in_encoder(name):
             _restore_layer(name, layer, tensors, stack.factors)
     for name, parameter in model.named_parameters():
-        if parameter.requires_grad and not re.search(r"\.lora_(embedding_)?[AB]\.", name):
+        if parameter.requires_grad and not in_value_head(name) and not re.search(r"\.lora_(embedding_)?[AB]\.", name):
             parameter.copy_(tensors[name.replace(f".modules_to_save.{TRAINED}.", ".")])
 
 

@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "train",
     "train": "train",
     "check": "check",
+    "reward": "reward",
     "config": "manage",
     "runs": "manage",
     "stop": "manage",

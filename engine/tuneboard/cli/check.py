@@ -23,7 +23,7 @@ _LISTED_PROBLEMS = 20
 _BAR_WIDTH = 40
 _BINS_IN_A_LINE = 4
 #: Control characters are shown as escapes, so that a dataset cannot drive the terminal.
-_VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 
 
 def check(words: list[str]) -> int:
@@ -66,7 +66,7 @@ def _dump(preflight: "Preflight", path: Path) -> None:
 
 
 def as_text(report: Report, example: ShownExample) -> str:
-    return "\n".join(_as_lines(report, example)).translate(_VISIBLE_CONTROLS)
+    return "\n".join(_as_lines(report, example)).translate(VISIBLE_CONTROLS)
 
 
 def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:

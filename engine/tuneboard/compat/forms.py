@@ -18,7 +18,7 @@ _LORA_ONLY = ("lora_", "loraplus_", "use_rslora", "use_dora", "pissa_", "create_
 _FREEZE_ONLY = ("freeze_trainable_", "freeze_extra_")
 #: The same, for a switch.
 _SWITCHED = {"galore_": "use_galore", "apollo_": "use_apollo", "badam_": "use_badam", "swanlab_": "use_swanlab"}
-_NEVER_PASSED = ("swanlab_link", "project", "trackio_space_id", "hub_private_repo", "ppo_", "reward_model", "lang")
+_NEVER_PASSED = ("swanlab_link", "project", "trackio_space_id", "hub_private_repo", "lang")
 
 
 def is_form(values: Mapping[str, Any]) -> bool:
@@ -52,6 +52,10 @@ def _convert_top(values: dict[str, Any], model: str | None) -> None:
     if not is_blank(chosen):
         key = "adapter_name_or_path" if runs.name in ("lora", "oft") else "model_name_or_path"
         values[key] = ",".join(folder(str(name)) for name in (chosen if isinstance(chosen, list) else [chosen]))
+    rewarding = values.get("reward_model")
+    if not is_blank(rewarding):
+        names = rewarding if isinstance(rewarding, list) else [rewarding]
+        values["reward_model"] = ",".join(folder(str(name)) for name in names)
     if not is_blank(values.get("output_dir")):
         values["output_dir"] = folder(str(values["output_dir"]))
     if word(values.get("quantization_bit")) in ("", "none"):
@@ -75,6 +79,8 @@ def _convert_training(values: dict[str, Any]) -> None:
     values["per_device_train_batch_size"] = values.pop("batch_size", None)
     if word(values.get("compute_type")) == "pure_bf16":
         values["compute_type"] = "bf16"
+    if values["stage"] in stages_with("ppo_epochs"):
+        values["top_p"] = 0.9  # LlamaBoard passes this, and has no widget for it
     for key in ("loraplus_lr_ratio", "neftune_noise_alpha"):
         if number(values.get(key)) == 0:
             del values[key]
@@ -93,6 +99,7 @@ def _is_passed_on(key: str, values: Mapping[str, Any]) -> bool:
         *(_LORA_ONLY if method != "lora" else ()),
         *(_FREEZE_ONLY if method != "freeze" else ()),
         *(("pref_",) if values.get("stage") not in stages_with("pref_beta") else ()),
+        *(("ppo_", "reward_model") if values.get("stage") not in stages_with("ppo_epochs") else ()),
         *(prefix for prefix, switch in _SWITCHED.items() if not is_on(switch, values.get(switch))),
     )
     return not key.startswith(unused)

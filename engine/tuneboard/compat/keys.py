@@ -16,7 +16,7 @@ from tuneboard.config import scaling
 from tuneboard.config.fields import fixed_choices, is_blank, is_on, means, number, word
 from tuneboard.config.scaling import gpus
 from tuneboard.config.schema import Settings
-from tuneboard.config.stages import PT
+from tuneboard.config.stages import PT, stages_with
 from tuneboard.config.values import unknown
 from tuneboard.messages import InputError, Message
 
@@ -149,7 +149,7 @@ def review(given: Mapping[str, Any], own: Iterable[str] = ()) -> Review:
             found.translated[old] = Message("llamafactory.translated", key=old, settings=new)
     derived: dict[str, Any] = {}
     for key, value in values.items():
-        if key in Settings.model_fields:
+        if key in Settings.model_fields and not (key in SAMPLING and only_scores(values)):
             meant = _own_key(key, values, found)
         elif key in TRANSLATIONS and not is_blank(value):
             meant = TRANSLATIONS[key](key, values)
@@ -239,6 +239,8 @@ def _other_key(key: str, values: Mapping[str, Any], found: Review, own: Iterable
     instead, *harmless = table("keys")["refused"].get(key, [""])
     if key in SAMPLING and only_scores(values):
         found.translated[key] = Message("llamafactory.translated", key=key, settings="tuneboard eval")
+    elif key == "do_sample" and means(value, "false") and word(values.get("stage")) in stages_with("temperature"):
+        found.unsupported[key] = _refusal("do_sample: false", "temperature")
     elif key == "quantization_method" and is_blank(values.get("quantization_bit")):
         found.ignored[key] = Message("llamafactory.ignored.only_with", key=key, other="quantization_bit")
     elif key == "accelerator_config" and _changes_batch(value):

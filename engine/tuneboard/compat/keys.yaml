@@ -9,8 +9,10 @@ renamed:
   evaluation_strategy: eval_strategy
   image_dir: media_dir
   image_resolution: image_max_pixels
+  max_completion_length: max_new_tokens
   new_special_tokens: add_special_tokens
   no_cuda: use_cpu
+  teacher_model_name_or_path: teacher_model
   video_resolution: video_max_pixels
 
 # Any value leaves the trained weights as they are. By reason. keys.py refuses an accelerator_config that would not.
@@ -51,10 +53,7 @@ ignored:
 # Keys that matter only to another command, or to something that is refused below.
 only_with:
   "tuneboard export": [export_dir, export_hub_model_id, export_size, infer_dtype]
-  "tuneboard eval": [do_sample, temperature, top_p]
-  "stage: ppo": [
-    ppo_buffer_size, ppo_epochs, ppo_score_norm, ppo_target, ppo_whiten_rewards, reward_model, reward_model_adapters,
-    reward_model_quantization_bit, reward_model_type]
+  "tuneboard eval": [do_sample]
   export_quantization_bit: [export_quantization_dataset, export_quantization_maxlen, export_quantization_nsamples]
   group_by_length: [length_column_name]
   push_to_hub: [hub_always_push, hub_model_id, hub_private_repo, hub_revision, hub_strategy]
@@ -114,6 +113,8 @@ refused:
   quantization_method: ["quantization_method: bnb", bnb, bitsandbytes]
   ref_model_quantization_bit: [ref_model]
   repetition_penalty: [temperature, 1]
+  reward_model_quantization_bit: [reward_model]
+  reward_model_type: ["reward_funcs: FILE.py:FUNCTION", lora, full, oft]
   save_dir: [output_dir]
   shift_attn: [rope_scaling, false]
   skip_special_tokens: ["skip_special_tokens: true", true]
@@ -147,7 +148,6 @@ same_values:
 
 # Values that a setting lacks, by the nearest that it has.
 refused_values:
-  stage: {dpo: [ppo]}
   pref_loss: {sigmoid: [kto_pair]}
   lr_scheduler_type:
     cosine: [cosine_warmup_with_min_lr, cosine_with_min_lr, greedy, reduce_lr_on_plateau]

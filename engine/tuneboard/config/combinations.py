@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from tuneboard.config import deepspeed, scaling
+from tuneboard.config.rewards import check_rewards
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_text
 from tuneboard.extras import install_command
@@ -17,6 +18,8 @@ EXTRAS = {
     "fairscale": "fairscale",
     "video": "av",
 }
+#: Below this, sampling is as good as greedy, and the gradient, which grows as its inverse, explodes.
+_LOWEST_TEMPERATURE = 0.01
 
 
 def check_combinations(settings: Settings) -> None:
@@ -27,6 +30,8 @@ def check_combinations(settings: Settings) -> None:
         raise InputError("combination.refused", first=first, second=second)
     if settings.lr_scheduler_type == "cosine_with_restarts" and settings.num_cycles == 1 and settings.data_version > 1:
         raise InputError("setting.never_restarts")  # older runs that hold it go on as they began, as a plain cosine
+    if settings.stage_spec.online:
+        _check_online(settings)
     if settings.nnodes > 1 and not settings.master_addr:
         raise InputError("setting.needs", key="nnodes", other="master_addr")
     if settings.node_rank >= settings.nnodes:
@@ -47,6 +52,17 @@ def check_combinations(settings: Settings) -> None:
             )
 
 
+def _check_online(settings: Settings) -> None:
+    if settings.online.temperature < _LOWEST_TEMPERATURE:
+        raise InputError("online.greedy", stage=settings.stage, least=_LOWEST_TEMPERATURE)
+    if settings.stage_spec.uses_rewards:
+        check_rewards(settings)
+    elif not settings.teacher_model:
+        raise InputError("setting.needs", key=f"stage: {settings.stage}", other="teacher_model")
+    elif settings.online.beta > 1:
+        raise InputError("setting.needs", key=f"stage: {settings.stage}", other="beta ≤ 1")
+
+
 def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
     """Yield each pair of settings that conflict. docs/scaling.md and docs/stages.md list the same pairs."""
     sharded, offload = backend in scaling.SHARDED, set(settings.offload)
@@ -65,9 +81,12 @@ def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
         and "weights" in offload
         and deepspeed.zero_stage(settings) == 2,
         ("stage", "train_on_prompt"): not settings.stage_spec.is_supervised and settings.train_on_prompt,
+        ("stage", "packing"): settings.stage_spec.online and settings.packing,
+        ("stage", "tokens_per_step"): settings.stage_spec.online and settings.tokens_per_step,
+        ("stage", "neftune_noise_alpha"): settings.stage_spec.online and settings.neftune_noise_alpha,
         ("stage", "module_dropout"): settings.stage_spec.disables_dropout and drops_blocks,
-        ("stage", "predict_with_generate"): not settings.stage_spec.has_expected_answers
-        and settings.predict_with_generate,
+        ("stage", "predict_with_generate"): settings.predict_with_generate
+        and (settings.stage_spec.online or not settings.stage_spec.has_expected_answers),
     }
     return (keys for keys, broken in rules.items() if broken)
 

@@ -54,6 +54,10 @@ def to_names(value: Any) -> list[str]:
     return [str(name) for name in names if not is_blank(name)] if isinstance(names, list | tuple) else []
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, int | float) else value
+
+
 def _parse_yaml(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -100,6 +104,7 @@ def fixed_choices(annotation: Any) -> list[str]:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
 Weights = Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_split_commas)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed), BeforeValidator(_split_commas)]
 Columns = Annotated[dict[str, str], BeforeValidator(_parse_columns)]
 DatasetOptions = Annotated[dict[str, dict[str, Any]], BeforeValidator(_parse_dataset_options)]
 Count = Annotated[int, Field(ge=1)]

@@ -24,6 +24,17 @@ _EXAMPLE_DATA: dict[str, Any] = {
     "max_new_tokens": 48,
 }
 _OWN_DATA: dict[str, Any] = {"eval_dataset": None, "val_size": 0.1, "num_train_epochs": 3.0, "max_new_tokens": None}
+#: The example of the stages that learn from a reward: a right result, and an answer that ends soon.
+_REWARDED_EXAMPLE: dict[str, Any] = {
+    "eval_dataset": "arithmetic_held_out",
+    "val_size": 0.0,
+    "reward_funcs": "math,length",
+    "reward_length": 8,
+    "max_new_tokens": 16,
+    "global_batch_size": 4,
+    "max_steps": 20,
+    "eval_steps": 10,
+}
 
 
 def preset(dataset: str = EXAMPLE_DATASET, finetuning_type: str = "lora", stage: str = "sft") -> dict[str, Any]:
@@ -43,6 +54,8 @@ def preset(dataset: str = EXAMPLE_DATASET, finetuning_type: str = "lora", stage:
     # Preferences are learned in one epoch, at a fraction of the supervised rate.
     if is_example or not stage_spec.is_supervised:
         values["num_train_epochs"] = 1.0
+    if is_example and stage_spec.uses_rewards:
+        values |= _REWARDED_EXAMPLE
     if not stage_spec.is_supervised:
         divisor = 2 if is_example else stage_spec.rate_divisor
         rate = float(f"{rate / divisor:g}")

@@ -20,6 +20,7 @@ WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_m
 _INPUT_KEYS = (
     *(*WEIGHT_KEYS, "template", "deepspeed"),
     *("dataset", "eval_dataset", "forgetting_dataset", "dataset_dir", "media_dir"),
+    *("reward_model", "reward_model_adapters", "teacher_model", "judge_model"),
 )
 _Scaled = TypeVar("_Scaled", bound=scaling.Scaling)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
@@ -38,6 +39,8 @@ def resolve(settings: Settings) -> Settings:
             fixed["global_batch_size"] = examples
     if settings.finetuning_type == "lora" and settings.lora_alpha is None:
         fixed["lora_alpha"] = 2 * settings.lora_rank
+    if settings.stage_spec.online:
+        fixed |= vars(settings.online)
     hub = chosen_hub(settings)
     if hub != DEFAULT_HUB:
         fixed["hub_name"] = hub
@@ -102,6 +105,16 @@ def anchor_paths(values: dict[str, Any]) -> dict[str, Any]:
             anchored[key] = ",".join(map(anchor, value.split(",")))
         elif isinstance(value, list):
             anchored[key] = list(map(anchor, value))
+
+    def anchor_function(name: Any) -> Any:
+        file, colon, function = str(name).strip().rpartition(":")
+        return f"{anchor(file)}:{function}" if colon else name
+
+    functions = values.get("reward_funcs")
+    if isinstance(functions, str):
+        anchored["reward_funcs"] = ",".join(map(anchor_function, functions.split(",")))
+    elif isinstance(functions, list):
+        anchored["reward_funcs"] = list(map(anchor_function, functions))
     return anchored
 
 

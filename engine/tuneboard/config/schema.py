@@ -4,6 +4,7 @@ A new setting is one field in sections.py and one entry under `field:` in each l
 keeps its name, meaning and default.
 """
 
+from dataclasses import replace
 from typing import Self
 
 from pydantic import model_validator
@@ -28,6 +29,7 @@ from tuneboard.config.sections import (
     VisionSection,
     refuse_for_megatron,
 )
+from tuneboard.config.stages import OnlineDefaults
 from tuneboard.messages import InputError
 
 SECTIONS: dict[str, type[Section]] = {
@@ -65,6 +67,19 @@ class Settings(
     DataSection,
     BasicSection,
 ):
+    @property
+    def online(self) -> OnlineDefaults:
+        """The sampling settings and `beta` of an online stage, with that stage's defaults for those that are blank."""
+        defaults = self.stage_spec.online or OnlineDefaults()
+        return replace(
+            defaults, **{key: getattr(self, key) for key in vars(defaults) if getattr(self, key) is not None}
+        )
+
+    @property
+    def completion_tokens(self) -> int:
+        """The most tokens that training adds to a stored sequence."""
+        return self.online.max_new_tokens if self.stage_spec.online else 0
+
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
         if self.interleave_probs and self.mix_strategy == "concat":

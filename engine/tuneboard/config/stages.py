@@ -6,14 +6,25 @@ It is plain data, so the form and the pre-flight read it without torch.
 from dataclasses import dataclass
 from typing import Literal
 
-StageName = Literal["sft", "pt", "dpo", "kto", "rm"]
+StageName = Literal["sft", "pt", "dpo", "kto", "rm", "grpo", "ppo", "distill"]
+
+
+@dataclass(frozen=True)
+class OnlineDefaults:
+    """What the blank settings of a stage in which the model writes its own examples stand for."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    max_new_tokens: int = 512
+    beta: float = 0.0
 
 
 @dataclass(frozen=True)
 class Stage:
     name: StageName
-    #: What a row must hold: a chat with answers, raw text, a chosen and a rejected answer, or an answer and a verdict.
-    rows: Literal["answers", "text", "pairs", "feedback"]
+    #: What a row must hold: a chat with answers, raw text, a chosen and a rejected answer, an answer and a verdict,
+    #: or a prompt, with or without an answer.
+    rows: Literal["answers", "text", "pairs", "feedback", "prompts"]
     #: The built-in dataset that shows the stage.
     example: str
     #: What the model computes for a token: its log-probability, or the reward of the text up to it.
@@ -26,6 +37,14 @@ class Stage:
     settings: tuple[str, ...] = ()
     #: How many times lower than the supervised rate the preset's learning rate is.
     rate_divisor: int = 1
+    #: Set in the stages that train on completions which are written during the run.
+    online: OnlineDefaults | None = None
+    #: Whether the policy gets a head that predicts the reward still to come.
+    has_value_head: bool = False
+
+    @property
+    def uses_rewards(self) -> bool:
+        return "reward_funcs" in self.settings
 
     @property
     def trains_reward_model(self) -> bool:
@@ -39,12 +58,12 @@ class Stage:
     @property
     def has_expected_answers(self) -> bool:
         """Whether the model can be asked to write answers, to be compared with those in the rows."""
-        return self.rows != "text" and not self.trains_reward_model
+        return self.rows != "text" and not self.trains_reward_model and not self.uses_rewards
 
     @property
     def disables_dropout(self) -> bool:
-        """Dropout's noise would count as a difference from the reference."""
-        return "reference" in self.frozen_models
+        """Dropout's noise would count as a difference from the reference, or from the model that sampled."""
+        return "reference" in self.frozen_models or self.online is not None
 
 
 _LANGUAGE_MODEL = ("moe_aux_loss_coef",)
@@ -78,8 +97,37 @@ RM = Stage(
     scores=("pair_accuracy", "reward_margin"),
     rate_divisor=2,
 )
+_ONLINE = (*_LANGUAGE_MODEL, "temperature", "top_p", "beta")
+_REWARDS = (*_ONLINE, "reward_funcs", "epsilon", "ref_model", "ref_model_adapters")
+GRPO = Stage(
+    "grpo",
+    rows="prompts",
+    example="arithmetic",
+    frozen_models=("reference",),
+    settings=(*_REWARDS, "num_generations"),
+    rate_divisor=20,
+    online=OnlineDefaults(),
+)
+PPO = Stage(
+    "ppo",
+    rows="prompts",
+    example="arithmetic",
+    frozen_models=("reference",),
+    settings=(*_REWARDS, "ppo_epochs"),
+    rate_divisor=20,
+    online=OnlineDefaults(temperature=0.95, top_p=0.7, max_new_tokens=1024, beta=0.2),  # LLaMA-Factory's
+    has_value_head=True,
+)
+DISTILL = Stage(
+    "distill",
+    rows="prompts",
+    example="support_tickets",
+    frozen_models=("teacher",),
+    settings=(*_ONLINE, "teacher_model"),
+    online=OnlineDefaults(beta=0.5),
+)
 
-STAGES: dict[str, Stage] = {stage.name: stage for stage in (SFT, PT, DPO, KTO, RM)}
+STAGES: dict[str, Stage] = {stage.name: stage for stage in (SFT, PT, DPO, KTO, RM, GRPO, PPO, DISTILL)}
 
 
 def stages_with(setting: str) -> tuple[str, ...]:

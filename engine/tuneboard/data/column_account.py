@@ -56,6 +56,8 @@ class ColumnAccount:
 def _use(role: str, settings: Settings) -> str:
     """Return whether a column of this role is trained, is context or is unused, under these settings."""
     stage = settings.stage_spec
+    if stage.uses_rewards:  # nothing of the row is trained, and a user's reward function gets every column
+        return "context" if role or settings.has_own_reward else "unused"
     if role == "rejected":
         return "trained" if stage.rows == "pairs" else "unused"
     if role == "reasoning":

@@ -69,12 +69,12 @@ class StepPlan:
         if not self._settings.disable_shuffling:
             # NumPy promises never to change RandomState's stream, so an upgrade cannot reorder a resumed run.
             np.random.RandomState([self._settings.seed, epoch]).shuffle(order)
-        size = self._settings.global_batch_size
+        size = (self._settings.global_batch_size or 0) * self._settings.minibatches_per_step
         if size:
             edges = list(range(0, len(order) + size, size))
         else:
             edges = _fill(self._lengths[order], self._settings.tokens_per_step or 0)
-        return [order[start:stop] for start, stop in pairwise(edges)]
+        return [order[start:stop] for start, stop in pairwise(edges) for _ in range(self._settings.steps_per_batch)]
 
 
 def interval_in_steps(interval: float | str, total_steps: int, steps_per_epoch: int) -> int:

@@ -105,7 +105,7 @@ def prepare_data(
     accounts = [(name, store.column_account) for (name, _), store in stores.items()]
     columns = list(dict.fromkeys(use for name, account in accounts for use in account.uses(name, settings)))
     unread = {str(warning): warning for name, account in accounts for warning in account.warnings(name)}
-    notices += unread.values()
+    notices += [] if settings.has_own_reward else unread.values()
     loses_text = any(store.tally.rows_truncated or store.tally.rows_dropped for store in stores.values())
     if cutoff < settings.cutoff_len and loses_text:
         notices.append(Message("data.cutoff_is_context", cutoff=cutoff))

@@ -69,6 +69,8 @@ def prompt_digests(record: Record) -> dict[int, int]:
         if turn["role"] == "assistant":
             digests[index] = _number(running.digest())
         running.update(_content(turn))
+    if not record.answer:  # an open question has the digest that it would have with an answer
+        digests[len(record.messages)] = _number(running.digest())
     return digests
 
 

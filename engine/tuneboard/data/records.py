@@ -49,6 +49,19 @@ class Record:
     #: The row's columns that are not part of the example, as JSON values.
     #: Binary cells are left out, and so are very long ones unless the reader was asked for prompts.
     other_columns: dict[str, Any] = field(default_factory=dict)
+    #: Only if the reader was asked for prompts, for the sake of reward functions: the columns that are part of the
+    #: example, as JSON values, and whether the row gave its prompt as a list of messages.
+    read_columns: dict[str, Any] = field(default_factory=dict, compare=False)
+    has_message_list: bool = field(default=False, compare=False)
+
+    @property
+    def answer(self) -> Turn | None:
+        """The last turn, unless the conversation ends in an open question."""
+        return self.messages[-1] if self.messages and self.messages[-1]["role"] == "assistant" else None
+
+    @property
+    def before_answer(self) -> list[Turn]:
+        return self.messages[:-1] if self.answer else self.messages
 
     def problem(self, action: Action, reason: Message) -> "Problem":
         """Return a problem that points at this row."""

@@ -51,7 +51,8 @@ class Tokens:
     #: True where the model learns to predict this token from those before it. Never true for the first.
     trained: NDArray[np.bool_]
     #: Values that the objective needs beside the tokens, such as a reference model's log-probability. Never cached.
-    extras: dict[str, float] = field(default_factory=dict)
+    #: Each is one number, or an array with one for each trained token.
+    extras: dict[str, Any] = field(default_factory=dict)
     #: The pictures in the sequence, in order. None of their tokens is trained.
     pictures: tuple[Picture, ...] = ()
     #: True if the text was enormous and only its start was tokenized, which is more than the cutoff. Never cached.

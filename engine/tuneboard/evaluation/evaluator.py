@@ -33,15 +33,16 @@ from tuneboard.evaluation.deployed import Deployment
 from tuneboard.evaluation.judge import Judge, Judgements
 from tuneboard.evaluation.metrics import PlugIns
 from tuneboard.evaluation.model_evaluation import ModelEvaluation
+from tuneboard.evaluation.rewards import RewardEvaluation
 from tuneboard.evaluation.tally import compare, interval
 from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows
 from tuneboard.launch.worker_host import raise_if_stop_requested
-from tuneboard.messages import ExplainedError, InputError
+from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model.hardware import free_memory, release_memory
 from tuneboard.model.loading import count_parameters
 from tuneboard.model.setup import may_share_prefixes, set_up
-from tuneboard.objectives import ObjectiveDataset, objective_for
+from tuneboard.objectives import ObjectiveDataset, scored_objective
 from tuneboard.objectives.frozen_model import FrozenModel, load_frozen_model, require_same_vocabulary
 from tuneboard.runs import results
 from tuneboard.runs.progress import Phase, Reporter
@@ -151,6 +152,14 @@ class Evaluator:
             scored_on = "unverified" if unknown else "unseen"
             selected = ~np.any(list(seen.values()), axis=0)
 
+        stage = rows.renderer.settings.stage_spec
+        if stage.online and not stage.uses_rewards:  # A student is scored on the rows that have an answer.
+            has_answer = rows.examples.column("answer_turn") >= 0
+            if not has_answer.all():
+                self.reporter.notice(Message("online.open_rows_unscored", count=int((~has_answer).sum())))
+            rows, selected = replace(rows, examples=rows.examples.select(has_answer)), selected[has_answer]
+            seen = {side: mask[has_answer] for side, mask in seen.items()}
+
         def count_rows(mask: NDArray[np.bool_]) -> int:
             return len(rows.examples.select(mask).rows())
 
@@ -213,8 +222,10 @@ class Evaluator:
         is_unseen = not seen.seen(rows.examples).any()
         questions = Questions.sample(rows.renderer, rows.examples, self.settings, task, seen if is_unseen else None)
         folder.mkdir(parents=True)
-        dataset = objective_for(rows.renderer.settings).dataset(rows.examples, rows.cutoff)
-        sides = {side: ModelEvaluation(questions, task, dataset, folder / f"{side}.jsonl") for side in self.models}
+        dataset = scored_objective(rows.renderer.settings).dataset(rows.examples, rows.cutoff)
+        by_reward = rows.renderer.settings.stage_spec.uses_rewards
+        kind = partial(RewardEvaluation, reporter=self.reporter) if by_reward else ModelEvaluation
+        sides = {side: kind(questions, task, dataset, folder / f"{side}.jsonl") for side in self.models}
         for evaluation in sides.values():
             evaluation.reads_likelihoods = not self.deployment
         base = self.models.get("base")

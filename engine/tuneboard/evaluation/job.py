@@ -54,7 +54,9 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
     reporter.phase("reading")
     row_sets = [_main_rows(settings, plan, reporter)]
     if plan.forgetting_dataset:
-        row_sets.append(_read_rows(_as_eval_dataset(settings, plan.forgetting_dataset), reporter, True))
+        # A run's rewards are about its own task, so what it has forgotten is measured on plain answers.
+        reading = settings.model_copy(update={"stage": SFT.name}) if settings.stage_spec.online else settings
+        row_sets.append(_read_rows(_as_eval_dataset(reading, plan.forgetting_dataset), reporter, True))
 
     models = _models(settings, plan, reporter)
     reference = plan.reference.spec(settings) if plan.reference else None

@@ -122,6 +122,7 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     top_p = _top_p(to_text(values.get("top_p")).strip())
     if top_p < 1 and not temperature:
         without_effect.append("top_p")
+    needs_reference = settings.uses_reference and not settings.stage_spec.online and not endpoint
     plan = Plan(
         tuned=tuned,
         base=base,
@@ -130,7 +131,7 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         temperature=temperature,
         columns_inherited="columns" not in overrides,
         without_effect=without_effect,
-        reference=_reference(tuned, settings, overrides) if settings.uses_reference and not endpoint else None,
+        reference=_reference(tuned, settings, overrides) if needs_reference else None,
         top_p=top_p,
         own_rows=own_rows,
         task=_task(_text(values, "task")),
@@ -146,6 +147,8 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         benchmarks and stage.trains_reward_model
     ):
         raise InputError("evaluation.no_answers", key=needs_answers or "benchmarks", stage=stage.name)
+    if needs_answers and stage.uses_rewards:
+        raise InputError("online.scored_by_reward", key=needs_answers, stage=stage.name)
     if wants_training_rows:
         plan = replace(plan, training_rows="only")
     elif _names_training_data(tuned, settings, overrides):

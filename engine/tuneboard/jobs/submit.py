@@ -26,6 +26,7 @@ from tuneboard.launch import devices, queue
 from tuneboard.launch.processes import end_tree, module_command, start_detached
 from tuneboard.messages import InputError, first_line
 from tuneboard.runs import llamaboard_runs, provenance, store
+from tuneboard.runs.evaluation_plan import check_second_models
 from tuneboard.runs.kinds import EVAL, KINDS, TRAIN
 from tuneboard.runs.process_id import RUN_ID_VARIABLE, ProcessId
 from tuneboard.runs.records import settings_of
@@ -46,6 +47,7 @@ _RESULTS = (
     "*provenance.json",
     "trained_rows.json",
     "task.json",
+    "rollouts.jsonl",
 )
 _RESERVE_BYTES = 2**16
 
@@ -171,6 +173,7 @@ def _checked_state(settings: Settings, kind: str, supervised: bool) -> State:
     trains = kind == TRAIN
     if trains:
         check_combinations(settings)
+        check_second_models(settings)
     if not supervised:
         return State(kind=kind, host=socket.gethostname())
     if settings.node_rank:  # Such a machine joins a run from the command line, and submits none.
@@ -254,7 +257,8 @@ def _launch(run: Run, state: State) -> None:
     run.remove_leftovers()
     shutil.rmtree(run.rank_reports, ignore_errors=True)
     run.reserve.write_bytes(os.urandom(_RESERVE_BYTES))
-    store.register(run)
+    if KINDS[state.kind].is_listed:
+        store.register(run)
     if state.host:
         _record_own_process(run, state)
     else:

@@ -20,6 +20,7 @@ def suits_cpu_workers(settings: Settings, device: torch.device) -> bool:
     """Return whether the settings allow CPU workers. Each holds gradients of its own, so the adapter must be small."""
     is_small = settings.finetuning_type == "lora" and not settings.additional_target
     keeps_state = settings.offload or settings.neftune_noise_alpha or settings.moe_aux_loss_coef
+    keeps_state = keeps_state or "teacher" in settings.stage_spec.frozen_models  # which runs in each forward pass
     is_one_cpu_process = device.type == "cpu" and scaling.named_backend(settings) == "single"
     can_split = settings.micro_batch_tokens == "auto" and torch.get_num_threads() % 2 == 0
     return is_small and is_one_cpu_process and can_split and not keeps_state

@@ -1,9 +1,9 @@
 """The model's forward for training and evaluation: a micro-batch in, named outputs for each trained token out."""
 
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,24 +17,36 @@ from tuneboard.data.tokens import Tokens
 from tuneboard.model import reward
 from tuneboard.model.hardware import keep_freed_memory
 from tuneboard.model.kernels import attention
-from tuneboard.model.kernels.chunked_cross_entropy import LogitTransform, token_log_probs
+from tuneboard.model.kernels.chunked_cross_entropy import LazyLogits, LogitTransform, token_divergences, token_log_probs
 from tuneboard.model.kernels.fused_layers import FastLayers
 from tuneboard.model.kernels.hybrid_layers import teach_packing
 from tuneboard.model.loading import unwrap
 from tuneboard.model.regularization import NoDropout, apply_oft_dropout
+from tuneboard.model.value_head import VALUE_HEAD
 from tuneboard.model.vision import VisionInputs, processor_inputs, sees_images
 
 #: `logprobs` is the log-probability of each trained token, and `rewards` the reward of the text up to it.
-OutputName = Literal["logprobs", "rewards"]
+#: `values` is the value head's output for the text before the token, and `divergences` says how far the distribution
+#: from which the token is drawn lies from a teacher's.
+OutputName = Literal["logprobs", "rewards", "values", "divergences"]
 #: Each has shape [trained tokens], in fp32, in the order of `batch.targets`.
 #: A plain dict, because DDP, FSDP2 and DeepSpeed look for the tensors in what a module returns.
 TokenOutputs = dict[OutputName, Tensor]
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """What a model's `divergences` are measured against. It is no module, so that no back end takes it for trained."""
+
+    logits: Callable[[Batch], LazyLogits]
+    beta: float
 
 
 class TokenScorer(nn.Module):
     """Wraps a language model, and computes log-probabilities without holding the logits of a whole micro-batch.
 
     The head runs inside this module's forward, so a back end that wraps the module also covers the head's parameters.
+    If the sequences have the extra `temperature`, the logits are divided by it.
     """
 
     #: The output that `plain_output` gives, and that the parity check compares.
@@ -56,6 +68,7 @@ class TokenScorer(nn.Module):
         #: Further arguments for the model's forward in training mode.
         self.training_inputs: dict[str, Any] = {}
         self.no_dropout: NoDropout | None = None
+        self.teacher: Teacher | None = None
         self._vision = VisionInputs(unwrap(model)) if sees_images(self.config) else None
         self._attention_config = self._vision.text_config if self._vision else self.config
         self._own_attention = self._attention_config._attn_implementation
@@ -101,24 +114,72 @@ class TokenScorer(nn.Module):
         self, batch: Batch, outputs: Collection[OutputName], pack: attention.Pack | None = None
     ) -> TokenOutputs:
         """Return the outputs that are asked for. The parity check passes a `pack`, to see how the model used it."""
+        if "divergences" in outputs and self.teacher:
+            with self.autocast():
+                teacher_logits = self.teacher.logits(batch)
+                found = token_divergences(self.lazy_logits(batch), teacher_logits, batch.targets, self.teacher.beta)
+            return {"divergences": found[0], "logprobs": found[1]}
+        if "values" in outputs:
+            return self._compute_with_values(batch)
         if set(outputs) != {self.output}:
             raise ValueError(f"This model computes {self.output}, and was asked for {sorted(outputs)}.")
         return {self.output: self._compute(batch, pack)}
 
+    def lazy_logits(self, batch: Batch) -> LazyLogits:
+        """Run the model as far as its head, and return the logits that predict the trained tokens."""
+        states, vocab = self._predicting_states(batch, None)
+        transform = self._transform(batch)
+
+        def project(rows: Tensor) -> Tensor:
+            # This skips the head's hooks: under ZeRO-3 they communicate, and ranks differ in their number of chunks.
+            with self.autocast():
+                return transform((self.head.forward(rows) if self.fused_head else rows).float())
+
+        return LazyLogits(states, project, vocab)
+
     def _compute(self, batch: Batch, pack: attention.Pack | None) -> Tensor:
+        return self._logprobs(batch, *self._predicting_states(batch, pack))
+
+    def _compute_with_values(self, batch: Batch) -> TokenOutputs:
+        hidden_states: list[Tensor] = []
+        states, vocab = self._predicting_states(batch, None, hidden_states.append)
+        with self.autocast():
+            values = unwrap(self.model).get_submodule(VALUE_HEAD)(hidden_states[0])
+        return {"logprobs": self._logprobs(batch, states, vocab), "values": values}
+
+    def _logprobs(self, batch: Batch, states: Tensor, vocab: int) -> Tensor:
+        transform = self._transform(batch)
+        with self.autocast():
+            if not self.fused_head:
+                return -nn.functional.cross_entropy(transform(states.float()), batch.targets, reduction="none")
+            return token_log_probs(states, batch.targets, self.head, transform, vocab)
+
+    def _transform(self, batch: Batch) -> LogitTransform:
+        """Return what is left to do to the head's output, or to the model's own logits where the head is not fused."""
+        transform = LogitTransform.of(self.config) if self.fused_head else LogitTransform()
+        return transform.at_temperature(batch.sequences[0].extras.get("temperature", 1.0))
+
+    def _predicting_states(
+        self, batch: Batch, pack: attention.Pack | None, on_hidden: Callable[[Tensor], None] | None = None
+    ) -> tuple[Tensor, int]:
+        """Run the model. Return what predicts each trained token, and the size of the vocabulary.
+
+        That is the head's input, shape [trained tokens, hidden], or without a fused head the logits. `on_hidden` gets
+        the head's input in either case.
+        """
         # A tower that trains gets zero gradients from text, and not None, so that every back end updates it alike.
         if self._vision and not pack and (self.in_lockstep or (self.training and self._vision.is_trained)):
             batch = self._vision.ensure_image(batch)
         inputs = self.model_inputs(batch, pack)
-        with self.autocast():
-            if not self.fused_head:
-                logits = self.model(**inputs).logits.flatten(0, 1)[batch.predictors]  # [trained tokens, vocab]
-                return -nn.functional.cross_entropy(logits.float(), batch.targets, reduction="none")
-            head = self.head
-            with _intercept_input(head) as intercepted:
-                vocab = self.model(**inputs).logits.shape[-1]
-            hidden = intercepted[0].flatten(0, 1).index_select(0, batch.predictors)  # [trained tokens, hidden]
-            return token_log_probs(hidden, batch.targets, head, LogitTransform.of(self.config), vocab)
+        with self.autocast(), _intercept_input(self.head, skips_head=self.fused_head) as intercepted:
+            logits = self.model(**inputs).logits
+
+        def predicting(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, batch.predictors)
+
+        if on_hidden:
+            on_hidden(predicting(intercepted[0]))
+        return predicting(intercepted[0] if self.fused_head else logits), logits.shape[-1]
 
     def plain_output(self, tokens: Tokens) -> Tensor:
         """Return what `forward` must give for one sequence, computed by the model alone with no fast path.
@@ -163,8 +224,8 @@ class TokenScorer(nn.Module):
 
 
 @contextmanager
-def _intercept_input(head: nn.Module) -> Iterator[list[Tensor]]:
-    """Collect the hidden states that the model hands its head, and give the head no tokens to work on instead."""
+def _intercept_input(head: nn.Module, skips_head: bool) -> Iterator[list[Tensor]]:
+    """Collect the hidden states that the model hands its head. With `skips_head`, it gets no tokens to work on."""
     intercepted: list[Tensor] = []
     thread = threading.get_ident()
 
@@ -172,7 +233,7 @@ def _intercept_input(head: nn.Module) -> Iterator[list[Tensor]]:
         if threading.get_ident() != thread:  # another CPU worker's micro-batch
             return None
         intercepted.append(arguments[0])
-        return arguments[0][:, :0]
+        return arguments[0][:, :0] if skips_head else None
 
     with head.register_forward_pre_hook(hook):
         yield intercepted

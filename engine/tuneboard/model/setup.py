@@ -131,10 +131,19 @@ def set_up(
     layout: str | None = None,
     share_prefixes: bool = True,
     stream_weights: bool | None = None,
+    completion_tokens: int = 0,
 ) -> Setup:
-    """Load a frozen model into this process, for forward passes over `data`. The keywords overrule `execution`."""
+    """Load a frozen model into this process, for forward passes over `data`. The keywords overrule `execution`.
+
+    The sequences that it sees may be longer than those of `data` by `completion_tokens`.
+    """
+
+    def load_as(compute_type: str) -> Setup:
+        placed = place(spec, execution, compute_type, device, data, stream_weights)
+        return replace(placed, longest=placed.longest + completion_tokens)
+
     setup = _load_and_check(
-        partial(place, spec, execution, device=device, data=data, stream_weights=stream_weights),
+        load_as,
         spec,
         device,
         data,
@@ -206,7 +215,7 @@ def unchecked_setup(
     """Wrap the policy without the parity check, for a rank that is told the result by the main process."""
     scorer = scorer_for(model, settings, DTYPES[compute_type], device)
     scorer.fast_layers.use(True)
-    return Setup(scorer, compute_type, longest=_longest(data))
+    return Setup(scorer, compute_type, longest=_longest(data) + settings.completion_tokens)
 
 
 def may_share_prefixes(settings: Settings) -> bool:

@@ -3,12 +3,15 @@
 from tuneboard.config import stages
 from tuneboard.config.schema import Settings
 from tuneboard.objectives.base import Objective, ObjectiveDataset
+from tuneboard.objectives.distill import Distill
 from tuneboard.objectives.dpo import Dpo
+from tuneboard.objectives.grpo import Grpo
 from tuneboard.objectives.kto import Kto
+from tuneboard.objectives.ppo import Ppo
 from tuneboard.objectives.reward import RewardModelling
 from tuneboard.objectives.sft import Pretraining, Sft
 
-__all__ = ["Objective", "ObjectiveDataset", "objective_for"]
+__all__ = ["Objective", "ObjectiveDataset", "objective_for", "scored_objective"]
 
 _OBJECTIVES: dict[stages.Stage, type[Objective]] = {
     stages.SFT: Sft,
@@ -16,8 +19,16 @@ _OBJECTIVES: dict[stages.Stage, type[Objective]] = {
     stages.DPO: Dpo,
     stages.KTO: Kto,
     stages.RM: RewardModelling,
+    stages.GRPO: Grpo,
+    stages.PPO: Ppo,
+    stages.DISTILL: Distill,
 }
 
 
 def objective_for(settings: Settings) -> Objective:
     return _OBJECTIVES[settings.stage_spec](settings, settings.data_version)
+
+
+def scored_objective(settings: Settings) -> Objective:
+    """Return the objective whose loss scores a finished model. A student's needs no teacher: it is supervised."""
+    return Sft(settings, settings.data_version) if settings.stage_spec is stages.DISTILL else objective_for(settings)

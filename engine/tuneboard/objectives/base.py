@@ -56,6 +56,10 @@ class Objective(ABC):
         """Return what the group adds to its step's denominator."""
         return 1
 
+    def has_gradient(self, group: Group) -> bool:
+        """Return False for a group whose loss is 0 whatever the model computes. It then costs no forward pass."""
+        return True
+
     def metrics(self, metric_sums: Sequence[float], denominator: int) -> dict[str, float]:
         """Return what to log beside the loss, from the sums that follow it in `loss_sums`."""
         return {}

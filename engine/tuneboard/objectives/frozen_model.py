@@ -37,11 +37,10 @@ def open_reference(
     The policy must not be used meanwhile. `data` is all that the reference will see.
     """
     spec = ModelSpec.reference(settings)
-    is_starting_model = not settings.ref_model and spec == ModelSpec.from_settings(settings)
-    if is_starting_model and settings.uses_adapter and not settings.continued_adapter:
+    if reference_is_adapter_off(settings):
         with reference_model(policy.setup.scorer.model):
             yield policy
-    elif is_starting_model and policy_is_untrained:
+    elif _reference_is_starting_model(settings) and policy_is_untrained:
         yield policy
     else:
         require_same_vocabulary(spec, renderer)
@@ -49,6 +48,15 @@ def open_reference(
             second_model = load_frozen_model(spec, settings, policy.setup.compute_type, policy.dist_context, data)
             with closing(second_model):
                 yield second_model
+
+
+def reference_is_adapter_off(settings: Settings) -> bool:
+    """Say whether the policy gives the reference's log-probabilities when its trained adapter is switched off."""
+    return _reference_is_starting_model(settings) and settings.uses_adapter and not settings.continued_adapter
+
+
+def _reference_is_starting_model(settings: Settings) -> bool:
+    return not settings.ref_model and ModelSpec.reference(settings) == ModelSpec.from_settings(settings)
 
 
 def load_frozen_model(
@@ -63,6 +71,7 @@ def load_frozen_model(
         compute_type=compute_type,
         layout="auto",  # one that was asked for the policy may not suit this model
         share_prefixes=may_share_prefixes(settings),
+        completion_tokens=settings.completion_tokens,
     )
     return ForwardRunner(setup, dist_context)
 

@@ -406,4 +406,18 @@ def _heaviest_steps(settings: Settings, train: Examples) -> list[list[Group]]:
     steps = [step.examples for step in takewhile(lambda step: step.epoch <= 1, StepPlan(lengths, settings).steps())]
     chosen = heapq.nlargest(2, steps, key=lambda examples: lengths[examples].sum())
     chosen.append(max(steps, key=lambda examples: lengths[examples].max()))
-    return [[train.group(index) for index in examples] for examples in chosen]
+    steps_of_groups = [[train.group(index) for index in examples] for examples in chosen]
+    if settings.stage_spec.online:
+        return [_with_completions(groups[: settings.global_batch_size], settings) for groups in steps_of_groups]
+    return steps_of_groups
+
+
+def _with_completions(prompts: list[Group], settings: Settings) -> list[Group]:
+    """Stand in for the completions of an online stage by the longest that it may sample, each unlike the others."""
+    length, groups = settings.completion_tokens, []
+    for (tokens,) in prompts:
+        prompt_length = int(tokens.trained.argmax()) or len(tokens)
+        for number in range(settings.completions_per_prompt):
+            ids = np.concatenate([tokens.ids[:prompt_length], np.full(length, number, np.int32)])
+            groups.append((replace(tokens, ids=ids, trained=np.arange(len(ids)) >= prompt_length),))
+    return [*groups, *prompts]

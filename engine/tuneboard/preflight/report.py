@@ -28,11 +28,13 @@ from tuneboard.messages import InputError, Message, first_line
 from tuneboard.model.hardware import pick_device, unusable_gpu
 from tuneboard.model.moe_aux_loss import has_moe_aux_loss
 from tuneboard.objectives import objective_for
+from tuneboard.objectives.rewards import require_answers
 from tuneboard.preflight.footprint import empty_model
 from tuneboard.preflight.groups import describe_groups
 from tuneboard.preflight.memory_estimate import available_memory, estimate_memory
 from tuneboard.preflight.preview import ExamplePreview
 from tuneboard.preflight.warnings import data_warnings, method_warnings, row_lengths
+from tuneboard.runs.evaluation_plan import check_second_models
 from tuneboard.runs.preflight_report import Groups, Histogram, ListedProblem, Report
 
 _LISTED_PROBLEMS = 200
@@ -84,6 +86,7 @@ def run_preflight(
     settings = resolve(settings)
     check_inputs(settings)
     check_combinations(settings)
+    check_second_models(settings)
     device = _device_of_a_run(settings)
     data = prepare_data(settings, objective_for(settings).encode, on_row, load=loaded.tokenizer)
     if len(data.set_aside):
@@ -122,9 +125,11 @@ def warnings_for(settings: Settings, data: PreparedData, device: torch.device) -
 
 def _assess(settings: Settings, data: PreparedData, device: torch.device, loaded: Loaded) -> _Assessment:
     """Count the steps, and estimate the memory and the parameter groups on a model without weights."""
+    require_answers(settings, data.train)
     total_steps = StepPlan(data.train.column("tokens"), settings).total_steps
     found = _Assessment(total_steps, data_warnings(settings, data, total_steps))
     found.warnings += unused_settings(settings)
+    found.warnings += check_second_models(settings)
     found.warnings += method_warnings(ModelSpec.from_settings(settings), settings)
     try:
         model = loaded.model(settings)

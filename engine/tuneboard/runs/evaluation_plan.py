@@ -8,7 +8,7 @@ from typing import Any, Literal
 from tuneboard import files
 from tuneboard.compat.settings import merge, to_settings
 from tuneboard.config import user, workspace
-from tuneboard.config.endpoints import DEFAULT_RUBRIC, Address
+from tuneboard.config.endpoints import DEFAULT_RUBRIC, Address, is_endpoint
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import model_location, with_weights
 from tuneboard.config.schema import Settings
@@ -90,6 +90,22 @@ def find_subject(name: str, corrections: Mapping[str, Any] | None = None) -> Sub
         location = model_location(user.path_override(name) or name)
         return Subject.of(Settings(model_name_or_path=location), name)
     return _from_run(run, corrections or {})
+
+
+def check_second_models(settings: Settings) -> list[Message]:
+    """Refuse an online stage's reward model, judge or teacher that is not there. Say which are on another machine."""
+    stage, notices = settings.stage_spec, []
+    keys = ("reward_model", "judge_model") if stage.uses_rewards else ("teacher_model",) if stage.online else ()
+    for key in keys:
+        name = getattr(settings, key)
+        if not is_endpoint(name):
+            if name:
+                find_subject(name)
+        elif key == "reward_model":
+            raise InputError("llamafactory.refused", key=f"{key}: URL", instead="reward_funcs: FILE.py:FUNCTION")
+        elif Address.parse(name).is_remote:
+            notices.append(Message("online.sends_rows", key=key, host=Address.parse(name).host))
+    return notices
 
 
 def _from_run(run: Run, corrections: Mapping[str, Any]) -> Subject:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 TRAIN, EVAL, EXPORT, RESHARD = "train", "eval", "export", "reshard"
 PREDICT, SERVE = "predict", "serve"
+REWARD_TRIAL = "reward_trial"
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,8 @@ class Kind:
     #: A run waits for its devices, is listed by `tuneboard runs`, and can be stopped and resumed.
     #: Any other job starts at once: a conversion writes one output folder or nothing, and a server leases its device.
     is_run: bool
+    #: False for a run that is of passing interest, and is kept in the cache.
+    is_listed: bool = True
 
 
 KINDS = {
@@ -22,4 +25,5 @@ KINDS = {
     EXPORT: Kind("tuneboard.export.worker", is_run=False),
     RESHARD: Kind("tuneboard.reshard.worker", is_run=False),
     SERVE: Kind("tuneboard.serving.server", is_run=False),
+    REWARD_TRIAL: Kind("tuneboard.training.reward_trial_worker", is_run=True, is_listed=False),
 }

@@ -19,7 +19,11 @@ _ALWAYS_PLOTTED = ("loss", "eval_loss", "lr", "grad_norm")
 STAGE_CURVES = (
     *("pair_accuracy", "feedback_accuracy", "reward_margin", "reward_chosen", "reward_rejected"),
     *("likelihood_accuracy", "sft_loss", "kl", "perplexity"),
+    *("reward", "reward_std", "completion_length", "cut_off_share", "entropy", "no_signal_share"),
+    *("clip_share", "value_loss", "sampler_drift"),
 )
+#: Each reward's own mean is logged under this prefix and the reward's name.
+REWARD_PREFIX = "rewards/"
 
 
 def append_line(path: Path, line: dict[str, Any]) -> None:
@@ -127,7 +131,7 @@ class CurveReader:
                 self._last_line = raw
                 line = parse_line(raw) or {}
                 for key, value in line.items():
-                    plotted = key in _ALWAYS_PLOTTED or key in STAGE_CURVES or key.startswith("eval_")
+                    plotted = key in _ALWAYS_PLOTTED or key in STAGE_CURVES or key.startswith(("eval_", REWARD_PREFIX))
                     if plotted and isinstance(value, int | float) and math.isfinite(value):
                         self._curves[key].add(line["current_steps"], value)
                         if key == "eval_loss" and (not self._lowest or value < self._lowest[0]):

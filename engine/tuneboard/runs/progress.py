@@ -10,7 +10,9 @@ from tuneboard.messages import Message
 from tuneboard.runs.run import Run, Status
 
 FORMAT_VERSION = 1
-RunPhase = Literal["reading", "downloading", "loading", "reference", "training", "validating", "saving", "scoring"]
+RunPhase = Literal[
+    "reading", "downloading", "loading", "reference", "sampling", "training", "validating", "saving", "scoring"
+]
 EvaluationPhase = Literal["asking", "judging", "benchmarks"]
 ConversionPhase = Literal["writing", "verifying", "quantizing", "uploading"]
 Phase = Literal["starting", "predicting", "serving"] | RunPhase | EvaluationPhase | ConversionPhase

@@ -24,6 +24,7 @@ FORMAT_VERSION = 2
 SHARE = ".1%"
 #: Each metric's format, and whether higher is better.
 METRICS = {
+    "reward": (".3f", True),
     "same_answers": (SHARE, True),
     "tool_call_accuracy": (SHARE, True),
     "tool_name_accuracy": (SHARE, True),

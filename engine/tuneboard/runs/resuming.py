@@ -17,7 +17,7 @@ CHANGEABLE = {
     *OutputSection.model_fields,
     *("learning_rate", "lr_scheduler_type", "num_train_epochs", "max_steps", "weight_decay", "max_grad_norm"),
     *("max_record_mb", "max_record_depth", "max_unpacked_mb", "trust_remote_code"),
-    *("decoder_weight_decay", "num_cycles"),
+    *("decoder_weight_decay", "num_cycles", "reward_timeout"),
 } - {"output_dir", "mtp_num_layers", "mtp_loss_scaling_factor"}
 #: The file in a checkpoint that holds the training state and the checksums of the other files.
 MANIFEST = "checkpoint.json"

@@ -136,6 +136,10 @@ class Run:
         return self.path / "generated_predictions.jsonl"
 
     @property
+    def rollouts(self) -> Path:
+        return self.path / "rollouts.jsonl"
+
+    @property
     def stop_request(self) -> Path:
         return self.path / ".stop"
 

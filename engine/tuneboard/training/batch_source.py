@@ -1,23 +1,32 @@
 """Where the training loop gets each step's groups."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from tuneboard.backends.runner import ForwardRunner
 from tuneboard.data.plan import Step, StepPlan
 from tuneboard.data.tokens import Group
+from tuneboard.messages import InputError
 from tuneboard.objectives import ObjectiveDataset
 
 
 @dataclass(frozen=True)
 class StepBatch:
-    """The global batch of one optimizer step."""
+    """The global batch of one step."""
 
     #: With the extras that the objective reads.
     groups: list[Group]
     #: How many epochs are done once this step is.
     epoch: float
+    #: What the source itself has to log, such as the rewards of the completions that it sampled.
+    metrics: dict[str, float] = field(default_factory=dict)
+    #: The groups of each update, where a step is not one update on all of them. PPO goes over its batch several times.
+    minibatches: list[list[Group]] | None = None
+
+
+class BatchError(InputError):
+    """Something of the user's, such as a reward function, failed while a batch was made. The model is unharmed."""
 
 
 class BatchSource(Protocol):

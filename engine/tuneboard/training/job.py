@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -44,8 +45,9 @@ from tuneboard.runs.provenance import Provenance, pin_revision
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.run import Run
 from tuneboard.training import checkpointing, provenance
-from tuneboard.training.batch_source import PlannedBatches
-from tuneboard.training.loop import Trainer
+from tuneboard.training.batch_source import BatchSource, PlannedBatches
+from tuneboard.training.loop import Trainer, Validator
+from tuneboard.training.online import FrozenModels, online_batches
 from tuneboard.training.out_of_memory import explaining_out_of_memory
 from tuneboard.training.reference_logprobs import fill_reference_logprobs
 from tuneboard.training.trackers import Trackers
@@ -73,7 +75,8 @@ def run_training(run: Run, reporter: Reporter, dist_context: DistContext | None 
     download(ModelSpec.from_settings(settings), partial(report_download, reporter))
 
     with Trackers(settings, reporter) as trackers, explaining_out_of_memory("training.out_of_memory"):
-        state, results = job.train(trackers)
+        with ExitStack() as resources:
+            state, results = job.train(trackers, resources)
         hardware.release_memory(dist_context.device)
         if dist_context.is_main_process:
             with explaining_out_of_memory("training.scoring_out_of_memory"):
@@ -123,13 +126,19 @@ class _Job:
     dist_context: DistContext
     reporter: Reporter
 
-    def train(self, trackers: Trackers) -> tuple[TrainState, dict[str, Any]]:
-        """Train from the newest checkpoint or from the start. Return the last state and the training's results."""
+    def train(self, trackers: Trackers, resources: ExitStack) -> tuple[TrainState, dict[str, Any]]:
+        """Train from the newest checkpoint or from the start. Return the last state and the training's results.
+
+        What must be closed afterwards, such as the process of the reward functions, is added to `resources`.
+        """
         settings, data, dist_context, reporter = self.settings, self.data, self.dist_context, self.reporter
         objective = objective_for(settings)
         plan = StepPlan(data.train.column("tokens"), settings)
         checkpoint = store.newest_whole(reporter.run, reporter.notice, dist_context)
         with explaining_out_of_memory("training.loading_out_of_memory"):
+            # These come first, so that the policy's micro-batches are sized for the memory that they leave.
+            frozen = resources.enter_context(closing(FrozenModels(settings, data, dist_context, reporter)))
+            frozen.load()
             runner = self._load_policy(checkpoint, plan.total_steps)
 
         state = TrainState(data_fingerprint=data.fingerprint(), tokens_version=DATA_VERSION)
@@ -145,7 +154,12 @@ class _Job:
 
         train_set = objective.dataset(data.train, data.cutoff)
         held_out = objective.dataset(data.held_out, data.cutoff)
-        batch_source = PlannedBatches(plan, train_set, runner)
+        batch_source: BatchSource = PlannedBatches(plan, train_set, runner)
+        validator: Validator | None = None
+        if settings.stage_spec.online:
+            batch_source = online = online_batches(settings, plan, data, runner, frozen, reporter)
+            objective, validator = online.objective, online.validate
+            held_out = objective.dataset(online.held_out, data.cutoff)
         if checkpoint:
             with explaining_out_of_memory("training.optimizer_out_of_memory"):
                 checkpointing.restore_backend_state(checkpoint, runner)
@@ -154,7 +168,7 @@ class _Job:
 
         if dist_context.is_main_process:
             self._commit_to_training()
-        trainer = Trainer(settings, objective, batch_source, runner, data, held_out, state, reporter)
+        trainer = Trainer(settings, objective, batch_source, runner, data, held_out, state, reporter, validator)
         if dist_context.is_main_process:
             trackers.start(state.step)
         trainer.train()
@@ -228,7 +242,7 @@ class _Job:
         settings, started = self.settings, time.perf_counter()
         if settings.stage_spec.disables_dropout and settings.finetuning_type == "lora" and settings.lora_dropout:
             self.reporter.notice(Message("stage.dropout_off", stage=settings.stage))
-        if settings.uses_reference:
+        if settings.uses_reference and not settings.stage_spec.online:  # whose completions do not exist yet
             planned = plan.examples_used()
             renderer, reporter = self.data.renderer, self.reporter
             fill_reference_logprobs(settings, train_set, held_out, planned, runner, renderer, reporter, resumed)

@@ -7,8 +7,10 @@ optimizer's rates to the base rates times that factor, in `backends.data_paralle
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -27,12 +29,13 @@ from tuneboard.launch.worker_host import StopRequested
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model.hardware import peak_memory
 from tuneboard.model.moe_aux_loss import MoeAuxLoss
+from tuneboard.model.parity_check import rounding_tolerance
 from tuneboard.model.scorer import TokenOutputs
 from tuneboard.objectives import Objective, ObjectiveDataset
 from tuneboard.optim.optimizers import build_schedule
 from tuneboard.runs import logs
 from tuneboard.runs.progress import Reporter
-from tuneboard.training.batch_source import BatchSource
+from tuneboard.training.batch_source import BatchError, BatchSource, StepBatch
 from tuneboard.training.checkpointing import Checkpointer
 from tuneboard.training.out_of_memory import OutOfMemoryRecovery
 from tuneboard.training.validation import evaluate_sums, validate
@@ -43,12 +46,18 @@ MAX_SKIPPED_IN_A_ROW = 3
 _DEFAULT_VALIDATIONS = 5
 #: Each replica starts this much further along the CPU's random stream than the one before.
 _REPLICA_STRIDE = 1009
+#: In fp32 a long completion's log-probabilities may differ by this much between sampling and training, by rounding.
+_LEAST_DRIFT_TOLERANCE = 1e-3
+
+#: Measures the model on the held-out rows. It is told how many are done, and returns values that include `eval_loss`.
+Validator = Callable[[Callable[[int], None]], dict[str, float]]
 
 
 @dataclass(frozen=True)
 class StepReport:
     """What one step did."""
 
+    #: Those that the last update was made on.
     groups: list[Group]
     epoch: float
     result: StepResult
@@ -70,12 +79,14 @@ class Trainer:
         held_out: ObjectiveDataset,
         state: TrainState,
         reporter: Reporter,
+        validator: Validator | None = None,
     ) -> None:
         self._settings = settings
         self._objective = objective
         self._batch_source = batch_source
         self._runner = runner
-        self._renderer = data.renderer
+        self._validator = validator or partial(validate, runner, held_out, data.renderer, settings)
+        self._has_reported_drift = False
         self._held_out = held_out
         self._state = state
         self._reporter = reporter
@@ -116,6 +127,7 @@ class Trainer:
         self._log.step(report, write_line=always_logged or state.step % self._log_every == 0)
         if state.skipped_in_a_row:
             self._report_not_finite(is_last)
+        self._check_drift(report.metrics.get("sampler_drift", 0.0))
 
         on_schedule = state.step % self._validate_every == 0
         if len(self._held_out.examples) and (is_last or on_schedule):
@@ -137,15 +149,24 @@ class Trainer:
         self._reporter.phase("training")
         started = time.perf_counter()
 
-        batch = self._batch_source.next_batch()
-        denominator = sum(map(self._objective.weight, batch.groups))
+        batch = self._next_batch()
         lr_factor = self._schedule(state.step)
-        if denominator:
-            result = self._update(batch.groups, denominator, lr_factor)
-            metrics = self._objective.metrics(result.metric_sums, denominator)
+        results: list[StepResult] = []
+        all_metrics, trained = [], []
+        for groups in batch.minibatches or [batch.groups]:
+            denominator = sum(map(self._objective.weight, groups))
+            useful = list(filter(self._objective.has_gradient, groups))
+            if denominator and useful:
+                results.append(self._update(useful, denominator, lr_factor, is_first=not results))
+                all_metrics.append(self._objective.metrics(results[-1].metric_sums, denominator))
+                trained = useful
+        if results:
+            losses, norms = [update.loss for update in results], [update.grad_norm for update in results]
+            result = StepResult(fmean(losses), fmean(norms), all(update.applied for update in results))
+            metrics = {key: fmean(each[key] for each in all_metrics) for key in all_metrics[0]}
         else:  # there is nothing to learn from, which is no error
-            result = StepResult(loss=math.nan, grad_norm=math.nan, applied=False)
-            metrics = {}
+            nothing = 0.0 if self._settings.stage_spec.online else math.nan  # equal rewards do give a loss, of 0
+            result, metrics = StepResult(loss=nothing, grad_norm=nothing, applied=False), {}
 
         state.step += 1
         state.batch_source = self._batch_source.state_dict()
@@ -156,11 +177,19 @@ class Trainer:
             state.loss_sum += result.loss
         else:
             state.skipped_steps += 1
-        not_finite = denominator > 0 and not result.applied
+        not_finite = bool(results) and not result.applied
         state.skipped_in_a_row = state.skipped_in_a_row + 1 if not_finite else 0
-        return StepReport(batch.groups, batch.epoch, result, self._settings.learning_rate * lr_factor, metrics)
+        learning_rate = self._settings.learning_rate * lr_factor
+        return StepReport(trained, batch.epoch, result, learning_rate, {**batch.metrics, **metrics})
 
-    def _update(self, groups: list[Group], denominator: int, lr_factor: float) -> StepResult:
+    def _next_batch(self) -> StepBatch:
+        try:
+            return self._batch_source.next_batch()
+        except BatchError:
+            self._checkpointer.save_unsaved_steps()
+            raise
+
+    def _update(self, groups: list[Group], denominator: int, lr_factor: float, is_first: bool) -> StepResult:
         """Run forward, backward and the optimizer. If memory runs out, try again with smaller micro-batches."""
         step = self._state.step + 1
         loss = Loss(self._objective.outputs, self._loss_sums)
@@ -171,7 +200,8 @@ class Trainer:
 
         result = self._recovery.update(step, groups, attempt)
         if result is None:
-            self._checkpointer.save_unsaved_steps()
+            if is_first:  # or the weights are halfway through a step
+                self._checkpointer.save_unsaved_steps()
             raise ExplainedError("training.out_of_memory")
         return result
 
@@ -200,9 +230,22 @@ class Trainer:
             raise ExplainedError("training.not_finite", step=self._state.step)
         self._reporter.notice(Message("training.step_skipped", step=self._state.step))
 
+    def _check_drift(self, drift: float) -> None:
+        """Say so, once, if the sampler's log-probabilities differ from the trainer's by more than rounding explains."""
+        if not drift or self._has_reported_drift:
+            return
+        tolerance = rounding_tolerance(self._runner.setup.scorer.dtype, self._settings.quantization_bit)
+        if drift > max(tolerance, _LEAST_DRIFT_TOLERANCE):
+            self._reporter.notice(Message("online.drift", step=self._state.step, difference=f"{drift:.2g}"))
+            self._has_reported_drift = True
+
     def _validate(self, epoch: float, on_schedule: bool) -> None:
         on_rows = partial(self._reporter.phase, "validating", total=len(self._held_out.examples))
-        scores = validate(self._runner, self._held_out, self._renderer, self._settings, on_rows)
+        try:
+            scores = self._validator(on_rows)
+        except BatchError:
+            self._checkpointer.save_unsaved_steps()
+            raise
         self._state.record_validation(scores["eval_loss"], on_schedule)
         self._log.validation(epoch, scores)
         self._require_finite(scores["eval_loss"])
@@ -248,8 +291,9 @@ class StepLog:
         if not result.applied:
             values["skipped"] = True
         self._append(report.epoch, values)
+        reward = f"  reward {values['reward']:.4f}" if "reward" in values else ""
         print(
-            f"step {state.step}/{self._total_steps}  loss {result.loss:.4f}  grad_norm {result.grad_norm:.3f}"
+            f"step {state.step}/{self._total_steps}{reward}  loss {result.loss:.4f}  grad_norm {result.grad_norm:.3f}"
             f"  lr {report.learning_rate:.2e}  {speed:,.0f} tokens/s"
         )
 

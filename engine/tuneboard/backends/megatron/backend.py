@@ -148,6 +148,9 @@ class Megatron:
         storage = open_storage(scaling.offload_target(self._settings, device.type), device)
         return offloaded_model([self._stage, self._shards] if weights else [], [self._optimizer], storage)
 
+    def sampling(self, gather: bool) -> AbstractContextManager[None]:
+        raise NotImplementedError("The settings refuse the online stages under Megatron.")
+
     def close(self) -> None:
         """Destroy Megatron's process groups, after which another back end can be built."""
         self._grid.close()

@@ -104,6 +104,10 @@ class FileReader:
         fields = self._rows_by_format.read(row, layout)
         kept = (name for name in layout.others if _size(row[name]) <= self._largest_other_cell)
         fields["other_columns"] = {name: _json_value(row[name]) for name in kept}
+        if self._options.rows == "prompts":
+            read = (name for name in row if name not in layout.others and name not in layout.media)
+            fields["read_columns"] = {name: _json_value(row[name]) for name in read if _size(row[name]) < math.inf}
+            fields["has_message_list"] = self._rows_by_format.has_message_list()
         return fields
 
     def _layout(self, row: dict[str, Any]) -> Layout | Message:

@@ -50,6 +50,10 @@ class RowReader:
             return dict(_without_surrogates(fields))
         return fields
 
+    def has_message_list(self) -> bool:
+        """Say whether the row last read gave its prompt as a list of messages, rather than as text."""
+        return "messages" in self._cells or self._turns_in("prompt") is not None
+
     def _media_cells(self, row: dict[str, Any], layout: Layout) -> dict[str, list[Any]]:
         """Return the row's files for each kind of media that has a column."""
         cells: dict[str, list[Any]] = {}

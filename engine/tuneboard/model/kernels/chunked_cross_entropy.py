@@ -1,7 +1,7 @@
 """Computes the log-probabilities of the trained tokens a chunk at a time, so that the full logits never exist."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,10 @@ class LogitTransform:
         logits = logits * self.scale if self.scale != 1 else logits
         return torch.tanh(logits / self.softcap) * self.softcap if self.softcap else logits
 
+    def at_temperature(self, temperature: float) -> "LogitTransform":
+        """Return the transform whose output is this one's divided by the temperature."""
+        return LogitTransform(self.scale / temperature, self.softcap and self.softcap / temperature)
+
     def slope(self, capped: Tensor) -> Tensor | float:
         """Return the soft cap's derivative, from its output."""
         return 1 - (capped / self.softcap).square() if self.softcap else 1.0
@@ -67,6 +71,45 @@ def token_log_probs(hidden: Tensor, targets: Tensor, head: nn.Module, transform:
     chunks = math.ceil(len(targets) * vocab / chunk_elements(hidden.device))
     pairs = zip(hidden.tensor_split(chunks), targets.tensor_split(chunks), strict=True)
     return torch.cat([checkpoint(one_chunk, *pair, use_reentrant=False) for pair in pairs])
+
+
+@dataclass(frozen=True)
+class LazyLogits:
+    """The logits of some tokens, held as the head's input and computed for a few tokens at a time."""
+
+    #: [tokens, hidden], or the logits themselves for a model whose head cannot be called apart.
+    states: Tensor
+    #: From some rows of `states` to their logits, shape [rows, vocab] in fp32.
+    project: Callable[[Tensor], Tensor]
+    vocab: int
+
+
+def token_divergences(student: LazyLogits, teacher: LazyLogits, targets: Tensor, beta: float) -> tuple[Tensor, Tensor]:
+    """Return each token's generalized Jensen-Shannon divergence, and the student's log-probability of its target.
+
+    A `beta` of 0 gives KL(teacher || student) and 1 gives KL(student || teacher). Backward computes the logits again.
+    """
+    # Models of one family often pad their heads to different sizes, with rows that no token has.
+    width = min(student.vocab, teacher.vocab)
+
+    def kl(first: Tensor, second: Tensor) -> Tensor:
+        return (first.exp() * (first - second)).sum(-1)
+
+    def one_chunk(student_states: Tensor, teacher_states: Tensor, targets: Tensor) -> Tensor:
+        logits = student.project(student_states)
+        logprobs = -nn.functional.cross_entropy(logits.detach(), targets, reduction="none")
+        own = logits[:, :width].log_softmax(-1)
+        taught = teacher.project(teacher_states)[:, :width].log_softmax(-1)
+        if beta in (0, 1):
+            return torch.stack([kl(own, taught) if beta else kl(taught, own), logprobs])
+        mixture = torch.logaddexp(own + math.log(1 - beta), taught + math.log(beta))
+        return torch.stack([beta * kl(taught, mixture) + (1 - beta) * kl(own, mixture), logprobs])
+
+    # A chunk holds about four times as many tensors as one of the cross-entropy.
+    chunks = min(len(targets), math.ceil(4 * len(targets) * student.vocab / chunk_elements(targets.device)))
+    parts = zip(*(tensor.tensor_split(chunks) for tensor in (student.states, teacher.states, targets)), strict=True)
+    divergences, logprobs = torch.cat([checkpoint(one_chunk, *part, use_reentrant=False) for part in parts], dim=1)
+    return divergences, logprobs
 
 
 def _exp_(values: Tensor) -> Tensor:
