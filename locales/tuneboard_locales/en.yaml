@@ -1258,6 +1258,10 @@ predict:
   done_with_errors: "Wrote {rows} rows to {path}. {errors} of them have no whole answer, and the column {column} says why."
   unfinished: "The prediction ended after {done} of {rows} rows. Start it again in the same way to go on from there."
   labels: "Each row gets the likeliest of {count} labels: {labels}. With labels set to none, the model writes its own answer."
+  options: "Each row gets the likeliest of its own options. With labels set to none, the model writes its own answer."
+  no_options: "The row has no options to choose from, such as lines that start with A. and B."
+  column_renamed: "The column {column} stands for {trained} of the training rows."
+  column_filled: "{file} has no column {column}, so each row gets what all training rows had there: {text}"
 
 api:
   ready: "Serving {name} at {url} (Ctrl-C ends it)"

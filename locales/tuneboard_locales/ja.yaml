@@ -1259,6 +1259,10 @@ predict:
   done_with_errors: "{rows} 行を {path} に書き出しました。うち {errors} 行は完全な回答がなく、理由は {column} 列にあります。"
   unfinished: "予測は {rows} 行中 {done} 行で終了しました。同じ指定で再度開始すると続きから進みます。"
   labels: "各行に {count} 個のラベルのうち最も確からしいものを付けます: {labels}。labels を none にするとモデルが自由に回答します。"
+  options: "各行にその選択肢のうち最も確からしいものを付けます。labels を none にするとモデルが自由に回答します。"
+  no_options: "この行には A. や B. で始まる行のような選択肢がありません。"
+  column_renamed: "列 {column} を学習データの {trained} として使います。"
+  column_filled: "{file} に {column} 列がないため、すべての学習行に共通の値を各行に使います: {text}"
 
 api:
   ready: "{name} を {url} で提供中 (Ctrl-C で終了)"

@@ -1259,6 +1259,10 @@ predict:
   done_with_errors: "{rows}행을 {path}에 썼습니다. 그중 {errors}행은 온전한 답이 없으며 이유는 {column} 열에 있습니다."
   unfinished: "예측이 {rows}행 중 {done}행에서 끝났습니다. 같은 방식으로 다시 시작하면 이어서 진행합니다."
   labels: "각 행에 {count}개 레이블 중 가장 그럴듯한 것을 붙입니다: {labels}. labels를 none으로 하면 모델이 직접 답을 씁니다."
+  options: "각 행에 그 행의 선택지 중 가장 그럴듯한 것을 붙입니다. labels를 none으로 하면 모델이 직접 답을 씁니다."
+  no_options: "이 행에는 A., B.로 시작하는 줄 같은 선택지가 없습니다."
+  column_renamed: "{column} 열을 학습 데이터의 {trained}(으)로 씁니다."
+  column_filled: "{file}에 {column} 열이 없어 모든 학습 행에 공통된 값을 각 행에 씁니다: {text}"
 
 api:
   ready: "{url}에서 {name} 서빙 중 (Ctrl-C로 종료)"

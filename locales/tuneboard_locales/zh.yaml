@@ -1259,6 +1259,10 @@ predict:
   done_with_errors: "已将 {rows} 行写入 {path}。其中 {errors} 行没有完整的回答，原因见 {column} 列。"
   unfinished: "预测在 {rows} 行中的第 {done} 行后结束。以相同方式重新开始即可继续。"
   labels: "每一行都将得到 {count} 个标签中最可能的一个：{labels}。把 labels 设为 none 可让模型自由作答。"
+  options: "每一行都将得到其选项中最可能的一个。把 labels 设为 none 可让模型自由作答。"
+  no_options: "该行没有可供选择的选项，例如以 A. 和 B. 开头的行。"
+  column_renamed: "列 {column} 对应训练数据中的 {trained}。"
+  column_filled: "{file} 没有 {column} 列，因此每一行都使用所有训练行共有的值：{text}"
 
 api:
   ready: "{name} 的服务地址为 {url}（按 Ctrl-C 结束）"

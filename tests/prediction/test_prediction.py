@@ -2,6 +2,7 @@ import csv
 import json
 import math
 import os
+import random
 import signal
 
 import pandas as pd
@@ -21,7 +22,6 @@ from tuneboard.messages import InputError
 from tuneboard.runs import store
 from tuneboard.runs.predictions import PredictionResult, answers_file
 from tuneboard.runs.progress import Reporter
-from tuneboard.runs.task import Task
 
 SYSTEM = "bird sings"
 LABELS = {"cat": "red", "dog": "red fast", "bird": "blue"}
@@ -74,7 +74,6 @@ def test_answers_are_the_models_own_and_rows_that_fail_keep_their_places(job, ho
 
 def test_a_classifier_answers_with_its_likeliest_label(classifier, home):
     trained = finished(**classifier)
-    Task("labels", tuple(LABELS.values())).write(trained.folder)
     (home / "data" / "animals.jsonl").unlink()
     asked = ["fast cat", "here dog", "today bird", "green green"]
     tiny.write_rows(home / "data" / "new.jsonl", [{"text": "dog", "a": text, "b": "blue"} for text in asked])
@@ -102,6 +101,28 @@ def test_a_classifier_answers_with_its_likeliest_label(classifier, home):
         assert line["confidence"] == pytest.approx(max(shares.values()) / sum(shares.values()), rel=1e-3)
 
 
+@pytest.mark.parametrize("kind", ["labels", "choice"])
+def test_held_out_rows_get_the_answers_that_they_were_scored_by(kind, job, home):
+    draw = random.Random(0)
+    options = [draw.sample(tiny.WORDS, 3) for _ in range(30)]
+    rows = [{"question": text, "answer": own[1]} for text, own in zip(texts(30), options, strict=True)]
+    for row, own in zip(rows, options, strict=True):
+        row |= {"choices": own} if kind == "choice" else {"answer": draw.choice(list(LABELS.values()))}
+    tiny.write_rows(home / "data" / "seen.jsonl", rows[:20])
+    tiny.write_rows(home / "data" / "unseen.jsonl", rows[20:])
+    trained = finished(**{**job, "dataset": "seen.jsonl", "eval_dataset": "unseen.jsonl", "max_steps": 2})
+    scored = read_lines(trained.run.predictions)
+    if kind == "labels":
+        (trained.folder / "task.json").unlink()  # A run of an earlier release has none.
+    predict_here("tuned", dataset="unseen.jsonl", output="out.jsonl")
+    lines = read_lines(home / "out.jsonl")
+    assert len(scored) > 5
+    for expected in scored:
+        line = lines[expected["row"] - 1]
+        assert line["prediction"] == expected["chosen"]
+        assert line["confidence"] == pytest.approx(expected["confidence"], abs=1e-3)
+
+
 def test_answers_can_be_held_to_a_schema_and_a_model_named_by_settings(tiny_model, home):
     fields = {"size": {"enum": ["S", "M"]}, "sure": {"type": "boolean"}}
     schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
@@ -115,6 +136,7 @@ def test_answers_can_be_held_to_a_schema_and_a_model_named_by_settings(tiny_mode
 def test_an_interrupted_prediction_gives_what_an_unbroken_one_does_unless_something_changed(job, home):
     finished(**job)
     values = {"dataset": str(questions(home, 60)), "output": "out.jsonl", "temperature": 1}
+    values["per_device_eval_batch_size"] = 2
     run = predict_here("tuned", **values)
     unbroken = read_lines(home / "out.jsonl")
     answers_file(run).unlink()
@@ -132,7 +154,8 @@ def test_an_interrupted_prediction_gives_what_an_unbroken_one_does_unless_someth
     run.stop_request.unlink()
     with answers_file(run).open("a") as file:
         file.write('{"text": "half a li')
-    assert "16 of 60 rows were answered earlier" in notices(predict_here("tuned", **values))
+    kept = len(answers_file(run).read_text().splitlines()) - 2
+    assert 16 <= kept < 40 and f"{kept} of 60 rows were answered earlier" in notices(predict_here("tuned", **values))
     assert [line["prediction"] for line in read_lines(home / "out.jsonl")] == [line["prediction"] for line in unbroken]
 
     assert "answered again" in notices(predict_here("tuned", **values, seed=1))
@@ -168,7 +191,7 @@ def test_what_cannot_work_is_refused_before_anything_starts(job, home, capsys):
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_the_same_command_goes_on_after_a_kill(job, home, monkeypatch, capsys):
     trained = finished(**job)
-    values = {"dataset": str(questions(home, 150)), "output": str(home / "out.csv")}
+    values = {"dataset": str(questions(home, 150)), "output": str(home / "out.csv"), "per_device_eval_batch_size": 2}
     started = submit_prediction("tuned", values)
     assert submit_prediction("tuned", values).run == started.run
     with pytest.raises(InputError, match="with other settings"):

@@ -53,7 +53,7 @@ def csv_rows(path):
 
 
 def test_rows_are_asked_with_the_columns_of_training_and_never_with_their_answer(tmp_path):
-    training = written(tmp_path / "train.csv", "title,text,label\n" + "Late,Where is it,ship\n" * 3)
+    training = written(tmp_path / "train.csv", "title,text,label\nLate,Where is it,ship\nBill,Why twice,pay\n")
     other = written(
         tmp_path / "new.csv", "Label,question,image_url,TEXT,title\npay,Why?,https://a.invalid/1,Body,Head\n"
     )
@@ -68,6 +68,34 @@ def test_rows_are_asked_with_the_columns_of_training_and_never_with_their_answer
     turns = [{"role": role, "content": str(n)} for n, role in enumerate(["user", "assistant"] * 2)]
     chats = written(tmp_path / "chats.jsonl", "".join(json.dumps({"messages": turns[:n]}) + "\n" for n in (4, 3)))
     assert asked(chats, training) == [["0", "1", "2"]] * 2
+
+
+def test_what_all_training_rows_shared_is_filled_in(tmp_path):
+    tools = [{"name": "route"}]
+    rows = [{"instruction": "Route this.", "input": text, "output": "a", "tools": tools} for text in ("one", "two")]
+    training = written(tmp_path / "train.json", json.dumps(rows))
+    for table in ("input\nLate\n", "id,text\n1,Late\n"):
+        notices = []
+        (row,) = inputs_of(written(tmp_path / "new.csv", table), training).rows(notices.append)
+        assert row.question.messages == [{"role": "user", "content": "Route this.\nLate"}]
+        assert row.question.tools[0]["function"] == tools[0] and "Route this." in " ".join(map(str, notices))
+        assert "instruction" not in row.cells
+    assert asked(written(tmp_path / "own.csv", "Instruction,input\nSum up.,Late\n"), training) == [["Sum up.\nLate"]]
+    assert asked(written(tmp_path / "gap.csv", "id,text\n1,Late\n2,\n"), training)[1] == "A prompt is empty or missing."
+    chat = written(tmp_path / "chat.jsonl", json.dumps({"messages": [{"role": "user", "content": "Late"}]}))
+    (row,) = inputs_of(chat, training).rows()
+    assert row.question.messages == [{"role": "user", "content": "Late"}] and row.question.tools
+
+
+def test_a_list_of_pictures_gets_the_question_that_training_asked_of_each(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.png").write_bytes(b"not opened yet")
+    training = written(tmp_path / "train.csv", "question,image,answer\nShape?,a.png,ring\nShape?,b.png,box\n")
+    found, missing = inputs_of(written(tmp_path / "new.csv", "image\nb.png\nc.png\n"), training).rows()
+    (turn,) = found.question.messages
+    assert (turn["content"], turn["media"][0]["name"]) == ("<image>Shape?", "b.png") and "c.png" in str(
+        missing.question
+    )
 
 
 def test_a_row_that_cannot_be_asked_keeps_its_place_and_its_text(tmp_path):

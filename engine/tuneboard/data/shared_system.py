@@ -22,7 +22,12 @@ def note_system(tokenizer: Any, train: Examples, settings: ChatSection) -> None:
 
 
 def system_in_files(settings: Settings) -> str | None:
-    """Read the shared prompt from the data, for a run that stored none. Files that are gone are skipped."""
+    """Read the shared prompt from the data, for a run that stored none."""
+    return _shared(training_records(settings))
+
+
+def training_records(settings: Settings) -> Iterable[Record]:
+    """Yield the rows of a run's datasets, without tokenizing them. Files that are gone are skipped."""
 
     def records(name: str) -> Iterable[Record]:
         try:
@@ -34,7 +39,7 @@ def system_in_files(settings: Settings) -> str | None:
         except (InputError, OSError):
             return
 
-    return _shared(chain.from_iterable(map(records, settings.dataset)))
+    return chain.from_iterable(map(records, settings.dataset))
 
 
 def _shared(records: Iterable[Record]) -> str | None:

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from tuneboard.jobs.conversions import ConversionJob
 from tuneboard.launch import control
+from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import Message
 from tuneboard.runs.conversions import jobs_folder
 from tuneboard.runs.kinds import EXPORT
@@ -44,6 +45,9 @@ def follow_run(run: Run, group: Sequence[Run] = (), signals: Sequence[int] = ())
             handled_signals = len(signals)
             _end_runs(group, abort=signals.count(signal.SIGINT) > 1)
         _print_new(progress.messages(), shown)
+        if state.status == "queued":  # A server keeps its device until somebody ends it.
+            holders = [lease_holder(device) for device in state.devices]
+            _print_new([Message("lease.busy", who=holder) for holder in holders if all(holders)], shown)
         if state.status not in ACTIVE:
             break
         if bar is None and (sys.stderr.isatty() or progress.current_steps or progress.phase == "downloading"):

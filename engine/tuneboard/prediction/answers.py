@@ -2,8 +2,13 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from statistics import fmean
 
 import numpy as np
@@ -14,11 +19,17 @@ from tuneboard.data.records import Record
 from tuneboard.data.rendering.replies import Reply
 from tuneboard.data.tokens import Prompt
 from tuneboard.evaluation.answers import DEFAULT_ANSWER_TOKENS, REASONING_TOKENS
-from tuneboard.evaluation.labels import answer_ids, choose_labels
-from tuneboard.generation.engine import Completion, Request
+from tuneboard.evaluation.labels import answer_ids, choose_options
+from tuneboard.generation.engine import Completion, Generation, Request
 from tuneboard.messages import InputError, Message
+from tuneboard.prediction.labels import LabelRule
 from tuneboard.runs.predictions import PredictionPlan
 from tuneboard.serving.chat_model import ChatModel
+
+#: A classifier's chunk of rows grows from the first size to the second, while it takes less than the seconds.
+_FIRST_CHUNK_ROWS, _MOST_CHUNK_ROWS, _CHUNK_SECONDS = 8, 512, 3.0
+_BATCHES_AHEAD = 8
+_POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,33 +49,34 @@ class _Question:
     record: Record
     text: str
     ids: Prompt
+    options: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Running:
+    question: _Question
+    limit: int
+    generation: Generation
 
 
 class Answerer:
-    def __init__(self, model: ChatModel, settings: Settings, plan: PredictionPlan, labels: Sequence[str]) -> None:
+    def __init__(self, model: ChatModel, settings: Settings, plan: PredictionPlan, labels: LabelRule) -> None:
         self._model = model
         self._settings = settings
         self._plan = plan
         self._labels = labels
-        self._longest_label = max((len(answer_ids(model.renderer, label)) for label in labels), default=0)
+        self._label_length = lru_cache(maxsize=2**16)(lambda label: len(answer_ids(model.renderer, label)))
         self._constraint = model.grammars.constraint(plan.json_schema) if plan.json_schema else None
 
-    def answer(self, rows: Sequence[Record | Message], start: int, on_rows: Callable[[int], None]) -> list[RowAnswer]:
-        """Answer the rows from number `start` on. A message stands for a row that has no question, and says why.
+    def answers(self, rows: Iterable[Record | Message], start: int) -> Generator[list[RowAnswer]]:
+        """Yield the answers to the rows from number `start` on, in order. A message is a row that has no question.
 
-        `on_rows` is told from time to time how many of them are done.
+        While the model works, this also yields empty lists, so that the caller can stop.
         """
-        answers: dict[int, RowAnswer] = {}
-        questions = []
-        for index, row in enumerate(rows, start):
-            question = row if isinstance(row, Message) else self._question(index, row)
-            if isinstance(question, Message):
-                answers[index] = RowAnswer(error=question.text())
-            else:
-                questions.append(question)
-        found = self._classify(questions) if self._labels else self._generate(questions, on_rows)
-        answers.update(zip((question.index for question in questions), found, strict=True))
-        return [answers[index] for index in sorted(answers)]
+        questions = (
+            row if isinstance(row, Message) else self._question(index, row) for index, row in enumerate(rows, start)
+        )
+        return self._classified(questions) if self._labels else self._generated(questions)
 
     def _question(self, index: int, record: Record) -> _Question | Message:
         messages, system = record.messages, self._settings.default_system
@@ -76,30 +88,67 @@ class Answerer:
             if error.message.key == "chat.too_long":
                 return Message("predict.too_long", **error.message.values)
             return error.message
-        if self._model.room(ids, self._longest_label) < self._longest_label:
-            return Message("predict.too_long", length=len(ids) + self._longest_label, context=self._model.context)
-        return _Question(index, record, text, ids)
+        options = self._labels.options(record)
+        if self._labels and not options:
+            return Message("predict.no_options")
+        longest = max(map(self._label_length, options), default=0)
+        if self._model.room(ids, longest) < longest:
+            return Message("predict.too_long", length=len(ids) + longest, context=self._model.context)
+        return _Question(index, record, text, ids, options)
 
-    def _classify(self, questions: list[_Question]) -> list[RowAnswer]:
-        prompts: list[list[int]] = [question.ids for question in questions]
-        choices = choose_labels(self._model.engine, self._model.renderer, prompts, self._labels)
-        return [RowAnswer(choice.label, _rounded(choice.confidence)) for choice in choices]
+    def _classified(self, questions: Iterator[_Question | Message]) -> Generator[list[RowAnswer]]:
+        size = _FIRST_CHUNK_ROWS
+        while chunk := list(islice(questions, size)):
+            started = time.monotonic()
+            asked = [row for row in chunk if isinstance(row, _Question)]
+            prompts, options = [row.ids for row in asked], [row.options for row in asked]
+            choices = choose_options(self._model.engine, self._model.renderer, prompts, options)
+            answers = (RowAnswer(choice.label, _rounded(choice.confidence)) for choice in choices)
+            yield [RowAnswer(error=row.text()) if isinstance(row, Message) else next(answers) for row in chunk]
+            if time.monotonic() - started < _CHUNK_SECONDS:
+                size = min(2 * size, _MOST_CHUNK_ROWS)
 
-    def _generate(self, questions: list[_Question], on_rows: Callable[[int], None]) -> list[RowAnswer]:
-        chosen_limit, engine = self._settings.max_new_tokens, self._model.engine
-        requests = [self._request(question, chosen_limit or DEFAULT_ANSWER_TOKENS) for question in questions]
-        completions = engine.complete(requests, on_rows)
-        if not chosen_limit:  # As in scoring, the default limit does not cut reasoning off.
-            places = [
-                place
-                for place, (question, completion) in enumerate(zip(questions, completions, strict=True))
-                if completion.finish_reason == "length" and self._reply(question, completion).reasoning
-            ]
-            longer = [self._request(questions[place], REASONING_TOKENS) for place in places]
-            again = engine.complete(longer, lambda done: on_rows(len(questions) - len(places) + done))
-            for place, completion in zip(places, again, strict=True):
-                completions[place] = completion
-        return list(map(self._row_answer, questions, completions))
+    def _generated(self, questions: Iterator[_Question | Message]) -> Generator[list[RowAnswer]]:
+        """Keep several batches of rows in the engine, so that one long answer does not leave its batch empty."""
+        window: deque[RowAnswer | _Running] = deque()
+        width = _BATCHES_AHEAD * self._model.engine.max_batch_size
+        limit = self._settings.max_new_tokens or DEFAULT_ANSWER_TOKENS
+        try:
+            while True:
+                for row in islice(questions, width - len(window)):
+                    window.append(RowAnswer(error=row.text()) if isinstance(row, Message) else self._start(row, limit))
+                if not window:
+                    return
+                if isinstance(window[0], _Running):
+                    wait([window[0].generation], _POLL_SECONDS)
+                for place, entry in enumerate(list(window)):
+                    if isinstance(entry, _Running) and entry.generation.done():
+                        window[place] = self._ended(entry)
+                ready = []
+                while window and isinstance(first := window[0], RowAnswer):
+                    ready.append(first)
+                    window.popleft()
+                yield ready
+        finally:
+            self._model.engine.close()
+
+    def _start(self, question: _Question, limit: int) -> RowAnswer | _Running:
+        try:
+            return _Running(question, limit, self._model.engine.submit(self._request(question, limit)))
+        except InputError as error:
+            return RowAnswer(error=str(error))
+
+    def _ended(self, row: _Running) -> RowAnswer | _Running:
+        try:
+            completion = row.generation.result()
+        except InputError as error:  # This row alone is too long for the memory, or for the schema's parser.
+            return RowAnswer(error=str(error))
+        answer = self._row_answer(row.question, completion)
+        # As in scoring, the default limit does not cut reasoning off.
+        was_reasoning = completion.finish_reason == "length" and answer.reasoning
+        if was_reasoning and not self._settings.max_new_tokens and len(completion.ids) == row.limit < REASONING_TOKENS:
+            return self._start(row.question, REASONING_TOKENS)
+        return answer
 
     def _request(self, question: _Question, limit: int) -> Request:
         # Each row has a seed of its own, so that its answer does not depend on where an interruption fell.

@@ -1,6 +1,6 @@
 """Carries out a submitted prediction, in three passes over its input: count the rows, answer them, and write them out.
 
-Answers are appended to a file in the job's folder a chunk at a time. That file starts with a fingerprint of all that
+Answers are appended to a file in the job's folder as they come. That file starts with a fingerprint of all that
 decides an answer, so a later start goes on from its last line only if it would have given the same answers.
 """
 
@@ -9,6 +9,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -27,6 +28,7 @@ from tuneboard.messages import InputError, Message
 from tuneboard.model import hardware
 from tuneboard.prediction.answers import Answerer, RowAnswer
 from tuneboard.prediction.inputs import InputFiles, InputRow
+from tuneboard.prediction.labels import LabelRule, learned_labels
 from tuneboard.prediction.outputs import WORKBOOK_CELL, WORKBOOK_ROWS, OutputRow, Table, as_text, write_output
 from tuneboard.runs import provenance, store
 from tuneboard.runs.predictions import (
@@ -44,13 +46,9 @@ from tuneboard.runs.predictions import (
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.records import recorded_settings, settings_of
 from tuneboard.runs.run import Run
-from tuneboard.runs.task import Task
 from tuneboard.runs.trained import Trained
 from tuneboard.serving.chat_model import ChatModel
 
-#: A chunk grows from the first size to the second, for as long as it takes less than the seconds. Large chunks keep
-#: the engine's batch full, and an interruption loses the chunk that is under way.
-_FIRST_CHUNK_ROWS, _MOST_CHUNK_ROWS, _CHUNK_SECONDS = 16, 1024, 10.0
 _PREVIEW_CHARACTERS = 2000
 _LABELS_LISTED = 12
 
@@ -63,9 +61,9 @@ def run_prediction(run: Run, reporter: Reporter) -> None:
     reporter.phase("reading")
     inputs = InputFiles(settings, training, takes_media=trained_renderer(trained).processor is not None)
     columns, total = _survey(inputs, plan.output_path, reporter)
-    labels = _labels(plan, trained, reporter)
-    fingerprint = _fingerprint(inputs, trained, settings, replace(plan, labels=labels))
-    log = _AnswerLog(answers_file(run), fingerprint, counts_labels=bool(labels))
+    labels = _labels(plan, trained, training, reporter)
+    fingerprint = _fingerprint(inputs, trained, settings, plan, labels)
+    log = _AnswerLog(answers_file(run), fingerprint, counts_labels=bool(labels.labels))
     if log.was_outdated:
         reporter.notice(Message("predict.starts_over"))
     elif log.rows:
@@ -82,7 +80,7 @@ def run_prediction(run: Run, reporter: Reporter) -> None:
             _answer_rows(Answerer(model, settings, plan, labels), output, total, reporter)
 
     reporter.phase("saving")
-    if _fingerprint(inputs, trained, settings, replace(plan, labels=labels)) != fingerprint:
+    if _fingerprint(inputs, trained, settings, plan, labels) != fingerprint:
         raise InputError("predict.input_changed")
     output.write(plan, reporter)
 
@@ -102,15 +100,14 @@ def _training_settings(trained: Trained) -> Settings | None:
     return recorded_settings(run) if store.is_run(run.path) else None
 
 
-def _labels(plan: PredictionPlan, trained: Trained, reporter: Reporter) -> list[str]:
-    """Return the labels to choose from, which are none if the model writes its answers."""
-    if plan.labels is None:
-        task = Task.read(trained.folder)
-        labels = list(task.labels) if task else []
-    else:
-        labels = plan.labels
-    if labels:
-        reporter.notice(Message("predict.labels", count=len(labels), labels=listed(labels, _LABELS_LISTED)))
+def _labels(plan: PredictionPlan, trained: Trained, training: Settings | None, reporter: Reporter) -> LabelRule:
+    """Return what the model chooses among, and say so. Also name the settings that then change nothing."""
+    labels = learned_labels(trained, training) if plan.labels is None else LabelRule(plan.labels)
+    if labels.labels:
+        shown = listed(labels.labels, _LABELS_LISTED)
+        reporter.notice(Message("predict.labels", count=len(labels.labels), labels=shown))
+    elif labels:
+        reporter.notice(Message("predict.options"))
     unused = ["temperature"] * bool(labels and plan.temperature)
     unused += ["top_p"] * bool(plan.top_p < 1 and (labels or not plan.temperature))
     if unused or plan.without_effect:
@@ -138,7 +135,9 @@ def _survey(inputs: InputFiles, output: Path, reporter: Reporter) -> tuple[list[
     return list(columns), total
 
 
-def _fingerprint(inputs: InputFiles, trained: Trained, settings: Settings, plan: PredictionPlan) -> str:
+def _fingerprint(
+    inputs: InputFiles, trained: Trained, settings: Settings, plan: PredictionPlan, labels: LabelRule
+) -> str:
     """Return a hash of what decides the answers. Weights count by their content, so a run may be renamed or moved."""
     spec = trained.tuned_spec
     named = [("model_name_or_path", spec.model_name_or_path), *(("adapter", name) for name in spec.adapters)]
@@ -148,7 +147,7 @@ def _fingerprint(inputs: InputFiles, trained: Trained, settings: Settings, plan:
     ]
     model = replace(spec, model_name_or_path="", adapters=(), trust_remote_code=False, cache_dir=None).to_json()
     chat = [trained.settings.default_system, trained.settings.enable_thinking, settings.default_system]
-    decoding = [plan.labels, plan.json_schema, plan.temperature, plan.top_p, settings.max_new_tokens, settings.seed]
+    decoding = [asdict(labels), plan.json_schema, plan.temperature, plan.top_p, settings.max_new_tokens, settings.seed]
     parts = [inputs.fingerprint(), weights, model, chat, decoding]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
@@ -157,26 +156,20 @@ def _answer_rows(answerer: Answerer, output: "_Output", total: int, reporter: Re
     log = output.log
     remaining = (row.question for row in islice(output.inputs.rows(), log.rows, None))
     done_before, started = log.rows, time.monotonic()
-
-    def on_rows(in_chunk: int) -> None:
-        raise_if_stop_requested(reporter.run)
-        done = log.rows + in_chunk
-        rate = (done - done_before) / max(time.monotonic() - started, 1e-3)
-        reporter.update(current_steps=done, seconds_left=(total - done) / rate if rate else None)
-
+    previewed = 0
     reporter.phase("predicting")
-    size = _FIRST_CHUNK_ROWS
-    try:
-        while chunk := list(islice(remaining, size)):
-            chunk_started, is_first = time.monotonic(), log.rows < PREVIEW_ROWS
-            on_rows(0)
-            log.append(answerer.answer(chunk, log.rows, on_rows))
-            if time.monotonic() - chunk_started < _CHUNK_SECONDS:
-                size = min(2 * size, _MOST_CHUNK_ROWS)
-            if is_first:
+    with closing(answerer.answers(remaining, log.rows)) as chunks:
+        for answers in chunks:
+            if answers:
+                log.append(answers)
+                seconds_a_row = (time.monotonic() - started) / (log.rows - done_before)
+                reporter.update(current_steps=log.rows, seconds_left=(total - log.rows) * seconds_a_row)
+            # A preview opens the input again, so one is written only when it is twice as long as the last.
+            if previewed < PREVIEW_ROWS and log.rows > 2 * previewed:
                 output.result().write(reporter.run)
-    finally:
-        reporter.update(current_steps=log.rows)
+                previewed = log.rows
+            if log.rows < total:
+                raise_if_stop_requested(reporter.run)
 
 
 @dataclass

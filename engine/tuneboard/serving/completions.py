@@ -150,6 +150,10 @@ class ChatCompletion(Completion[ChatParameters]):
         replies = self._model.renderer.replies
         parse = replies.parse if is_whole else replies.parse_so_far
         reply = parse(self._prompt_text, text, self._tools, calls=bool(self._tools))
+        if self._must_call and reply.tool_calls:
+            # A model that may write nothing but calls sometimes repeats one, even until it is cut off in the middle.
+            calls = [call for place, call in enumerate(reply.tool_calls) if call not in reply.tool_calls[:place]]
+            return replace(reply, content="" if reply.has_malformed_call else reply.content, tool_calls=calls)
         # The parser trims, but where there is no markup, the white space is part of what the model said.
         if reply.reasoning or not text.lstrip().startswith(reply.content):
             return reply
