@@ -758,6 +758,24 @@ compare:
   best: "{best} is the best: {metric} is {score} on {rows} unseen rows, clearly ahead of {rival} at {rival_score}."
   no_clear_difference: "No clear difference: {metric} is {score} for {best} and {rival_score} for {rival}, which {rows} rows cannot tell apart."
 
+rollouts:
+  try: "Try the reward"
+  trial: "Reward trial"
+  choose: "Choose at least one reward."
+  own_reward: "Your own functions are listed here once their Python file is in the workspace's rewards/ folder."
+  no_trial: "Try the reward to see a few prompts' completions with each reward, before any training."
+  tried_at: "This trial is of the form as it was at {time}."
+  title: "Rollouts of step {step}"
+  completion: "Completion"
+  own_answer: "The row's own answer"
+  best: "Best"
+  worst: "Worst"
+  newest: "Newest"
+  no_signal: "no signal"
+  all: "All {count}"
+  each_reward: "Each reward"
+  validation_reward: "Reward on held-out prompts"
+
 view:
   empty_title: "No run yet"
   empty: "Click Start in the Train tab to try the built-in example: a small model learns to turn support messages into JSON tickets, in a few minutes on a CPU."

@@ -759,6 +759,24 @@ compare:
   best: "{best} が最良です。未学習の {rows} 行で{metric}は {score} で、{rival} の {rival_score} より明確に優れています。"
   no_clear_difference: "明確な差はありません。{metric}は {best} が {score}、{rival} が {rival_score} で、{rows} 行では区別できません。"
 
+rollouts:
+  try: "報酬を試す"
+  trial: "報酬の試行"
+  choose: "報酬を 1 つ以上選んでください。"
+  own_reward: "Python ファイルをワークスペースの rewards/ フォルダーに置くと、自作の関数がここに表示されます。"
+  no_trial: "報酬を試すと、学習の前に、いくつかのプロンプトの生成結果と各報酬を確認できます。"
+  tried_at: "この試行は {time} 時点のフォームによるものです。"
+  title: "ステップ {step} のロールアウト"
+  completion: "生成結果"
+  own_answer: "その行の正解"
+  best: "最良"
+  worst: "最悪"
+  newest: "最新"
+  no_signal: "信号なし"
+  all: "全 {count} 件"
+  each_reward: "各報酬"
+  validation_reward: "検証用プロンプトの報酬"
+
 view:
   empty_title: "ランはまだありません"
   empty: "「学習」タブの「開始」で組み込みの例を試せます。小さなモデルが問い合わせを JSON のチケットに変換することを、CPU で数分で学びます。"

@@ -759,6 +759,24 @@ compare:
   best: "{best}이(가) 가장 좋습니다. 학습하지 않은 {rows}행에서 {metric} {score}(으)로 {rival}의 {rival_score}보다 뚜렷이 앞섭니다."
   no_clear_difference: "뚜렷한 차이가 없습니다. {metric}은(는) {best} {score}, {rival} {rival_score}이며 {rows}행으로는 구별할 수 없습니다."
 
+rollouts:
+  try: "보상 시험하기"
+  trial: "보상 시험"
+  choose: "보상을 하나 이상 고르세요."
+  own_reward: "Python 파일을 작업 공간의 rewards/ 폴더에 두면 직접 만든 함수가 여기에 나옵니다."
+  no_trial: "보상을 시험하면 학습 전에 몇몇 프롬프트의 생성 결과와 각 보상을 볼 수 있습니다."
+  tried_at: "이 시험은 {time} 당시의 양식으로 한 것입니다."
+  title: "{step}스텝의 롤아웃"
+  completion: "생성 결과"
+  own_answer: "행에 있는 답"
+  best: "최고"
+  worst: "최저"
+  newest: "최신"
+  no_signal: "신호 없음"
+  all: "{count}개 모두"
+  each_reward: "각 보상"
+  validation_reward: "검증 프롬프트의 보상"
+
 view:
   empty_title: "아직 실행이 없습니다"
   empty: "학습 탭에서 시작을 눌러 내장 예제를 해 보세요. 작은 모델이 문의 메시지를 JSON 티켓으로 바꾸는 법을 CPU에서 몇 분 만에 배웁니다."

@@ -759,6 +759,24 @@ compare:
   best: "{best} 最好：在 {rows} 行未见过的数据上{metric}为 {score}，明显优于 {rival} 的 {rival_score}。"
   no_clear_difference: "没有明显差异：{best} 的{metric}为 {score}，{rival} 为 {rival_score}，{rows} 行数据不足以区分。"
 
+rollouts:
+  try: "试一下奖励"
+  trial: "奖励试验"
+  choose: "请至少选择一种奖励。"
+  own_reward: "把 Python 文件放进工作区的 rewards/ 文件夹后，你自己的函数就会列在这里。"
+  no_trial: "试一下奖励，即可在训练前查看几个提示的补全及其各项奖励。"
+  tried_at: "这次试验用的是 {time} 时的表单。"
+  title: "第 {step} 步的采样"
+  completion: "补全"
+  own_answer: "该行自带的答案"
+  best: "最好"
+  worst: "最差"
+  newest: "最新"
+  no_signal: "无信号"
+  all: "全部 {count} 个"
+  each_reward: "各项奖励"
+  validation_reward: "留出提示上的奖励"
+
 view:
   empty_title: "还没有任务"
   empty: "在“训练”页点击“开始”试试内置示例：一个小模型学习把客服消息变成 JSON 工单，在 CPU 上只需几分钟。"

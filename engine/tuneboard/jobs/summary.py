@@ -12,6 +12,7 @@ from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.fields import to_names
 from tuneboard.config.resolve import WEIGHT_KEYS
+from tuneboard.config.stages import SFT, STAGES, Stage
 from tuneboard.config.yaml_files import as_stored, read_map
 from tuneboard.launch import queue
 from tuneboard.messages import InputError, Message
@@ -36,6 +37,10 @@ class Summary:
     scores: dict[str, Any]
     #: It counts from 1, and is None unless the run is queued.
     queue_position: int | None
+
+    @property
+    def stage(self) -> Stage:
+        return STAGES.get(str(self.values.get("stage")), SFT)
 
 
 def summarize(run: Run, queued: list[State] | None = None) -> Summary:

@@ -84,7 +84,7 @@ def _page(
 
 def _marked(row: dict[str, Any]) -> dict[str, Any]:
     """Add `pieces` to the row. The expected answer is marked where the tuned one differs."""
-    question, label = (row.get("question") or row["prompt"]).strip(), _start_of(row["label"])
+    question, label = (row.get("question") or row["prompt"]).strip(), _start_of(row["label"] or "")
     pieces: dict[str, Any] = {
         "question": question if len(question) <= _CELL_CHARACTERS else "…" + question[-_CELL_CHARACTERS:]
     }

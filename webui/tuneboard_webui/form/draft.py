@@ -17,7 +17,7 @@ from typing import Any
 from tuneboard.compat.config_files import model_called
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import user, workspace
-from tuneboard.config.fields import is_blank, means
+from tuneboard.config.fields import is_blank, means, to_names
 from tuneboard.config.presets import preset
 from tuneboard.config.resolve import default_folder
 from tuneboard.config.schema import Settings
@@ -97,7 +97,7 @@ class Draft:
 
     def shows(self, key: str) -> bool:
         """Say whether the setting has an effect on any of the runs that the draft describes."""
-        return any(applies(key, point.texts) for point in self._points[:MAX_RUNS])
+        return any(point._applies(key) for point in self._points)
 
     def runs(self) -> list[Settings]:
         """Return the settings of each run: one, or a sweep's. Points that differ in nothing that applies are one."""
@@ -136,6 +136,23 @@ class Draft:
         return ""
 
     @cached_property
+    def rewards(self) -> list[str]:
+        """The chosen rewards. LLaMA-Factory's files choose a reward model by naming it."""
+        return to_names(self.texts["reward_funcs"]) or (["reward_model"] if self.texts["reward_model"] else [])
+
+    def with_reward_toggled(self, name: str) -> dict[str, str]:
+        """Return the fields that choose this reward, or no longer choose it. The others keep their weights."""
+        weights = to_names(self.texts["reward_weights"])
+        chosen = dict(zip(self.rewards, [*weights, *["1"] * len(self.rewards)], strict=False))
+        if chosen.pop(name, None) is None:
+            chosen[name] = "1"
+        changed = {"reward_funcs": ",".join(chosen), "reward_weights": ", ".join(chosen.values()) if weights else ""}
+        return changed if chosen else changed | {"reward_model": ""}
+
+    def _applies(self, key: str) -> bool:
+        return applies(key, self.texts) and (key not in fields.REWARD_OF or fields.REWARD_OF[key] in self.rewards)
+
+    @cached_property
     def _first_values(self) -> dict[str, str]:
         return {key: _split(key, text)[0] if fields.can_sweep(key) else text for key, text in self.typed.items()}
 
@@ -155,7 +172,7 @@ class Draft:
         return _starting_point(folder, folder.stat().st_mtime_ns) if is_adapter or is_ours else {}
 
     def _settings(self) -> Settings:
-        values: dict[str, Any] = {key: text for key, text in self.texts.items() if applies(key, self.texts)}
+        values: dict[str, Any] = {key: text for key, text in self.texts.items() if self._applies(key)}
         values |= {key: values[key].replace(" \\|", " |") for key in values if fields.can_sweep(key)}
         for key, text in self.typed.items():
             if key in values and fields.is_number(key) and _UNCLEAR_COMMA.fullmatch(text):

@@ -17,6 +17,8 @@ _ABOUT = {
     "model_name_or_path": ("model.", "runs.no_weights", "provenance."),
     "dataset": ("dataset.", "reading.", "data.", "account.", "file."),
     "template": ("template.",),
+    "reward_weights": ("online.one_weight_each",),
+    "reward_funcs": ("online.no_reward", "online.unknown_reward", "online.no_such_function", "online.file_in_run"),
     "output_dir": ("run.bad_name", "run.outside_saves", "run.folder_in_use"),
     "devices": ("setting.no_such_device", "setting.torch_sees_no_gpu"),
     "columns": ("setting.bad_columns",),
@@ -30,7 +32,7 @@ _OTHER_LABELS = {
     "forgetting_dataset": "evaluate.forgetting",
     "training_rows": "evaluate.training_rows",
 }
-_HOLD_NAMES = ("eval_dataset", "adapter_name_or_path", "ref_model", "ref_model_adapters")
+_HOLD_NAMES = ("eval_dataset", "adapter_name_or_path", "ref_model", "ref_model_adapters", "reward_model", "teacher_model")
 
 
 def label_of(key: str, language: str) -> str | None:

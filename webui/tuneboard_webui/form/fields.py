@@ -6,6 +6,7 @@ from types import NoneType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from tuneboard.compat.keys import other_names
+from tuneboard.config import rewards
 from tuneboard.config.fields import fixed_choices
 from tuneboard.config.schema import SECTIONS, Settings
 from tuneboard_locales import FALLBACK_LANGUAGE, languages, texts, translate
@@ -14,15 +15,17 @@ from tuneboard_locales import FALLBACK_LANGUAGE, languages, texts, translate
 KEYS = tuple(key for key in Settings.model_fields if key != "data_version")
 #: The rows at the top of the form, under the goal, the model and the data. A field that does not apply is left out.
 MAIN = ("finetuning_type", "learning_rate", "num_train_epochs", "global_batch_size", "cutoff_len")
-BESIDE_MAIN = ("pref_loss", "pref_beta", "lora_rank", "quantization_bit", "output_dir")
-ON_TOP = ("stage", "model_name_or_path", "dataset", *MAIN, *BESIDE_MAIN)
+BESIDE_MAIN = ("pref_loss", "pref_beta", "teacher_model", "num_generations", "lora_rank", "quantization_bit", "output_dir")
+#: The reward that reads each of these settings. They stand under the choice of rewards, while theirs is chosen.
+REWARD_OF = {key: name for name, keys in rewards.BUILT_IN.items() for key in keys}
+ON_TOP = ("stage", "model_name_or_path", "dataset", *MAIN, *BESIDE_MAIN, "reward_funcs", "reward_weights", *REWARD_OF)
 
-MODEL_FIELDS = ("model_name_or_path", "ref_model")
-ADAPTER_FIELDS = ("adapter_name_or_path", "ref_model_adapters")
+MODEL_FIELDS = ("model_name_or_path", "ref_model", "teacher_model", "judge_model", "reward_model")
+ADAPTER_FIELDS = ("adapter_name_or_path", "ref_model_adapters", "reward_model_adapters")
 DATASET_FIELDS = ("dataset", "eval_dataset")
 #: Other text, such as a system prompt, may hold a bar that separates nothing.
 _SWEPT_NAMES = ("model_name_or_path", "dataset", "template", "lora_target", "adapter_name_or_path")
-_LONG_TEXTS = ("default_system",)
+_LONG_TEXTS = ("default_system", "judge_rubric", "reward_schema")
 
 
 def section_keys(section: str) -> list[str]:

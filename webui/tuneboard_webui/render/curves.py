@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tuneboard.jobs.comparison import Comparison
 from tuneboard.jobs.summary import Summary
-from tuneboard.runs.logs import STAGE_CURVES, CurveReader
+from tuneboard.runs.logs import REWARD_PREFIX, STAGE_CURVES, CurveReader
 from tuneboard.runs.results import METRICS, SHARE
 from tuneboard.runs.run import Run
 from tuneboard_locales import translate
@@ -37,8 +37,15 @@ def of_run(summary: Summary, language: str) -> list[str]:
             Line(translate("curve.validation", language), curves.get(f"eval_{name}", []), colour=1),
         ]
 
-    charts = [chart(translate("view.loss", language), lines("loss"), steps, width=940, height=210, marked=marked)]
-    charts += [chart(translate(f"curve.{name}", language), lines(name), steps) for name in STAGE_CURVES]
+    # With rewards, the loss says little and its validation value is only minus the reward.
+    main, title = ("reward", "curve.reward") if summary.stage.uses_rewards else ("loss", "view.loss")
+    charts = [chart(translate(title, language), lines(main), steps, width=940, height=210, marked=marked)]
+    rewards = [key for key in curves if key.startswith(REWARD_PREFIX)]
+    if len(rewards) > 1:
+        each = [Line(key.removeprefix(REWARD_PREFIX), curves[key], colour) for colour, key in enumerate(rewards)]
+        charts.append(chart(translate("rollouts.each_reward", language), each, steps))
+    names = [name for name in STAGE_CURVES if name != main]
+    charts += [chart(translate(f"curve.{name}", language), lines(name), steps) for name in names]
     charts += _answer_charts(curves, steps, language)
     charts += [chart(translate(f"view.{key}", language), [Line("", curves[key])], steps) for key in ("lr", "grad_norm")]
     return list(filter(None, charts))
@@ -51,6 +58,8 @@ def compared(comparison: Comparison, language: str) -> list[str]:
         return [Line(label, own.get(key, []), colour) for colour, (label, own) in enumerate(curves.items())]
 
     titles = {"loss": "view.training_loss", "eval_loss": "view.validation_loss"}
+    if all(summary.stage.uses_rewards for summary in comparison.summaries):
+        titles = {"reward": "curve.reward", "eval_reward": "rollouts.validation_reward"}
     charts = (chart(translate(title, language), lines(key), width=620, height=240) for key, title in titles.items())
     return list(filter(None, charts))
 
@@ -60,7 +69,7 @@ def _answer_charts(curves: Curves, steps: int, language: str) -> list[str]:
     charts: dict[str, list[Line]] = {}
     for key, points in curves.items():
         metric = key.removeprefix("eval_")
-        if metric in (key, "loss", *STAGE_CURVES):
+        if metric in (key, "loss", *STAGE_CURVES) or metric.startswith(REWARD_PREFIX):
             continue
         title, name = metric, ""
         if metric in METRICS:

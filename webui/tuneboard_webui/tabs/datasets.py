@@ -140,9 +140,11 @@ class DatasetsTab(TakesUploads):
         """Return the form's settings for this dataset alone, and what keeps them from giving a preview."""
         typed = {key: text for key, text in call.typed.get("train", {}).items() if key not in _NOT_PREVIEWED}
         typed |= {"dataset": _as_field([dataset.name]), "eval_dataset": ""}
-        own_stage = next((stage for stage in STAGES.values() if stage.example == dataset.name), None)
-        if call.value("@stage") in STAGES or own_stage:
-            typed["stage"] = call.value("@stage", own_stage.name if own_stage else "")
+        shown_by = [name for name, stage in STAGES.items() if stage.example == dataset.name]
+        if call.value("@stage") in STAGES:
+            typed["stage"] = call.value("@stage")
+        elif shown_by and typed.get("stage") not in shown_by:  # A built-in example opens with its own goal.
+            typed["stage"] = shown_by[0]
         problems = Draft(typed).problems()
         if not problems:
             return Draft(typed).runs()[0], None

@@ -5,14 +5,13 @@ import shutil
 from typing import Any
 
 from tuneboard.config import trust, workspace
-from tuneboard.config.stages import SFT, STAGES
 from tuneboard.config.values import to_values
 from tuneboard.jobs import submit
 from tuneboard.jobs.prediction import PredictionJob
 from tuneboard.jobs.summary import Summary, lineage, summarize
 from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import llamaboard_runs, logs, records, results, store
+from tuneboard.runs import llamaboard_runs, logs, records, results, rollouts, store
 from tuneboard.runs.kinds import PREDICT, TRAIN
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard_webui import paths
@@ -28,6 +27,7 @@ from tuneboard_webui.render.templates import address, run_address
 _RESUME_KEYS = ("backend", "devices", "num_processes", "zero_stage", "offload")
 #: Another window or a terminal may resume a run that has ended.
 _IDLE_SECONDS = 5
+_SHOWN_PROMPTS = 32
 
 
 class RunView(RunControls):
@@ -48,7 +48,7 @@ class RunView(RunControls):
         scores = summary.scores if state.status == "finished" else {}
         return {
             "summary": summary,
-            "stage": STAGES.get(str(summary.values.get("stage")), SFT),
+            "stage": summary.stage,
             "trains": state.kind == TRAIN,
             "is_active": is_active,
             "is_ours": is_ours,
@@ -62,6 +62,8 @@ class RunView(RunControls):
             "prediction": PredictionJob.read(run) if state.kind == PREDICT else None,
             "results": results,
             "answers": answers.shown_answers(call, run, scores),
+            "rollouts": _rollouts(call, run),
+            "last_reward": next((value for _, value in reversed(curves.read(run).get("reward", []))), None),
             "built_on": built_on,
             "built_from": built_from,
             "log": logs.tail(run.output_log, lines=14 if is_active else 60),
@@ -130,6 +132,22 @@ class RunView(RunControls):
 def _open_form(call: Call, values: dict[str, Any], done: Message) -> None:
     fill_form(call, {**values, "output_dir": None, "overwrite_output_dir": False}, done)
     call.go_to = address("train")
+
+
+def _rollouts(call: Call, run: Run) -> dict[str, Any] | None:
+    """Return the completions of the step in the address, or of the nearest one before it that has any."""
+    newest = rollouts.last_step(run.rollouts)
+    if newest is None:
+        return None
+    wanted = call.number("@step", newest)
+    step = rollouts.last_step(run.rollouts, wanted) or _step_after(run, 0, newest) or newest
+    prompts = rollouts.read_step(run.rollouts, step)
+    shown = {"step": step, "prompts": prompts[:_SHOWN_PROMPTS], "total": len(prompts)}
+    return shown | {"earlier": rollouts.last_step(run.rollouts, step - 1), "later": _step_after(run, step, newest)}
+
+
+def _step_after(run: Run, step: int, newest: int) -> int | None:
+    return next((later for later in range(step + 1, newest + 1) if rollouts.last_step(run.rollouts, later) == later), None)
 
 
 def _deletion(run: Run) -> dict[str, list[Run]]:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from tuneboard.compat.config_files import SUFFIXES, read_config, saved_configs
 from tuneboard.compat.keys import explain_key
-from tuneboard.config import deepspeed, scaling, user, workspace
+from tuneboard.config import deepspeed, rewards, scaling, user, workspace
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import SECTIONS, Settings, condition
 from tuneboard.config.stages import STAGES
@@ -16,15 +16,18 @@ from tuneboard.config.values import to_text, to_values
 from tuneboard.config.yaml_files import write_settings
 from tuneboard.jobs import submit, sweep
 from tuneboard.jobs.preflight import Preflights
+from tuneboard.jobs.reward_trial import reward_trials, submit_reward_trial
 from tuneboard.launch import commands, devices
 from tuneboard.messages import InputError, Message
+from tuneboard.runs.reward_trial import RewardTrial
+from tuneboard.runs.run import ACTIVE
 from tuneboard.runs.store import check_name
 from tuneboard_locales import translate
 from tuneboard_webui.components import pickers
 from tuneboard_webui.components.pickers import Option
 from tuneboard_webui.components.preflight import ShownCheck, shown_check
 from tuneboard_webui.components.uploads import TakesUploads, dataset_dir
-from tuneboard_webui.components.view import Call, action
+from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, action
 from tuneboard_webui.form import fields
 from tuneboard_webui.form.draft import MODEL, Draft
 from tuneboard_webui.form.errors import setting_at_fault
@@ -69,6 +72,8 @@ class TrainTab(TakesUploads):
             "other_key": explain_key(query),
             "commands": _commands(draft) if runs and panel == "command" else {},
             "configs": saved_configs() if panel == "configs" else {},
+            "offered_rewards": _offered_rewards(draft) if draft.shows("reward_funcs") else {},
+            "trial": _trial(call) if panel == "trial" else None,
             "model_folder": user.path_override(draft.texts[MODEL].strip()) or "",
         }
 
@@ -94,6 +99,15 @@ class TrainTab(TakesUploads):
         call.fields.pop("output_dir", None)  # That name is taken now.
         folders = [workspace.shorten(run.path) for run in runs]
         call.go_to = run_address(runs[0]) if len(runs) == 1 else address("runs", compare=folders)
+
+    @action
+    def toggle_reward(self, call: Call) -> None:
+        call.fields.update(Draft(call.fields).with_reward_toggled(call.argument))
+
+    @action
+    def try_reward(self, call: Call) -> None:
+        submit_reward_trial(Draft(call.fields).runs()[0])
+        call.go_to = address("train", panel="trial")
 
     @action
     def check_again(self, call: Call) -> None:
@@ -142,6 +156,23 @@ def _config_path(name: str) -> Path:
     if not name:
         raise InputError("form.no_config_name")
     return workspace.configs() / (check_name(name) if name.endswith(SUFFIXES) else f"{check_name(name)}.yaml")
+
+
+def _offered_rewards(draft: Draft) -> dict[str, str | None]:
+    """Return the name of each reward, with its key in the locales if it is built in."""
+    own = dict.fromkeys([*rewards.find_reward_functions(), *draft.rewards])
+    return {name: f"reward.{name}" if name in rewards.BUILT_IN else None for name in {**rewards.BUILT_IN, **own}}
+
+
+def _trial(call: Call) -> dict[str, Any] | None:
+    """Return the latest trial of the rewards."""
+    trials = reward_trials()
+    if not trials:
+        return None
+    state = trials[-1].state()
+    if state.status in ACTIVE:
+        call.draw_again(FOLLOW_SECONDS)
+    return {"state": state, "is_active": state.status in ACTIVE, "result": RewardTrial.read(trials[-1])}
 
 
 def _commands(draft: Draft) -> dict[str, str]:
