@@ -614,6 +614,7 @@ form:
   details: "{count} keys were translated or ignored"
   remote_code_off: "These settings ask to run the model's own code. That stays off until you tick trust_remote_code, under Model details."
   free_memory: "{name}, {free} free"
+  is_needed: "{key} needs a value."
 
 library:
   not_data: "{name} is not a data file. These endings are read, also with .gz after them: {suffixes}."
@@ -1173,7 +1174,6 @@ evaluate:
   benchmarks: "Benchmarks"
   benchmark_limit: "Examples of each"
   endpoint: "Base URL"
-  is_needed: "Fill in this field first ({key})."
 
 run_option:
   listing: "options, as [--key value | key=value]...:\n{options}"

@@ -615,6 +615,7 @@ form:
   details: "{count} 個のキーを変換または無視しました"
   remote_code_off: "この設定はモデル付属のコードの実行を求めています。モデルの詳細で trust_remote_code をオンにするまで実行しません。"
   free_memory: "{name}、空き {free}"
+  is_needed: "{key} を入力してください。"
 
 library:
   not_data: "{name} はデータファイルではありません。対応する拡張子 (.gz 付きも可): {suffixes}。"
@@ -1174,7 +1175,6 @@ evaluate:
   benchmarks: "ベンチマーク"
   benchmark_limit: "各タスクの例数"
   endpoint: "ベース URL"
-  is_needed: "先にこの項目を入力してください（{key}）。"
 
 run_option:
   listing: "オプション ([--key value | key=value]... の形式):\n{options}"

@@ -615,6 +615,7 @@ form:
   details: "키 {count}개를 변환하거나 무시했습니다"
   remote_code_off: "이 설정은 모델 자체 코드의 실행을 요청합니다. 모델 세부 설정에서 trust_remote_code 항목을 켜기 전까지는 꺼져 있습니다."
   free_memory: "{name}, 여유 {free}"
+  is_needed: "{key}에 값이 필요합니다."
 
 library:
   not_data: "{name} 파일은 데이터 파일이 아닙니다. 읽을 수 있는 확장자(뒤에 .gz가 붙어도 됨): {suffixes}."
@@ -1174,7 +1175,6 @@ evaluate:
   benchmarks: "벤치마크"
   benchmark_limit: "과제별 예시 수"
   endpoint: "기본 URL"
-  is_needed: "먼저 이 필드를 입력하세요({key})."
 
 run_option:
   listing: "옵션([--key value | key=value]... 형식):\n{options}"

@@ -615,6 +615,7 @@ form:
   details: "Преобразовано или пропущено ключей: {count}"
   remote_code_off: "Эти настройки просят запускать собственный код модели. Он выключен, пока вы не отметите trust_remote_code в сведениях о модели."
   free_memory: "{name}, свободно {free}"
+  is_needed: "Заполните поле {key}."
 
 library:
   not_data: "{name} — не файл данных. Поддерживаемые расширения, в том числе с .gz в конце: {suffixes}."
@@ -1174,7 +1175,6 @@ evaluate:
   benchmarks: "Бенчмарки"
   benchmark_limit: "Примеров в каждом"
   endpoint: "Базовый URL"
-  is_needed: "Сначала заполните это поле ({key})."
 
 run_option:
   listing: "опции в виде [--key value | key=value]...:\n{options}"

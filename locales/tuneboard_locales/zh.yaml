@@ -615,6 +615,7 @@ form:
   details: "{count} 个键被转换或忽略"
   remote_code_off: "这些设置要求运行模型自带的代码。在你于模型详情中勾选 trust_remote_code 之前，它保持关闭。"
   free_memory: "{name}，空闲 {free}"
+  is_needed: "{key} 需要填写。"
 
 library:
   not_data: "{name} 不是数据文件。可读取以下扩展名（其后也可带 .gz）：{suffixes}。"
@@ -1174,7 +1175,6 @@ evaluate:
   benchmarks: "基准测试"
   benchmark_limit: "每项的样例数"
   endpoint: "基础 URL"
-  is_needed: "请先填写此字段（{key}）。"
 
 run_option:
   listing: "选项，写作 [--key value | key=value]...：\n{options}"

@@ -153,3 +153,16 @@ def test_a_run_in_the_model_field_is_trained_further(job):
         assert settings.default_system == "be red"
     assert Draft({"model_name_or_path": "saves/tuned", "finetuning_type": "full"}).problems()
     assert json.loads((run.path / "adapter_config.json").read_text())["r"] == settings.lora_rank
+
+
+def test_a_rewards_own_settings_come_and_go_with_it_and_the_weights_stay_with_their_rewards():
+    typed = {"stage": "grpo", "reward_weights": "2, 0.5"}
+    assert (submitted(**typed).reward_funcs, submitted(**typed).reward_length) == (("math", "length"), 8)
+    for name in ("regex", "math", "length"):
+        typed |= Draft(typed).with_reward_toggled(name)
+    assert (typed["reward_funcs"], typed["reward_weights"]) == ("regex", "1")
+    assert {key: problem.key for key, problem in Draft(typed).problems().items()} == {
+        "reward_pattern": "form.is_needed"
+    }
+    settings = submitted(**typed, reward_pattern="a | b")
+    assert (settings.reward_pattern, settings.reward_length) == ("a | b", None)

@@ -337,7 +337,8 @@ def _joined(line: dict[str, Any], base: dict[str, Any] | None, judgement: dict[s
     line.update(base_predict=None, base_right=None, change=None)
     if not base:
         return line
-    line.update({f"base_{key}": base[key] for key in ("predict", "chosen", "cut_off", "right") if key in base})
+    shown = ("predict", "chosen", "cut_off", "right", "reward")
+    line.update({f"base_{key}": base[key] for key in shown if key in base})
     if judgement:
         line["judge"] = judgement
     if line["cut_off"] or base["cut_off"]:

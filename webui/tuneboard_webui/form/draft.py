@@ -17,9 +17,11 @@ from typing import Any
 from tuneboard.compat.config_files import model_called
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import user, workspace
+from tuneboard.config.combinations import check_combinations
 from tuneboard.config.fields import is_blank, means, to_names
 from tuneboard.config.presets import preset
-from tuneboard.config.resolve import default_folder
+from tuneboard.config.resolve import default_folder, resolve
+from tuneboard.config.rewards import short_names
 from tuneboard.config.schema import Settings
 from tuneboard.config.stages import SFT, STAGES
 from tuneboard.config.values import applies, to_text, to_values
@@ -119,8 +121,12 @@ class Draft:
                 for settings in Draft({key: text for key, text in self.typed.items() if key not in found}).runs():
                     if with_inputs:
                         check_inputs(settings)
+                        check_combinations(resolve(settings))
                 return found
             except InputError as error:
+                lacking = str(error.message.values.get("other"))
+                if lacking in fields.ON_TOP and not self.texts[lacking]:  # The goal or a reward needs it.
+                    return found | {lacking: Message("form.is_needed", key=lacking)}
                 key = setting_at_fault(error.message, self.texts, prefer=self.typed)
                 is_new = key not in found
                 found.setdefault(key, error.message)
@@ -139,6 +145,11 @@ class Draft:
     def rewards(self) -> list[str]:
         """The chosen rewards. LLaMA-Factory's files choose a reward model by naming it."""
         return to_names(self.texts["reward_funcs"]) or (["reward_model"] if self.texts["reward_model"] else [])
+
+    @property
+    def reward_names(self) -> str:
+        """The chosen rewards by their short names, in the order of their weights."""
+        return ", ".join(short_names(tuple(self.rewards)))
 
     def with_reward_toggled(self, name: str) -> dict[str, str]:
         """Return the fields that choose this reward, or no longer choose it. The others keep their weights."""

@@ -32,7 +32,14 @@ _OTHER_LABELS = {
     "forgetting_dataset": "evaluate.forgetting",
     "training_rows": "evaluate.training_rows",
 }
-_HOLD_NAMES = ("eval_dataset", "adapter_name_or_path", "ref_model", "ref_model_adapters", "reward_model", "teacher_model")
+_HOLD_NAMES = (
+    "eval_dataset",
+    "adapter_name_or_path",
+    "ref_model",
+    "ref_model_adapters",
+    "reward_model",
+    "teacher_model",
+)
 
 
 def label_of(key: str, language: str) -> str | None:

@@ -15,7 +15,15 @@ from tuneboard_locales import FALLBACK_LANGUAGE, languages, texts, translate
 KEYS = tuple(key for key in Settings.model_fields if key != "data_version")
 #: The rows at the top of the form, under the goal, the model and the data. A field that does not apply is left out.
 MAIN = ("finetuning_type", "learning_rate", "num_train_epochs", "global_batch_size", "cutoff_len")
-BESIDE_MAIN = ("pref_loss", "pref_beta", "teacher_model", "num_generations", "lora_rank", "quantization_bit", "output_dir")
+BESIDE_MAIN = (
+    "pref_loss",
+    "pref_beta",
+    "teacher_model",
+    "num_generations",
+    "lora_rank",
+    "quantization_bit",
+    "output_dir",
+)
 #: The reward that reads each of these settings. They stand under the choice of rewards, while theirs is chosen.
 REWARD_OF = {key: name for name, keys in rewards.BUILT_IN.items() for key in keys}
 ON_TOP = ("stage", "model_name_or_path", "dataset", *MAIN, *BESIDE_MAIN, "reward_funcs", "reward_weights", *REWARD_OF)

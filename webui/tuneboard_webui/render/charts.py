@@ -26,8 +26,8 @@ def chart(
     title: str,
     lines: Sequence[Line],
     last_step: float = 0,
-    width: int = 440,
-    height: int = 180,
+    width: int = 310,
+    height: int = 130,
     marked: tuple[int, str] | None = None,
 ) -> str:
     """Draw the lines, or nothing if none has a point. `marked` is a step to point out, and its label."""
@@ -59,11 +59,11 @@ def chart(
         circles = "".join(f'<circle cx="{x(step)}" cy="{y(value)}" r="3"/>' for step, value in dots)
         parts.append(f'<g class="colour{line.colour % COLOURS}"><polyline points="{path}"/>{circles}</g>')
     if marked:
-        step, label = marked
-        side = f'x="{x(step) - 6}" text-anchor="end"' if step > last_step / 2 else f'x="{x(step) + 6}"'
-        parts.append(f'<line class="marked" x1="{x(step)}" x2="{x(step)}" y1="{top}" y2="{height - bottom}"/>')
-        parts.append(f'<text class="marked" {side} y="{top + 12}">{escape(label)}</text>')
+        at = x(marked[0])
+        parts.append(f'<line class="marked" x1="{at}" x2="{at}" y1="{top}" y2="{height - bottom}"/>')
     legend = "".join(f'<span class="key colour{v.colour % COLOURS}">{escape(v.name)}</span>' for v in lines if v.name)
+    if marked:
+        legend += f'<span class="marked">{escape(marked[1])}</span>'
     return figure(title, parts, width, height, legend)
 
 

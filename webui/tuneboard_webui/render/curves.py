@@ -32,9 +32,10 @@ def of_run(summary: Summary, language: str) -> list[str]:
         marked = (best, translate(key, language, step=best))
 
     def lines(name: str) -> list[Line]:
+        validation = curves.get(f"eval_{name}", [])
         return [
-            Line(translate("curve.training", language), curves.get(name, [])),
-            Line(translate("curve.validation", language), curves.get(f"eval_{name}", []), colour=1),
+            Line(translate("curve.training", language) if validation else "", curves.get(name, [])),
+            Line(translate("curve.validation", language), validation, colour=1),
         ]
 
     # With rewards, the loss says little and its validation value is only minus the reward.

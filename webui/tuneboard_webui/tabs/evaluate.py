@@ -62,7 +62,7 @@ class EvaluateView(ModelView, TakesUploads):
     def evaluate(self, call: Call) -> None:
         values, kind = self._values(call), _kind(call)
         if kind != "rows" and kind not in values:
-            raise InputError("evaluate.is_needed", key=kind)
+            raise InputError("form.is_needed", key=kind)
         if "eval_dataset" in values:
             values |= self.data_folder(call)
         call.go_to = run_address(submit_evaluation(self.required_name(call), values))

@@ -147,7 +147,9 @@ def _rollouts(call: Call, run: Run) -> dict[str, Any] | None:
 
 
 def _step_after(run: Run, step: int, newest: int) -> int | None:
-    return next((later for later in range(step + 1, newest + 1) if rollouts.last_step(run.rollouts, later) == later), None)
+    return next(
+        (later for later in range(step + 1, newest + 1) if rollouts.last_step(run.rollouts, later) == later), None
+    )
 
 
 def _deletion(run: Run) -> dict[str, list[Run]]:
