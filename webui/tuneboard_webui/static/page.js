@@ -5,6 +5,7 @@
 //   name="x"            a field; name="@x" is a parameter of the address
 //   <button name value> sets that field, and data-clears="x" takes a field back to its default
 //   data-action         on a button, a form, a select or a file input: calls that method of the view
+//   data-pending        on a part that is still being read: what it shows now stays until then
 //   data-copy           copies the text of the element with that id
 window.tuneboard = (() => {
   const TABS = ["train", "datasets", "runs", "models"];
@@ -100,7 +101,7 @@ window.tuneboard = (() => {
         typing: this.typing, open_list: this.list?.field.name ?? "", list_filter: this.list?.filter ?? "",
       }).catch(() => null);
       this.root.removeAttribute("data-waiting");
-      control?.removeAttribute("aria-busy");
+      if (!this.waiting.some((next) => next.control === control)) control?.removeAttribute("aria-busy");
       document.body.classList.toggle("tb-offline", !reply?.typed);
       if (!reply?.typed) return this.askIn(RETRY_MS);
 
@@ -140,7 +141,7 @@ window.tuneboard = (() => {
       const known = new Set(this.root.querySelectorAll("[data-focus]"));
       if (html !== null) patch(this.root, Object.assign(document.createElement("template"), { innerHTML: html }).content);
       for (const field of this.root.querySelectorAll("input[name], textarea[name], select:not([aria-busy])")) {
-        if (!this.edited.has(field.name)) showDefault(field);
+        if (!this.edited.has(field.name) && !field.closest("[data-pending]")) showDefault(field);
       }
       this.markOption();
 
@@ -159,7 +160,8 @@ window.tuneboard = (() => {
     }
 
     act(control, action, argument) {
-      if (control.ariaBusy) return;
+      // A second click repeats the first, but a second choice replaces it.
+      if (control.ariaBusy && control.matches("button, form")) return;
       control.ariaBusy = "true";
       this.ask({ action, argument, control });
     }
@@ -309,6 +311,10 @@ window.tuneboard = (() => {
       if (match.isEqualNode(node)) continue;
       if (node.nodeType !== Node.ELEMENT_NODE) {
         match.nodeValue = node.nodeValue;
+        continue;
+      }
+      if (node.hasAttribute("data-pending")) {
+        match.toggleAttribute("data-pending", true);
         continue;
       }
       for (const name of match.getAttributeNames()) {
