@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tuneboard.config import user
 from tuneboard.config.schema import Settings
 from tuneboard.jobs.preflight import Findings, Preflights
 from tuneboard.runs.preflight_report import ListedProblem, ShownExample
@@ -20,6 +21,7 @@ class ShownCheck:
 
 def shown_check(preflights: Preflights, call: Call, settings: Settings) -> ShownCheck:
     """Return the report so far, with the example and the problem row that the user has chosen."""
+    settings = with_local_folder(settings)  # Findings are kept by the settings, and another folder has others.
     findings = preflights.check(call.page_id, settings)
     shown = ShownCheck(findings, findings.example)
     waiting = findings.busy
@@ -36,3 +38,9 @@ def shown_check(preflights: Preflights, call: Call, settings: Settings) -> Shown
     if waiting:
         call.draw_again(SOON_SECONDS if not findings.is_sample else 4 * SOON_SECONDS)
     return shown
+
+
+def with_local_folder(settings: Settings) -> Settings:
+    """Return the settings with the folder that the user has chosen for their model, if there is one."""
+    folder = user.path_override(settings.model_name_or_path)
+    return settings.model_copy(update={"model_name_or_path": folder}) if folder else settings

@@ -25,7 +25,7 @@ from tuneboard.runs.store import check_name
 from tuneboard_locales import translate
 from tuneboard_webui.components import pickers
 from tuneboard_webui.components.pickers import Option
-from tuneboard_webui.components.preflight import ShownCheck, shown_check
+from tuneboard_webui.components.preflight import ShownCheck, shown_check, with_local_folder
 from tuneboard_webui.components.uploads import TakesUploads, dataset_dir
 from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, action
 from tuneboard_webui.form import fields
@@ -186,7 +186,7 @@ def _commands(draft: Draft) -> dict[str, str]:
     elif len(runs) > 1 and runs[0].output_dir:
         folders = [f"{runs[0].output_dir}_{number}" for number in range(1, len(runs) + 1)]
         runs = [each.model_copy(update={"output_dir": folder}) for each, folder in zip(runs, folders, strict=True)]
-    runs = list(map(_with_local_folder, runs))
+    runs = list(map(with_local_folder, runs))
     more = ("--sweep", f"{{{lists}}}") if is_one_command else ()
     texts = {
         shell: "\n\n".join(commands.preview(each, shell, more) for each in runs) for shell in get_args(commands.Shell)
@@ -202,11 +202,6 @@ def _commands(draft: Draft) -> dict[str, str]:
     if settings.nnodes > 1:
         texts.update(node_commands=commands.node_commands(settings), sbatch=commands.sbatch_script(settings))
     return texts
-
-
-def _with_local_folder(settings: Settings) -> Settings:
-    folder = user.path_override(settings.model_name_or_path)
-    return settings.model_copy(update={MODEL: folder}) if folder else settings
 
 
 def _is_grid(runs: list[Settings], lists: dict[str, list[str]]) -> bool:
