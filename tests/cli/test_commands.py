@@ -161,4 +161,5 @@ def test_each_recipe_runs(recipe, home, tiny_model):
     sees = "VLM" in read_map(recipe)["model_name_or_path"]
     model = save_vision_model(home / "seeing", "idefics3") if sees else tiny_model
     small = {"model_name_or_path": str(model), "max_steps": 2, "max_samples": 8, "max_new_tokens": 2}
+    small |= {"teacher_model": str(model)} if "teacher_model" in read_map(recipe) else {}
     assert train_here("run", **{**read_map(recipe), **small}).eval_results.exists()

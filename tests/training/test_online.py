@@ -9,17 +9,20 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from tests.evaluation.conftest import evaluate  # noqa: F401 - a fixture
 from tests.objectives.plain_stages import weights
-from tests.support import online, tiny
+from tests.support import online, tiny, vision
 from tests.support.endpoint import scripted_endpoint
 from tests.support.ranks import train_together
 from tests.support.running import DEVICES, logged, notices, recorded, train_here
 from tuneboard.backends.runner import Runner
+from tuneboard.data.micro_batches import Batch, split_among_replicas
 from tuneboard.doctor.processes import together
 from tuneboard.generation.engine import Engine
 from tuneboard.launch.worker_host import StopRequested
 from tuneboard.messages import InputError
 from tuneboard.runs.progress import Reporter
+from tuneboard.runs.run import State
 from tuneboard.training.job import run_training
 
 STAGES = {
@@ -126,6 +129,16 @@ def test_a_prompt_without_signal_costs_no_pass_and_a_step_without_any_makes_no_u
     assert not updates and logged(run, "loss") == [0, 0, 0] and logged(run, "reward") == pytest.approx([0.1] * 3)
     assert not any(tensor.any() for name, tensor in weights(run).items() if "lora_B" in name)
     assert "taught nothing" in notices(run)
+
+
+def test_a_prompt_is_computed_once_in_training_on_any_number_of_replicas(grpo, updates):
+    run = train_here("run", **{**grpo, "global_batch_size": 4, "max_steps": 1})
+    ((_, groups, _),), lines = updates, online.rollouts(run)
+    once = sum(len(line["prompt_ids"]) for line in lines[::4]) + sum(len(line["completion_ids"]) for line in lines)
+    for replicas in (1, 2, 4):
+        shares = split_among_replicas(groups, "shared", 10_000, replicas)
+        computed = [Batch(members, "shared", torch.device("cpu")).shape[1] for share in shares for members in share]
+        assert len(computed) == replicas and sum(computed) <= once
 
 
 FAILURES = {
@@ -248,6 +261,22 @@ def test_the_verdict_compares_base_and_tuned_reward_on_held_out_prompts(grpo, ho
     )
     held_out = {json.loads(line)["row"] for line in run.predictions.read_text().splitlines()}
     assert len(held_out) == 16 and not held_out & {line["row"] for line in online.rollouts(run)}
+
+
+def test_a_rewarded_run_is_scored_against_any_model_and_as_supervised_on_request(grpo, home, tiny_model, evaluate):  # noqa: F811
+    tiny.write_rows(home / "data" / "prompts.jsonl", [{**row, "answer": "cat"} for row in online.prompts(12)])
+    run = train_here("run", **{**grpo, "max_steps": 1, "beta": 0.1}, val_size=4)
+    run.write_state(State(status="finished"))
+    assert set(evaluate(str(run.path), against=str(tiny_model))[1]["differences"]) == {"reward"}
+    assert "exact_match" in evaluate(str(run.path), stage="sft")[1]["differences"]
+
+
+def test_prompts_with_images_are_sampled_and_trained_alike(grpo, home):
+    model = vision.save_vision_model(home / "seeing", "idefics3")
+    vision.write_dataset(home / "data" / "stills", videos=False)
+    seeing = {"model_name_or_path": str(model), "dataset": "stills/seen.jsonl", "max_steps": 2, "max_new_tokens": 3}
+    run = train_here("run", **{**grpo, **seeing})
+    assert max(logged(run, "sampler_drift")) < 1e-4 and min(logged(run, "grad_norm")) > 0
 
 
 def test_an_endpoint_teaches_as_its_answers_would_in_a_file(grpo, home, no_outside_host):

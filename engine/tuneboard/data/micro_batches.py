@@ -224,6 +224,22 @@ def cost(group: Group) -> float:
     return sum(len(tokens) * (1 + len(tokens) / _ATTENTION_PARITY) for tokens in group)
 
 
+def _bundles(groups: Sequence[Group], replicas: int) -> list[list[Group]]:
+    """Keep the sampled completions of a prompt together, so that only one replica computes it.
+
+    They are parted where there are too few prompts to give every replica a like share.
+    """
+    by_prompt: dict[bytes | int, list[Group]] = {}
+    for number, group in enumerate(groups):
+        tokens = group[0]
+        is_sampled = "sampled_logprobs" in tokens.extras
+        by_prompt.setdefault(tokens.head(int(tokens.trained.argmax())).content() if is_sampled else number, []).append(
+            group
+        )
+    are_enough = len(by_prompt) % replicas == 0 or len(by_prompt) > 3 * replicas
+    return list(by_prompt.values()) if are_enough else [[group] for group in groups]
+
+
 def split_among_replicas(
     groups: Sequence[Group], layout: Layout, budget: int, replicas: int
 ) -> list[list[list[Group]]]:
@@ -232,10 +248,11 @@ def split_among_replicas(
         return [split_step(groups, layout, budget)]
     shares: list[list[Group]] = [[] for _ in range(replicas)]
     loads = [0.0] * replicas
-    for group in sorted(groups, key=cost, reverse=True):
+    bundles = _bundles(groups, replicas) if layout == "shared" else [[group] for group in groups]
+    for bundle in sorted(bundles, key=lambda members: sum(map(cost, members)), reverse=True):
         lightest = loads.index(min(loads))
-        shares[lightest].append(group)
-        loads[lightest] += cost(group)
+        shares[lightest] += bundle
+        loads[lightest] += sum(map(cost, bundle))
     # Sharded processes wait for each other in every micro-batch, so each share is cut into as many as the largest.
     count = max(len(split_step(share, layout, budget)) for share in shares)
     return [split_step(share, layout, budget, count) for share in shares]

@@ -145,7 +145,7 @@ def _encode(objective: Objective, record: Record, turn: int, renderer: Renderer,
     if max(whole.answer_starts, default=-1) != turn:
         raise UnusableRowError("unusable.no_answer_rendered")
     for cutoff in cutoffs:
-        truncated = whole.truncated(cutoff)
+        truncated = whole if max(map(len, whole.group)) <= cutoff else whole.truncated(cutoff)
         if truncated and max(truncated.answer_starts, default=-1) == turn:
             return truncated
     raise UnusableRowError("unusable.prompt_fills_cutoff", cutoff=cutoffs[-1], length=len(whole.group[0]))

@@ -19,6 +19,7 @@ from tuneboard.data.rendering.tokenizer import context_length
 from tuneboard.data.tokens import Example, Prompt, Tokens
 from tuneboard.distributed.context import DistContext
 from tuneboard.generation.engine import Completion, Engine, Request
+from tuneboard.messages import Message
 from tuneboard.model.setup import Setup
 from tuneboard.objectives.base import Objective
 
@@ -85,6 +86,7 @@ def sample_rollouts(
     dist_context: DistContext | None = None,
     on_progress: Callable[[int], None] = lambda _: None,
     batch_size: int | None = None,
+    on_notice: Callable[[Message], None] = print,
 ) -> list[Rollout]:
     """Return `count` completions of each example's prompt, one prompt after another, in every process.
 
@@ -102,7 +104,7 @@ def sample_rollouts(
         requests.append(Request(Prompt(prompt.ids.tolist(), prompt.pictures), sampling.model_copy(update=own)))
 
     # A new engine has no cache, so nothing that earlier weights computed can reach these completions.
-    local = Engine.from_setup(setup, renderer.stop_ids, batch_size).complete(requests, on_progress)
+    local = Engine.from_setup(setup, renderer.stop_ids, batch_size, on_notice=on_notice).complete(requests, on_progress)
     shares = dist_context.gather([(done.ids, done.finish_reason, done.logprobs) for done in local])
     completions = [Completion(*fields) for share in shares for fields in share]
     records = [examples.record(index) for index in range(len(examples))]

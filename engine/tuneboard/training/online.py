@@ -150,6 +150,7 @@ class OnlineBatches(ABC):
         self._steps_done = 0
         self._remaining = plan.steps()
         self._has_rewound = False
+        self._noticed: set[str] = set()
         self._gathers = self._can_gather()
 
     def next_batch(self) -> StepBatch:
@@ -196,7 +197,14 @@ class OnlineBatches(ABC):
                 self._dist_context,
                 lambda _: self._dist_context.watchdog.beat(),
                 settings.per_device_eval_batch_size,
+                self._notice_once,
             )
+
+    def _notice_once(self, message: Message) -> None:
+        """Pass on the first notice of each kind. Every step would give it again."""
+        if message.key not in self._noticed:
+            self._reporter.notice(message)
+        self._noticed.add(message.key)
 
     def _sample_to_train(self, examples: Examples, step: Step) -> tuple[list[Rollout], dict[str, float]]:
         """Return a step's rollouts, and what is logged about them."""
@@ -451,7 +459,6 @@ class WrittenBatches(OnlineBatches):
         self.objective = Sft(settings, settings.data_version)
         #: By the digest of a row's tokens.
         self._answers: dict[int, Written] = {}
-        self._has_left_out = False
 
     def validate(self, on_rows: Callable[[int], None]) -> dict[str, float]:
         def groups_of(examples: Examples) -> list[Group]:
@@ -488,9 +495,7 @@ class WrittenBatches(OnlineBatches):
                     replace(record, messages=[*record.before_answer, turn]), self._data.renderer
                 )
             except UnusableRowError:
-                if not self._has_left_out:
-                    self._reporter.notice(Message("online.unusable_answer", row=record.row, file=record.file))
-                self._has_left_out = True
+                self._notice_once(Message("online.unusable_answer", row=record.row, file=record.file))
                 continue
             whole = example.group[0].through_last_trained()
             # An answer that was cut off must not teach the model to stop there.
