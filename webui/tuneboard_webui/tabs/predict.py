@@ -6,6 +6,7 @@ from tuneboard.config.fields import to_names
 from tuneboard.jobs.prediction import submit_prediction
 from tuneboard.jobs.summary import jobs_on
 from tuneboard.messages import InputError
+from tuneboard.runs import results
 from tuneboard.runs.kinds import PREDICT
 from tuneboard.runs.predictions import OUTPUT_SUFFIXES, default_output
 from tuneboard_webui.components.model_view import ModelView
@@ -22,7 +23,7 @@ class PredictView(ModelView, TakesUploads):
 
     def context(self, call: Call) -> dict[str, Any]:
         earlier = jobs_on(self.model_name(call).strip(), PREDICT)
-        return super().context(call) | {"earlier": earlier, "suffixes": OUTPUT_SUFFIXES}
+        return super().context(call) | {"earlier": earlier, "suffixes": OUTPUT_SUFFIXES, "results": results}
 
     def use_dataset(self, call: Call, name: str) -> None:
         call.fields["dataset"] = name
