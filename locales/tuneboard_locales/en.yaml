@@ -693,6 +693,9 @@ check:
   open_dataset: "Open {name}"
   unmapped: "It is not clear which column of {file} is the prompt and which is the answer."
   map_dataset: "Choose the columns of {name}"
+  unchecked_title: "Not checked"
+  only_sample: "This is a sample of the first {count} rows. A run reads them all."
+  whole: "Check all rows"
 
 models:
   chat: "Chat"

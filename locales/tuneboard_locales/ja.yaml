@@ -694,6 +694,9 @@ check:
   open_dataset: "{name} を開く"
   unmapped: "{file} のどの列がプロンプトで、どの列が回答か判別できません。"
   map_dataset: "{name} の列を選ぶ"
+  unchecked_title: "チェックできません"
+  only_sample: "これは先頭 {count} 行のサンプルです。実行ではすべて読み込みます。"
+  whole: "全行をチェック"
 
 models:
   chat: "チャット"

@@ -694,6 +694,9 @@ check:
   open_dataset: "{name} 열기"
   unmapped: "{file}의 어느 열이 프롬프트이고 어느 열이 답인지 알 수 없습니다."
   map_dataset: "{name}의 열 선택"
+  unchecked_title: "점검하지 못함"
+  only_sample: "처음 {count}행의 표본입니다. 실행은 전부 읽습니다."
+  whole: "모든 행 점검"
 
 models:
   chat: "채팅"

@@ -694,6 +694,9 @@ check:
   open_dataset: "Открыть {name}"
   unmapped: "Непонятно, какой столбец {file} — запрос, а какой — ответ."
   map_dataset: "Выбрать столбцы {name}"
+  unchecked_title: "Не проверено"
+  only_sample: "Это выборка из первых строк ({count}). Запуск прочитает все."
+  whole: "Проверить все строки"
 
 models:
   chat: "Чат"

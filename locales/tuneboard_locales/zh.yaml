@@ -694,6 +694,9 @@ check:
   open_dataset: "打开 {name}"
   unmapped: "无法确定 {file} 中哪一列是提示、哪一列是回答。"
   map_dataset: "选择 {name} 的列"
+  unchecked_title: "未能检查"
+  only_sample: "这是前 {count} 行的样本。运行时会读取全部。"
+  whole: "检查所有行"
 
 models:
   chat: "对话"

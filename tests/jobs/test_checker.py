@@ -33,6 +33,12 @@ def test_a_large_file_is_sampled_first_other_pages_get_their_turn_and_findings_a
     tiny.write_rows(home / "data" / "chats.jsonl", tiny.chats(23))
     assert outcome(lambda: checks.check("one", small)).report.rows_read == 23
 
+    (home / "data" / "huge.jsonl").write_bytes((home / "data" / "many.jsonl").read_bytes() * 4)
+    huge = to_settings({**job, "dataset": "huge.jsonl"})
+    assert outcome(lambda: checks.check("one", huge)).is_sample
+    wait_until(lambda: checks.check("one", huge, whole=True).rows_read > SAMPLE_ROWS)
+    outcome(lambda: checks.check("one", small, example=2))
+
     wait_until(lambda: not workers())
     assert checks.check("three", small.model_copy(update={"output_dir": "other"})).report and not workers()
 

@@ -166,3 +166,9 @@ def test_a_rewards_own_settings_come_and_go_with_it_and_the_weights_stay_with_th
     }
     settings = submitted(**typed, reward_pattern="a | b")
     assert (settings.reward_pattern, settings.reward_length) == ("a | b", None)
+
+
+def test_the_permission_to_run_a_models_code_is_for_that_model_alone():
+    form = Visit(TrainTab(Preflights()), "train", model_name_or_path="a/b", trust_remote_code="true", seed="none yet")
+    assert form.ask().ask(learning_rate="1e-3").typed["train"]["trust_remote_code"] == "true"
+    assert "trust_remote_code" not in form.ask(model_name_or_path="a/c").typed["train"]

@@ -30,7 +30,7 @@ class Findings:
     page: RowPage | None = None
     report: Report | None = None
     example: ShownExample | None = None
-    #: Whether the report is of the first rows only, while the whole dataset is still being read.
+    #: Whether the report is of the first rows only.
     is_sample: bool = False
     error: Message | None = None
 
@@ -53,9 +53,12 @@ class Preflights:
         self.child: Child | None = None
         self._lock = threading.RLock()
 
-    def check(self, asker: str, settings: Settings, example: int = 1) -> Findings:
-        """Return the pre-flight's report, and the example with this number."""
-        return self._ask(asker, settings, example=example)
+    def check(self, asker: str, settings: Settings, example: int = 1, whole: bool = False) -> Findings:
+        """Return the pre-flight's report, and the example with this number.
+
+        Of very large data and of a hub's, the report stays that of a sample unless `whole` is set.
+        """
+        return self._ask(asker, settings, example=example, whole=whole)
 
     def rows(self, asker: str, settings: Settings, start: int, count: int, file: str | None = None) -> Findings:
         """Return the columns of the first dataset, and `count` of its rows from `start` on, as the file has them.
@@ -125,7 +128,7 @@ class Preflights:
             found = replace(self._known.get(key, Findings()), rows_read=event["rows_read"])
         elif "report" in event:
             report, example = Report.from_json(event["report"]), ShownExample(**event["example"])
-            found = Findings(busy=event["is_sample"], report=report, example=example, is_sample=event["is_sample"])
+            found = Findings(busy=event["goes_on"], report=report, example=example, is_sample=event["is_sample"])
         else:
             page = RowPage(**event["page"]) if event.get("page") else None
             found = Findings(busy=False, page=page, error=event.get("error") and Message.from_json(event["error"]))

@@ -5,8 +5,10 @@ It stays for the next request, so that a change to the form does not load torch 
 
 import gc
 import json
+import math
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -29,7 +31,9 @@ if TYPE_CHECKING:
 
 _PROGRESS_SECONDS = 0.2
 #: Datasets of more than this many bytes get a report on their first rows before the full one.
-_LARGE_BYTES = 2**17
+_SAMPLED_BYTES = 2**17
+#: Beyond this, a change to the form would start minutes of work or a large download that nobody asked for.
+_READ_UNASKED_BYTES = 2**25
 SAMPLE_ROWS = 200
 _CELL_CHARACTERS = 20_000
 
@@ -72,31 +76,37 @@ class _Worker:
                 self._send(error=Message("preflight.crashed", reason=reason, log=log_file()).to_json())
 
     def _check(self, settings: Settings, request: dict[str, Any]) -> None:
-        from tuneboard.preflight.report import Loaded, run_preflight  # Reading rows needs no torch.
+        subject, example = (request["settings"], request["files"]), request["example"]
+        if self._last and self._last[0] == subject:
+            self._send_report(self._last[1], example)
+            return
+        self._last = None
+        run, size = self._runner(request["files"]["model"]), _bytes_to_read(settings)
+        if size > _SAMPLED_BYTES:
+            # The whole dataset may be fine where its first rows are not, as with `val_size: 1000`.
+            with suppress(InputError):
+                sample = run(settings.model_copy(update={"max_samples": SAMPLE_ROWS}))
+                goes_on = request["whole"] or size <= _READ_UNASKED_BYTES or sample.report.rows_read < SAMPLE_ROWS
+                self._send_report(sample, example, is_sample=True, goes_on=goes_on)
+                if not goes_on:
+                    return
+        self._last = (subject, run(settings))
+        self._send_report(self._last[1], example)
 
-        subject, example, model_files = (
-            (request["settings"], request["files"]),
-            request["example"],
-            request["files"]["model"],
-        )
+    def _runner(self, model_files: object) -> Callable[[Settings], "Preflight"]:
+        from tuneboard.preflight.report import Loaded, run_preflight  # This comes late, as reading rows needs no torch.
+
         if not self._loaded:
-            gc.freeze()  # Otherwise each collection walks all of torch, which doubles the time to build a model.
+            gc.freeze()  # Otherwise each collection walks all of torch's objects.
         if not self._loaded or self._loaded[0] != model_files:
             self._loaded = (model_files, Loaded())
-        run = partial(run_preflight, on_row=self._on_row, loaded=self._loaded[1])
-        if not self._last or self._last[0] != subject:
-            self._last = None
-            if _is_large(settings):
-                # The whole dataset may be fine where its first rows are not, as with `val_size: 1000`.
-                with suppress(InputError):
-                    sample = run(settings.model_copy(update={"max_samples": SAMPLE_ROWS}))
-                    self._send_report(sample, example, is_sample=True)
-            self._last = (subject, run(settings))
-        self._send_report(self._last[1], example, is_sample=False)
+        return partial(run_preflight, on_row=self._on_row, loaded=self._loaded[1])
 
-    def _send_report(self, preflight: "Preflight", example: int, is_sample: bool) -> None:
+    def _send_report(
+        self, preflight: "Preflight", example: int, is_sample: bool = False, goes_on: bool = False
+    ) -> None:
         shown = preflight.preview.show(max(1, min(example, len(preflight.preview.examples))))
-        self._send(report=preflight.report.to_json(), example=vars(shown), is_sample=is_sample)
+        self._send(report=preflight.report.to_json(), example=vars(shown), is_sample=is_sample, goes_on=goes_on)
 
     def _send_rows(self, settings: Settings, start: int, count: int, file: str | None) -> None:
         """Send some rows. A dataset that cannot be read is described too, as the cure may be to choose its sheet."""
@@ -130,12 +140,14 @@ class _Worker:
         self._parent.tell(number=self._request_id, **event)
 
 
-def _is_large(settings: Settings) -> bool:
+def _bytes_to_read(settings: Settings) -> float:
+    """Return the size of the data. That of a hub dataset is not known, and may be anything."""
     if settings.max_samples and settings.max_samples <= SAMPLE_ROWS:
-        return False
+        return 0
     found = sources(settings, (*settings.dataset, *settings.eval_dataset))
-    size = sum(path.stat().st_size for source in found for path in (*source.files, *source.held_out))
-    return size > _LARGE_BYTES or any(source.hub_name for source in found)
+    if any(source.hub_name for source in found):
+        return math.inf
+    return sum(path.stat().st_size for source in found for path in (*source.files, *source.held_out))
 
 
 def _as_texts(row: Any) -> dict[str, str]:

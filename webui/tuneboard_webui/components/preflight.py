@@ -6,8 +6,12 @@ from typing import Any
 from tuneboard.config import user
 from tuneboard.config.schema import Settings
 from tuneboard.jobs.preflight import Findings, Preflights
+from tuneboard.messages import Message
 from tuneboard.runs.preflight_report import ListedProblem, ShownExample
 from tuneboard_webui.components.view import SOON_SECONDS, Call
+
+#: These would be about the sample's small size, and not about the data.
+_ONLY_OF_THE_SAMPLE = ("preflight.few_steps", "account.held_out_is_cut", "account.mixing_leaves_out")
 
 
 @dataclass
@@ -17,17 +21,25 @@ class ShownCheck:
     #: The problem whose row is open, and that row once it is read.
     problem: ListedProblem | None = None
     row: dict[str, Any] | None = None
+    #: With this as `whole` in the address, these datasets are read to their end, however large they are.
+    datasets: str = ""
+
+    @property
+    def warnings(self) -> list[Message]:
+        found = self.findings.report.warnings if self.findings.report else []
+        return [each for each in found if not (self.findings.is_sample and each.key in _ONLY_OF_THE_SAMPLE)]
 
 
 def shown_check(preflights: Preflights, call: Call, settings: Settings) -> ShownCheck:
     """Return the report so far, with the example and the problem row that the user has chosen."""
     settings = with_local_folder(settings)  # Findings are kept by the settings, and another folder has others.
-    findings = preflights.check(call.page_id, settings)
-    shown = ShownCheck(findings, findings.example)
+    whole = call.value("@whole") == ",".join(settings.dataset)
+    findings = preflights.check(call.page_id, settings, whole=whole)
+    shown = ShownCheck(findings, findings.example, datasets=",".join(settings.dataset))
     waiting = findings.busy
     report = findings.report
     if report and not waiting and call.number("@example", 1) > 1:
-        other = preflights.check(call.page_id, settings, call.number("@example"))
+        other = preflights.check(call.page_id, settings, call.number("@example"), whole)
         shown.example, waiting = other.example or shown.example, other.busy
     if report and not waiting:
         opened = call.value("@problem")

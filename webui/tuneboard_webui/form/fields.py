@@ -72,7 +72,9 @@ def is_number(key: str) -> bool:
 
 @cache
 def can_sweep(key: str) -> bool:
-    return key != "stage" and (is_number(key) or kind(key) in ("switch", "select") or key in _SWEPT_NAMES)
+    return key not in ("stage", "trust_remote_code") and (
+        is_number(key) or kind(key) in ("switch", "select") or key in _SWEPT_NAMES
+    )
 
 
 def _plain_types(annotation: Any) -> Iterator[Any]:

@@ -9,11 +9,23 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.values import validate
 from tuneboard.messages import InputError, Message
 from tuneboard_webui.components.view import Call
-from tuneboard_webui.form.draft import Draft
+from tuneboard_webui.form.draft import MODEL, Draft
 from tuneboard_webui.form.fields import KEYS
 
 #: The field under which the notes on translated and ignored keys are gathered.
 DETAILS = "details"
+#: The field that holds the model for which `trust_remote_code` was ticked.
+_TRUSTED_MODEL = "trusted_model"
+
+
+def keep_trust_to_one_model(typed: dict[str, str]) -> None:
+    """Untick `trust_remote_code` when the model changes, or the pre-flight would run the next model's code unasked."""
+    if typed.get("trust_remote_code", "false") != "false":
+        model = Draft(typed).texts[MODEL].strip()
+        if typed.setdefault(_TRUSTED_MODEL, model) == model:
+            return
+        del typed["trust_remote_code"]
+    typed.pop(_TRUSTED_MODEL, None)
 
 
 def fill_form(call: Call, values: Mapping[str, Any], done: Message) -> None:
@@ -26,7 +38,7 @@ def fill_form(call: Call, values: Mapping[str, Any], done: Message) -> None:
     settings = validate(Settings, found.values)
     before = call.typed.get("train", {})
     call.tell(done)
-    if settings.trust_remote_code and before.get("trust_remote_code") != "true":
+    if settings.trust_remote_code and before.get(_TRUSTED_MODEL) != settings.model_name_or_path:
         settings = settings.model_copy(update={"trust_remote_code": False})
         call.tell(Message("form.remote_code_off"), "warning")
     others = {name: text for name, text in before.items() if name not in KEYS}

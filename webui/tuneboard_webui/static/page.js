@@ -211,7 +211,8 @@ window.tuneboard = (() => {
     on_submit(event) {
       event.preventDefault();
       this.closeList();
-      this.act(event.submitter ?? event.target, event.target.dataset.action, event.submitter?.value);
+      // In a form with a field named "dataset", `form.dataset` is that field.
+      this.act(event.submitter ?? event.target, event.target.getAttribute("data-action"), event.submitter?.value);
     }
 
     on_keydown(event) {

@@ -27,12 +27,15 @@ from tuneboard_webui.components import pickers
 from tuneboard_webui.components.pickers import Option
 from tuneboard_webui.components.preflight import ShownCheck, shown_check, with_local_folder
 from tuneboard_webui.components.uploads import TakesUploads, dataset_dir
-from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, action
+from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, View, action
 from tuneboard_webui.form import fields
 from tuneboard_webui.form.draft import MODEL, Draft
 from tuneboard_webui.form.errors import setting_at_fault
-from tuneboard_webui.form.filling import fill_form
+from tuneboard_webui.form.filling import fill_form, keep_trust_to_one_model
 from tuneboard_webui.render.templates import address, run_address, size
+
+#: The fault is the check's and not the form's, so the run may still be started.
+_CHECK_FAILED = ("preflight.crashed", "preflight.ended")
 
 
 class TrainTab(TakesUploads):
@@ -41,6 +44,10 @@ class TrainTab(TakesUploads):
 
     def __init__(self, preflights: Preflights) -> None:
         self._preflights = preflights
+
+    def route(self, call: Call) -> View:
+        keep_trust_to_one_model(call.fields)
+        return self
 
     def context(self, call: Call) -> dict[str, Any]:
         draft = Draft(call.fields)
@@ -52,7 +59,7 @@ class TrainTab(TakesUploads):
         error = check.findings.error
         if error and error.key == "reading.unmapped":  # Its advice is for someone without a page.
             problems["dataset"] = Message("check.unmapped", file=error.values["file"])
-        elif error:
+        elif error and error.key not in _CHECK_FAILED:
             problems[setting_at_fault(error, draft.texts, draft.typed)] = error
         sections = [name for name in SECTIONS if any(map(draft.shows, fields.section_keys(name)))]
         query, panel = call.value("@find").strip(), call.value("@panel", "settings")
