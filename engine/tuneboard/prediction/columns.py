@@ -84,7 +84,8 @@ def choose_columns(
         if trained and not given:
             chosen = _under_another_name(file, names, chosen, trained[0], notify)
 
-    notify(Message("predict.columns", file=file, mapping=to_text(chosen.roles)))
+    if not chosen.renamed:
+        notify(Message("predict.columns", file=file, mapping=to_text(chosen.roles)))
     for name, own in chosen.renamed.items():
         notify(Message("predict.column_renamed", column=own, trained=name))
     for name, cell in chosen.constants.items():
