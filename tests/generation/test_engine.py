@@ -117,6 +117,20 @@ def test_no_limit_or_plan_changes_a_result_and_the_cache_stays_within_its_bound(
         assert cache_bytes(engine) == 0
 
 
+def test_a_long_queue_keeps_the_batch_full_while_the_cache_grows(model):
+    chance = random.Random(0)
+    limits = [chance.choice([8, 15, 40, 128]) for _ in range(128)]
+    requests = [
+        Request(ids, Sampling(max_new_tokens=n)) for ids, n in zip(related_prompts(128, 0, 140), limits, strict=True)
+    ]
+    engine, counts = engine_for(model, [0], keep_cache=True), count_tokens(model)
+    completions = engine.complete(requests)
+    assert len(counts) < sum(limits) / 64 + 128
+    assert engine._scheduler.cache.slot_rows > 4097
+    for request, completion in zip(requests, completions, strict=True):
+        assert completion.logprobs == pytest.approx(logprobs(model, request.prompt, completion.ids), abs=1e-4)
+
+
 def test_a_request_that_the_cache_cannot_hold_fails_alone(model):
     engine = engine_for(model, [0], cache_bytes=31 * engine_for(model)._forward.check().token_bytes)
     shapes = [(31, 1), (25, 20), (25, 6)]

@@ -20,7 +20,8 @@ from tuneboard.model.kernels.hybrid_layers import teach_packing
 from tuneboard.model.parity_check import feature_beyond_probe, rounding_tolerance
 from tuneboard.model.vision import VisionInputs, sees_images
 
-_PROBE_LENGTH = 24
+#: Such steps end within each sequence, and one of them has a single token of the first, as in decoding.
+_PROBE_LENGTH, _PROBE_STEP = 23, 11
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Forward:
         return output.logits[0]
 
     def _compare(self) -> Suitability:
-        """Score two sequences in steps that end in the middle of each, so that a leak or a lost state shows."""
+        """Score two sequences in several steps, so that a leak between them or a lost state shows."""
         config = self._config.get_text_config()
         first = getattr(config, "bos_token_id", None) or 0
         prompt = [first if first < config.vocab_size else 0]
@@ -119,7 +120,7 @@ class Forward:
         plain_logits = self._model(input_ids=plain_input, use_cache=False).logits[:, :-1]
         expected = plain_logits.float().log_softmax(-1).gather(2, plain_input[:, 1:, None])[..., 0].cpu()
 
-        scheduler = Scheduler(Cache(4 * _PROBE_LENGTH, 2, 1), 2, _PROBE_LENGTH * 3 // 4, is_recurrent=True)
+        scheduler = Scheduler(Cache(4 * _PROBE_LENGTH, 2, 1), 2, _PROBE_STEP, is_recurrent=True)
         scheduler.waiting += jobs
         while step := scheduler.next_step():
             self.run(step, scheduler.cache)
