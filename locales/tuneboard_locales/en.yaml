@@ -516,7 +516,7 @@ option:
   eval_top_p: "With --temperature, draw only from the likeliest tokens that make up this share."
   training_rows: "Score the rows that the model was trained on, in place of unseen ones."
   report: "also write the output to this file, without secrets, folders or names, for a bug report"
-  task: "labels, tools, json, math, choice or open. Recognised from the rows if not given."
+  task: "labels, tools, json, math, choice, short or open. Recognised from the rows if not given."
   require: "Exit with status 3 unless a score meets this, such as 'accuracy>=0.9'. It can be repeated."
   judge_model: "A run, a model or an endpoint's URL that compares the base's answers with the tuned model's. Its key is in OPENAI_API_KEY."
   judge_rubric: "What makes an answer good, as text or in a file."
@@ -1112,6 +1112,7 @@ deployed:
   other_prompts: "The deployed model is not prompted as the run was: {other_prompts} of {prompts_compared} prompts have another length there, such as {served_tokens} tokens in place of {expected_tokens}. Its chat template, system prompt or tokenizer differs. Serve the export with its own template."
   not_compared: "Single answers were not compared with the run's. That needs greedy answers from both."
   video: "OpenAI's API takes no videos, so these rows cannot be sent to an endpoint. Choose rows without them."
+  runs_here: "The run has no stored answers to these questions, so its model answers them here, on the {device}. To use a free GPU, name it in devices. To score only the server, set against to none."
 
 benchmarks:
   title: "Benchmarks: {rows} examples of {dataset}"

@@ -517,7 +517,7 @@ option:
   eval_top_p: "--temperature と併用し、累積確率がこの値になるまでの上位トークンからのみサンプリングします。"
   training_rows: "未学習の行の代わりに、モデルが学習した行を採点します。"
   report: "不具合報告用に、機密情報・フォルダー・名前を除いた出力をこのファイルにも書き込みます"
-  task: "labels、tools、json、math、choice、open のいずれか。省略時はデータから判定します。"
+  task: "labels、tools、json、math、choice、short、open のいずれか。省略時はデータから判定します。"
   require: "スコアが条件（例: 'accuracy>=0.9'）を満たさなければ終了ステータス 3 で終了します。複数指定できます。"
   judge_model: "ベースと調整後の回答を比較する実行、モデル、またはエンドポイントの URL。キーは OPENAI_API_KEY から読みます。"
   judge_rubric: "良い回答の基準。テキストまたはファイルで指定します。"
@@ -1113,6 +1113,7 @@ deployed:
   other_prompts: "デプロイ済みモデルへのプロンプトが実行時と異なります。{prompts_compared} 件中 {other_prompts} 件で長さが違います（例: {expected_tokens} トークンのはずが {served_tokens}）。チャットテンプレート、システムプロンプト、トークナイザーのいずれかが異なります。エクスポートに付属のテンプレートで配信してください。"
   not_compared: "個々の回答は実行時のものと比較していません。比較には両方の貪欲デコードの回答が必要です。"
   video: "OpenAI の API は動画を受け付けないため、これらの行はエンドポイントに送れません。動画のない行を選んでください。"
+  runs_here: "この実行にはこれらの質問への保存済み回答がないため、モデルがこのマシンの {device} で回答します。空いている GPU を使うには devices で指定してください。サーバーだけを評価するには against を none にします。"
 
 benchmarks:
   title: "ベンチマーク: {dataset} の {rows} 件"

@@ -517,7 +517,7 @@ option:
   eval_top_p: "--temperature와 함께 쓰며, 누적 확률이 이 값에 이르는 상위 토큰에서만 샘플링합니다."
   training_rows: "학습하지 않은 행 대신 모델이 학습한 행을 채점합니다."
   report: "버그 신고용으로 비밀 정보, 폴더, 이름을 뺀 출력을 이 파일에도 씁니다."
-  task: "labels, tools, json, math, choice, open 중 하나. 생략하면 데이터에서 판별합니다."
+  task: "labels, tools, json, math, choice, short, open 중 하나. 생략하면 데이터에서 판별합니다."
   require: "점수가 조건(예: 'accuracy>=0.9')을 충족하지 않으면 상태 3으로 종료합니다. 여러 번 지정할 수 있습니다."
   judge_model: "베이스와 튜닝 모델의 답변을 비교할 실행, 모델 또는 엔드포인트 URL. 키는 OPENAI_API_KEY에서 읽습니다."
   judge_rubric: "좋은 답변의 기준. 텍스트 또는 파일로 지정합니다."
@@ -1113,6 +1113,7 @@ deployed:
   other_prompts: "배포된 모델의 프롬프트가 실행 때와 다릅니다. {prompts_compared}개 중 {other_prompts}개의 길이가 다릅니다(예: {expected_tokens}토큰 대신 {served_tokens}토큰). 채팅 템플릿, 시스템 프롬프트 또는 토크나이저가 다릅니다. 내보내기에 포함된 템플릿으로 서비스하세요."
   not_compared: "개별 답변은 실행의 답변과 비교하지 않았습니다. 비교하려면 양쪽 모두 그리디 답변이 필요합니다."
   video: "OpenAI API는 동영상을 받지 않으므로 이 행들은 엔드포인트로 보낼 수 없습니다. 동영상이 없는 행을 선택하세요."
+  runs_here: "이 실행에는 이 질문들에 대한 저장된 답변이 없어 모델이 이 컴퓨터의 {device}에서 답합니다. 비어 있는 GPU를 쓰려면 devices에 지정하세요. 서버만 평가하려면 against를 none으로 설정하세요."
 
 benchmarks:
   title: "벤치마크: {dataset}의 예제 {rows}개"

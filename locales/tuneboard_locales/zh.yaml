@@ -517,7 +517,7 @@ option:
   eval_top_p: "配合 --temperature，只在概率最高、累计达到此比例的 token 中采样。"
   training_rows: "对模型训练过的行评分，而不是未见过的行。"
   report: "同时将输出写入此文件，去除机密、文件夹和名称，便于提交问题报告"
-  task: "labels、tools、json、math、choice 或 open。未指定时根据数据识别。"
+  task: "labels、tools、json、math、choice、short 或 open。未指定时根据数据识别。"
   require: "若分数不满足该条件（如 'accuracy>=0.9'），则以状态 3 退出。可重复使用。"
   judge_model: "用于比较基础模型与微调模型回答的运行、模型或端点 URL。密钥取自 OPENAI_API_KEY。"
   judge_rubric: "评判回答好坏的标准，可为文本或文件。"
@@ -1113,6 +1113,7 @@ deployed:
   other_prompts: "已部署的模型收到的提示与运行时不同：{prompts_compared} 个提示中有 {other_prompts} 个长度不同，例如 {served_tokens} 个词元而非 {expected_tokens} 个。其对话模板、系统提示或分词器不一致。请使用导出自带的模板提供服务。"
   not_compared: "未逐条与运行的回答比较。这需要双方都使用贪心解码。"
   video: "OpenAI 的 API 不接受视频，因此无法将这些行发送到端点。请选择不含视频的行。"
+  runs_here: "该运行没有这些问题的已存回答，因此其模型将在本机的 {device} 上作答。若要使用空闲 GPU，请在 devices 中指定；若只评估服务器，请将 against 设为 none。"
 
 benchmarks:
   title: "基准测试：{dataset} 的 {rows} 个样本"

@@ -77,7 +77,7 @@ def test_exact_match_and_token_f1():
     found = score(["the red cat", "Blue", "", "<think>hm</think>\n\ndog"], ["a red dog", "blue", "A", "dog"])
     assert found["exact_match"] == 1 / 4
     assert found["token_f1"] == pytest.approx((0.5 + 1 + 0 + 1) / 4)
-    assert not {"accuracy", "json_valid"} & set(found)
+    assert found["accuracy"] == 2 / 4 and not {"macro_f1", "json_valid"} & set(found)
 
 
 def test_json_is_judged_by_value_and_by_field():
@@ -136,11 +136,12 @@ def test_class_scores_equal_scikit_learn(classes):
         ([str(n % 19) for n in range(200)], "math"),
         ([f"Add them.\n#### {n},000" for n in range(1, 9)], "math"),
         ([rf"So $\boxed{{{n}x}}$." for n in range(9)], "math"),
-        ([f"00{n}" for n in range(9)], "open"),
-        ([f"2024-01-1{n}" for n in range(9)], "open"),
+        ([f"00{n}" for n in range(9)], "short"),
+        ([f"2024-01-1{n}" for n in range(9)], "short"),
         ([f'```json\n{{"n": {n}}}\n```' for n in range(9)], "json"),
         (['{"ok": true}', '{"ok": false}'] * 5, "json"),
-        ([f"city {n}" for n in range(30)] + ["unknown"] * 70, "open"),
+        ([f"city {n}" for n in range(30)] + ["unknown"] * 70, "short"),
+        (ENGLISH + CHINESE, "open"),
     ],
 )
 def test_the_task_is_recognised(labels, kind):
@@ -151,7 +152,7 @@ def test_the_task_is_recognised(labels, kind):
 def test_a_few_held_out_rows_are_scored_on_the_labels_of_training():
     trained = Task("labels", ("a", "b", "c"))
     assert task_for(["A", "b", "new"], trained=trained).labels == ("a", "b", "c", "new")
-    assert task_for(["Some other", "kind of text"], trained=trained).kind == "open"
+    assert task_for(ENGLISH, trained=trained).kind == "open"
     assert task_for(["1", "2"] * 3, trained=Task("math")).kind == "math"
     assert task_for(["x", "y", "z"], kind="labels").labels == ("x", "y", "z")
 

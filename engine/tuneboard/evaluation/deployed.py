@@ -7,6 +7,7 @@ a wrong template, system prompt or tokenizer, even where the answers happen to s
 import base64
 import json
 import mimetypes
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,17 +28,35 @@ from tuneboard.hub.endpoints import ChatRequest, ChatResponse, Endpoint, Request
 from tuneboard.launch.listening import API_KEY_VARIABLE
 from tuneboard.messages import InputError
 from tuneboard.runs.attachments import MARKS
+from tuneboard.runs.results import read_predictions
 
 #: Another program rounds differently, which flips a near tie now and then. This share of equal answers is the same.
 _SAME_SHARE = 0.9
 
 
 class Deployment:
-    def __init__(self, address: str, context: int | None) -> None:
+    def __init__(self, address: str, context: int | None, stored_answers: Path | None) -> None:
+        """`stored_answers` is the file of the answers that the run wrote when it was scored, if those still count."""
         # It has the key of `serve`. A key for a paid judge must not go to whichever server is checked.
         self._endpoint = Endpoint(address, key_variable=API_KEY_VARIABLE)
         self._model = self._endpoint.model
         self._context = context
+        self._stored_answers = stored_answers
+
+    def recall(self, evaluations: list[ModelEvaluation], settings: Settings, plug_ins: PlugIns) -> bool:
+        """Take the run's own answers from its file, which needs no model. Return False if it lacks any of them."""
+        lines = read_predictions(self._stored_answers) if self._stored_answers else ()
+        stored = {
+            _key(line.get("row"), line["prompt"], line["label"]): Answer(line["predict"], not line.get("cut_off"))
+            for line in lines
+        }
+        questions = (question for each in evaluations for chunk in each.questions.chunks() for question in chunk)
+        if not all(_key(question.record.row, question.prompt, question.label) in stored for question in questions):
+            return False
+        for each in evaluations:
+            scores = AnswerScores(each.task, plug_ins)
+            deque(each.answer(_StoredAnswerer(settings, scores, lambda _: None, Sampling(), self._context, stored)), 0)
+        return True
 
     def check(
         self,
@@ -94,6 +113,20 @@ def _is_same(renderer: Renderer, question: Question, served: dict[str, Any], own
     # A call that the server hands over as text reads the same, but is wrong, since no client would make it.
     is_marked_alike = served["right"] == own["right"]
     return first.content == second.content and same_calls(first.tool_calls, second.tool_calls) and is_marked_alike
+
+
+def _key(row: int | None, prompt: str, label: str) -> int:
+    return hash((row, prompt, label))
+
+
+@dataclass(frozen=True)
+class _StoredAnswerer(Answerer):
+    stored: Mapping[int, Answer]
+
+    def _generate(
+        self, renderer: Renderer, asked: list[tuple[Question, Sampling]], on_rows: Callable[[int], None]
+    ) -> list[Answer]:
+        return [self.stored[_key(question.record.row, question.prompt, question.label)] for question, _ in asked]
 
 
 @dataclass(frozen=True)

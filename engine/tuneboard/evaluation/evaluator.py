@@ -187,8 +187,10 @@ class Evaluator:
             compute_types = {}
             for side in self.models:
                 of_side = [sides[side] for sides in evaluations.values()]
-                if self.deployment and side == "tuned":
-                    continue
+                if self.deployment:
+                    if side == "tuned" or self.deployment.recall(of_side, self.settings, plug_ins):
+                        continue
+                    self.reporter.notice(Message("deployed.runs_here", device=self.device.type))
                 compute_types[side] = self._measure(side, of_side, plug_ins, compute_type)
                 release_memory(self.device)
             scores = {number: self._conclude(number, sides, plug_ins) for number, sides in evaluations.items()}

@@ -21,6 +21,7 @@ from tuneboard.evaluation.benchmarks import run_benchmarks
 from tuneboard.evaluation.deployed import Deployment
 from tuneboard.evaluation.evaluator import EvaluatedModel, Evaluator, RowSet
 from tuneboard.evaluation.judge import EndpointJudge, Judge, LocalJudge
+from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import inherited_rows
 from tuneboard.hub.models import download, report_download
 from tuneboard.launch.worker_host import report_row
@@ -48,8 +49,7 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
         reporter.notice(notice)
     # A server that does not answer should say so before the models have run.
     judge = _judge(settings, plan, device, reporter)
-    context = context_length(load_config(ModelSpec.from_settings(settings))) if plan.endpoint else None
-    deployment = Deployment(plan.endpoint, context) if plan.endpoint else None
+    deployment = _deployment(settings, plan) if plan.endpoint else None
 
     reporter.phase("reading")
     row_sets = [_main_rows(settings, plan, reporter)]
@@ -68,6 +68,11 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
     notes = {"own_base": plan.own_base, "top_p": plan.top_p}
     with hardware.explaining_out_of_memory("evaluation.out_of_memory"):
         Evaluator(models, settings, device, reporter, reference, sampling, notes, judge, deployment).evaluate(row_sets)
+
+
+def _deployment(settings: Settings, plan: Plan) -> Deployment:
+    stored = Run(workspace.locate(last_weights(settings))).predictions if plan.recalls_answers else None
+    return Deployment(plan.endpoint, context_length(load_config(ModelSpec.from_settings(settings))), stored)
 
 
 def _judge(settings: Settings, plan: Plan, device: torch.device, reporter: Reporter) -> Judge | None:
@@ -113,7 +118,7 @@ def _main_rows(settings: Settings, plan: Plan, reporter: Reporter) -> RowSet:
     if not (settings.val_size or plan.own_rows or training_split):
         settings = _as_eval_dataset(settings, settings.dataset)
     rows = _read_rows(settings, reporter, plan.columns_inherited, training_split)
-    trained_task = Task.read(workspace.locate(last_weights(settings)))
+    trained_task = Task.read(workspace.locate(last_weights(settings))) or rows.trained_task
     return replace(rows, training_rows=plan.training_rows, trained_task=trained_task, kind=plan.task)
 
 
@@ -147,4 +152,6 @@ def _read_rows(settings: Settings, reporter: Reporter, columns_inherited: bool, 
         return RowSet(name, data.renderer, data.train, data.cutoff)
     if not len(data.set_aside):
         raise InputError("account.one_prompt")
-    return RowSet.held_out(name, data, settings.max_samples)
+    # Runs of earlier releases stored no task, but the rows that were not held out show it too.
+    trained_task = task_of(data.train) if len(data.train) else None
+    return replace(RowSet.held_out(name, data, settings.max_samples), trained_task=trained_task)

@@ -1,4 +1,4 @@
-"""Recognise what kind of answers a dataset expects: labels, tool calls, JSON, maths, a choice or open text.
+"""Recognise what a dataset expects: labels, tool calls, JSON, maths, a choice, a short answer or open text.
 
 The task follows from the rows alone, so every model is scored alike.
 """
@@ -26,6 +26,8 @@ _MAX_SHARE_OF_SINGLE_ANSWERS = 0.05
 #: Numbers are classes as long as they could be a rating from 0 to 10.
 _MAX_NUMERIC_CLASSES = 11
 _MAX_CLASS_CHARACTERS = 80
+#: An answer of so few words, such as a name or a date, is either right or wrong. Nearly all must be that short.
+_MAX_SHORT_WORDS, _MIN_SHARE_OF_SHORT_ANSWERS = 3, 0.9
 MAX_FIELDS = 20
 _MAX_FIELDS_COUNTED = 1000
 #: So many rows decide the kind of task. The set of labels is read from all.
@@ -86,7 +88,10 @@ def recognise(
     option_sets = set()
     for row in rows:
         value, options = _json_label(row.label), lettered_options(row.question, row.label)
-        counts.update(rows=1, words=len(words(row.label)), reasons=row.reasons, tools=row.calls_tools)
+        length = len(words(row.label))
+        counts.update(
+            rows=1, words=length, short=length <= _MAX_SHORT_WORDS, reasons=row.reasons, tools=row.calls_tools
+        )
         counts.update(json=value is not None, choice=bool(options), math=bool(_STATES_A_RESULT.search(row.label)))
         characters.update({name: len(script.findall(row.label)) for name, script in _BLEU_TOKENIZERS.items()})
         if options:
@@ -108,6 +113,7 @@ def recognise(
         "choice": most("choice") and (len(option_sets) > 1 or not classes),
         "labels": bool(classes) and (was_classifier or not are_results),
         "math": most("math"),
+        "short": counts["short"] >= _MIN_SHARE_OF_SHORT_ANSWERS * counts["rows"] > 0,
         "open": True,
     }
     task = Task(

@@ -26,6 +26,7 @@ from tuneboard.config.sections import (
 from tuneboard.config.values import refuse_unknown, to_text
 from tuneboard.extras import install_command
 from tuneboard.jobs import submit
+from tuneboard.launch.devices import CPU
 from tuneboard.messages import InputError, Message, first_line
 from tuneboard.runs import evaluation_plan, provenance, store
 from tuneboard.runs.evaluation_plan import MODEL_KEYS, Plan, Subject, find_subject
@@ -108,6 +109,8 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
             raise InputError("setting.either", first="endpoint", second="against")
         base = None if against else Subject.of(settings, tuned.name)
         own_base = bool(base)
+        if "devices" not in overrides:  # The server is likely to have the GPU.
+            settings = settings.model_copy(update={"devices": (CPU,)})
     if name and tuned.training:
         _require_unchanged_start(
             tuned, own_base and not endpoint, settings.uses_reference and "ref_model" not in overrides
@@ -136,6 +139,7 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         own_rows=own_rows,
         task=_task(_text(values, "task")),
         endpoint=endpoint,
+        recalls_answers=bool(name and not temperature and not overrides.keys() & {*MODEL_KEYS, "max_new_tokens"}),
         benchmarks=benchmarks,
         benchmark_limit=_benchmark_limit(values),
         require=[str(Requirement.parse(text)) for text in _listed(values, "require")],

@@ -259,6 +259,10 @@ def _launch(run: Run, state: State) -> None:
     run.reserve.write_bytes(os.urandom(_RESERVE_BYTES))
     if KINDS[state.kind].is_listed:
         store.register(run)
+    plan = files.read_json(run.plan_file) if state.kind == EVAL else {}
+    if state.devices == [devices.CPU] and (plan.get("endpoint") or plan.get("judge_endpoint")):
+        # The server that it asks may be one of ours, which holds the device until it is stopped.
+        state = replace(state, devices=[], device_count=0)
     if state.host:
         _record_own_process(run, state)
     else:

@@ -63,6 +63,9 @@ def try_lock(devices: Sequence[str]) -> tuple[str, FileLock] | None:
 @contextmanager
 def wait_for_devices(state: State, is_cancelled: Callable[[], bool]) -> Iterator[list[str] | None]:
     """Wait for the run's devices, then yield them and hold their locks. Yield None if it is cancelled first."""
+    if not state.device_count:
+        yield []
+        return
     while not is_cancelled():
         ahead = ahead_of(state, waiting())
         claimed = {device for other in ahead for device in other.devices}

@@ -177,6 +177,8 @@ class Plan:
     judge_rubric: str = DEFAULT_RUBRIC
     #: The server that answers in place of `tuned`. `base` is then the tuned model itself.
     endpoint: str = ""
+    #: Whether the answers that the run wrote when it was scored can stand for it, where it was asked the same.
+    recalls_answers: bool = False
     #: Tasks of lm-evaluation-harness, which are scored in place of any rows, and how many examples of each.
     benchmarks: list[str] = field(default_factory=list)
     benchmark_limit: int | None = None

@@ -10,7 +10,7 @@ from tuneboard.messages import InputError
 
 FILE_NAME = "task.json"
 FORMAT_VERSION = 1
-Kind = Literal["labels", "tools", "json", "math", "choice", "open"]
+Kind = Literal["labels", "tools", "json", "math", "choice", "short", "open"]
 
 
 @dataclass(frozen=True)
