@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 
@@ -8,10 +9,12 @@ from tests.support.views import Visit
 from tuneboard.jobs import submit
 from tuneboard.jobs.preflight import Preflights
 from tuneboard.launch import control
+from tuneboard.messages import Message
 from tuneboard.runs.run import Run, State
 from tuneboard_webui.components.answers import differences
 from tuneboard_webui.components.frame import ActiveRuns
 from tuneboard_webui.render.charts import ticks
+from tuneboard_webui.tabs import evaluate
 from tuneboard_webui.tabs.datasets import DatasetsTab
 from tuneboard_webui.tabs.runs import RunsTab
 
@@ -48,6 +51,17 @@ def test_only_actions_can_be_called_and_only_uploads_are_taken_in(home):
     assert not library.ask("use_dataset", "x").reply["go_to"]
     assert "Upload it again" in library.ask("upload", str(home / "private.csv")).text
     assert not (home / "data" / "private.csv").exists()
+
+
+def test_no_row_is_sent_by_a_click_that_came_before_the_warning(monkeypatch, home):
+    submitted = []
+    monkeypatch.setattr(evaluate, "outbound_notices", lambda _: [Message("deployed.rows_leave", host="localhost")])
+    monkeypatch.setattr(evaluate, "submit_evaluation", lambda name, _: submitted.append(name) or Run(home / name))
+    form = Visit(evaluate.EvaluateView(), "models", "model=one&kind=endpoint", endpoint="http://localhost/v1")
+    assert "will leave this machine" in form.ask("evaluate").text
+    assert not submitted
+    form.ask("evaluate", re.search(r'type="submit"[^>]* value="([^"]*)"', form.reply["html"])[1])
+    assert submitted == ["one"]
 
 
 def test_an_address_that_leads_nowhere_is_explained_and_values_stay_text(home):

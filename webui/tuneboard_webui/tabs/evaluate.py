@@ -7,7 +7,7 @@ from typing import Any, get_args
 from tuneboard.config.endpoints import DEFAULT_RUBRIC
 from tuneboard.jobs.evaluation import NO_BASE, OWN_BASE, missing_harness, outbound_notices, submit_evaluation
 from tuneboard.jobs.summary import jobs_on
-from tuneboard.messages import InputError
+from tuneboard.messages import InputError, Message
 from tuneboard.runs import results
 from tuneboard.runs.kinds import EVAL
 from tuneboard.runs.task import Kind
@@ -43,6 +43,7 @@ class EvaluateView(ModelView, TakesUploads):
             "tasks": get_args(Kind),
             "rubric": DEFAULT_RUBRIC,
             "outbound": outbound,
+            "announced": _announced(outbound),
             "missing_harness": missing_harness() if _kind(call) == "benchmarks" else None,
             "earlier": jobs_on(self.model_name(call).strip(), EVAL),
             "results": results,
@@ -63,6 +64,8 @@ class EvaluateView(ModelView, TakesUploads):
         values, kind = self._values(call), _kind(call)
         if kind != "rows" and kind not in values:
             raise InputError("form.is_needed", key=kind)
+        if _announced(outbound_notices(values)) not in ("", call.argument):
+            return  # The click came before the warning about this address, which is drawn now.
         if "eval_dataset" in values:
             values |= self.data_folder(call)
         call.go_to = run_address(submit_evaluation(self.required_name(call), values))
@@ -74,6 +77,11 @@ class EvaluateView(ModelView, TakesUploads):
         if "judge_model" not in values:
             values.pop("judge_rubric", None)
         return values
+
+
+def _announced(outbound: list[Message]) -> str:
+    """Return what the Evaluate button carries to show that these warnings stood above it."""
+    return " ".join(f"{notice.key}:{notice.values['host']}" for notice in outbound)
 
 
 def _kind(call: Call) -> str:
