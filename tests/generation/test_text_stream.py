@@ -7,12 +7,11 @@ from tuneboard.generation.text_stream import TextStream
 TOKENIZER = tiny.make_tokenizer()
 
 
-@given(st.text("ab é你🙂", max_size=20), st.lists(st.text("ab你", min_size=1, max_size=3), max_size=1))
-def test_streamed_text_has_whole_characters_and_no_stop_text(text, stops):
+@given(st.text("ab é你🙂", max_size=20))
+def test_streamed_text_has_whole_characters(text):
     pieces = []
-    stream = TextStream(TOKENIZER, stops, pieces.append)
+    stream = TextStream(TOKENIZER, pieces.append)
     for token in TOKENIZER(text)["input_ids"]:
-        if not stream.met_stop_text:
-            stream.add(token)
+        stream.add(token)
     stream.finish()
-    assert "".join(pieces) == (text.split(stops[0])[0] if stops else text)
+    assert "".join(pieces) == text

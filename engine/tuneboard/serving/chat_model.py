@@ -127,7 +127,7 @@ class ChatModel:
         if interrupted():
             return Answer("", "stopped", 0)
         sampling = sampling.model_copy(update={"max_new_tokens": self.room(prompt, sampling.max_new_tokens)})
-        text = TextStream(self.renderer.tokenizer, (), on_text, self.renderer.template.around_words)
+        text = TextStream(self.renderer.tokenizer, on_text, self.renderer.template.around_words)
         engine, adapter = self._engine_for(side)
         with hardware.explaining_out_of_memory("chat.out_of_memory"):
             completion = engine.stream(Request(prompt, sampling, adapter), text.add, interrupted)
