@@ -74,7 +74,7 @@ class Choice:
                     tokens, reply = self._up_to_stop_text(tokens, reply)
                 elif not completion:
                     reply = replace(reply, content=self._without_start_of_stop_text(reply.content))
-                self.token_count, self.cached_tokens = len(tokens), generation.cached_tokens
+                self.token_count, self.cached_tokens = len(tokens), generation.cached_tokens or 0
                 if completion and not met_stop_text:
                     self.finish_reason, self.token_count = completion.finish_reason, len(completion.ids)
                 if is_over or (streams and reply != self.reply):
