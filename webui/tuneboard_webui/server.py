@@ -50,6 +50,7 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
             pwa=False,
             quiet=True,
             prevent_thread_lock=True,
+            _frontend=False,  # Gradio would ask for its own page, and give up if a busy machine takes 3 s to answer.
         )
     except (OSError, OverflowError) as error:
         raise InputError("server.cannot_listen", host=host, port=port or "7860+") from error
