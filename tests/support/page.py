@@ -2,6 +2,7 @@
 
 import csv
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tuneboard_webui.render.templates import address
@@ -10,6 +11,23 @@ from tuneboard_webui.render.templates import address
 RUN_TIMEOUT = 120_000
 #: It would set the title, or show 49, if the page took it for HTML or for a template.
 MARKUP = "<img src=x onerror=document.title=1> {{7*7}} ${7*7}"
+#: This returns what axe-core finds serious or critical, and the page's own faults of layout.
+_FAULTS = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"] });
+    const grave = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    const faults = grave.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+    if (document.documentElement.scrollWidth > innerWidth) faults.push("It scrolls sideways.");
+    for (const button of document.querySelectorAll(".tb :is(button, .button)")) {
+        if (button.scrollWidth > button.clientWidth + 1) faults.push(`Its text does not fit: ${button.outerHTML}`);
+    }
+    return faults;
+}"""
+
+
+def faults_of(page):
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    return page.evaluate(_FAULTS)
 
 
 def visit(page, dashboard, tab="train", **params):
