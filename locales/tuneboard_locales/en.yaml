@@ -753,6 +753,8 @@ answers:
   reasons: "The judge's reasons"
   wrote: "Writing freely, it said: {text}"
   classes: "By class"
+  all_scores: "Show all scores"
+  fewer_scores: "Show fewer scores"
 
 compare:
   waiting: "The best run is named once all have ended. Still to end: {count}."

@@ -754,6 +754,8 @@ answers:
   reasons: "審査の理由"
   wrote: "自由に書かせた場合：{text}"
   classes: "クラス別"
+  all_scores: "すべてのスコアを表示"
+  fewer_scores: "主なスコアだけ表示"
 
 compare:
   waiting: "すべて終了すると最良の実行を示します。未終了：{count} 件。"

@@ -754,6 +754,8 @@ answers:
   reasons: "심사 이유"
   wrote: "자유롭게 쓰면: {text}"
   classes: "클래스별"
+  all_scores: "모든 점수 보기"
+  fewer_scores: "주요 점수만 보기"
 
 compare:
   waiting: "모두 끝나면 가장 좋은 실행을 알려 줍니다. 남은 실행: {count}개."

@@ -754,6 +754,8 @@ answers:
   reasons: "评判理由"
   wrote: "自由生成时的回答：{text}"
   classes: "按类别"
+  all_scores: "显示全部评分"
+  fewer_scores: "只显示主要评分"
 
 compare:
   waiting: "全部结束后才会指出最佳运行。尚未结束：{count}。"
