@@ -5,7 +5,8 @@ import shutil
 from typing import Any
 
 from tuneboard.config import trust, workspace
-from tuneboard.config.values import to_values
+from tuneboard.config.fields import is_blank
+from tuneboard.config.values import applies, to_text, to_values
 from tuneboard.jobs import submit
 from tuneboard.jobs.prediction import PredictionJob
 from tuneboard.jobs.summary import Summary, lineage, summarize
@@ -70,6 +71,7 @@ class RunView(RunControls):
             "asks_for_code": _asks_for_code(run),
             "resume_keys": _RESUME_KEYS,
             "fields": fields,
+            "settings": _in_effect(summary.values),
             **(_deletion(run) if call.value("asking") == "delete" else {}),
         }
 
@@ -150,6 +152,12 @@ def _step_after(run: Run, step: int, newest: int) -> int | None:
     return next(
         (later for later in range(step + 1, newest + 1) if rollouts.last_step(run.rollouts, later) == later), None
     )
+
+
+def _in_effect(values: dict[str, Any]) -> dict[str, str]:
+    """Return the recorded settings that are set and that mattered to the run, as text."""
+    shown = (key for key in fields.KEYS if not is_blank(values.get(key)) and applies(key, values))
+    return {key: to_text(values[key]) for key in shown}
 
 
 def _deletion(run: Run) -> dict[str, list[Run]]:
