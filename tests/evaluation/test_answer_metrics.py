@@ -237,3 +237,13 @@ def test_the_interval_of_one_share_is_wilsons(right):
 
     found = interval(tally([1] * right + [0] * (20 - right)), 0)
     assert (found["low"], found["high"]) == pytest.approx(binomtest(right, 20).proportion_ci(method="wilson"), abs=1e-6)
+
+
+def test_twenty_gains_in_twenty_rows_are_no_certainty():
+    base, tuned = Tally(), Tally()
+    for _ in range(20):
+        base.add((0, 1))
+        tuned.add((1, 1))
+    found = compare(base, tuned, seed=0)
+    assert (found["low"], found["high"]) == pytest.approx(binomtest(20, 20).proportion_ci(method="exact"))
+    assert (found["verdict"], compare(tuned, base, seed=0)["high"]) == ("better", -found["low"])

@@ -105,6 +105,9 @@ def compare(base: Tally, tuned: Tally, seed: int, chats: Chats = None) -> dict[s
 
     units = _units(in_both, chats)
     low, high = _bootstrap(differences, units, seed)
+    if math.isclose(low, high):
+        # Every row changed alike, which a bootstrap takes for certainty. As few as this share of all rows may do so.
+        low, high = sorted((high, high * 0.025 ** (1 / float(units.max() + 1))))
     is_enough = units.max() + 1 >= MIN_ROWS
     differing = len(np.unique(units[(base_rows != tuned_rows).any(1)]))
     if is_enough and (not differing or low == high == 0):
