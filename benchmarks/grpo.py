@@ -23,13 +23,8 @@ HEROES = ("fox", "snail", "robot", "whale", "owl", "dragon", "kitten", "train")
 REWARD = (
     "def even(completion_ids, **kwargs):\n    return [sum(t % 2 for t in ids) / len(ids) for ids in completion_ids]\n"
 )
-#: TRL's settings to try. The fastest is what Tuneboard is compared with.
-SIDES = {
-    "tuneboard": {},
-    "trl": {"micro_batch": 8},
-    "trl-whole-batch": {"micro_batch": None},
-    "trl-continuous": {"micro_batch": 8, "use_transformers_continuous_batching": True},
-}
+#: Each of TRL's sides has this many completions in a micro-batch. None is the whole step.
+SIDES = {"tuneboard": None, "trl": 8, "trl-whole-batch": None}
 
 
 def main():
@@ -42,8 +37,12 @@ def main():
     parser.add_argument("--steps", type=int, default=3, help="the first is not counted")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
+    parser.add_argument("--cpu-time", action="store_true", help="one thread's processor time, for a busy machine")
     parser.add_argument("--only", choices=SIDES, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.cpu_time:
+        os.environ["OMP_NUM_THREADS"] = "1"
+        time.perf_counter = time.process_time  # Both trainers' steps are timed by this clock.
     if options.only:
         with tempfile.TemporaryDirectory() as folder:
             steps = (run_tuneboard if options.only == "tuneboard" else run_trl)(options, Path(folder))
@@ -115,15 +114,15 @@ def run_tuneboard(options, home):
 
 
 def run_trl(options, home):
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import torch
     import trl
     from datasets import Dataset
     from peft import LoraConfig
 
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    own, functions, steps = dict(SIDES[options.only]), {}, []
+    functions, steps = {}, []
     completions = options.prompts * options.generations
-    micro_batch = own.pop("micro_batch") or completions
+    micro_batch = SIDES[options.only] or completions
     exec(REWARD, functions)  # noqa: S102 - the text above
 
     def now():
@@ -158,7 +157,6 @@ def run_trl(options, home):
         save_strategy="no",
         report_to="none",
         disable_tqdm=True,
-        **own,
     )
     adapter = LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
     dataset = Dataset.from_list(rows(options))
