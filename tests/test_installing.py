@@ -4,8 +4,8 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import urllib.request
 
+import httpx
 import pytest
 
 from launch import ROOT
@@ -85,6 +85,7 @@ def test_demo_and_dashboard_work_when_installed_outside_the_checkout(source, tin
     assert [run.eval_results.exists() for run in store.all_runs()] == [True]
     dashboard = Dashboard(tmp_path / "dashboard.log", [program]).start()
     try:
-        assert b"support_tickets" in urllib.request.urlopen(dashboard.url).read()
+        assert "window.tuneboard" in httpx.get(dashboard.url).text
+        assert "support_tickets" in dashboard.drawn("datasets")
     finally:
         dashboard.kill()

@@ -1,3 +1,5 @@
+import sys
+
 import httpx
 import psutil
 import pytest
@@ -25,6 +27,20 @@ def test_it_listens_on_loopback_only_is_small_and_serves_no_workspace_file(serve
         assert httpx.get(f"{server.url}/gradio_api/file={path}").status_code == 403
     assert not [region.path for region in process.memory_maps() if "libtorch" in region.path]
     assert process.memory_info().rss < 295 * 2**20
+
+
+def test_it_starts_on_a_machine_too_busy_to_answer_at_once(tmp_path):
+    busy = """
+import httpx, runpy
+def too_slow(*_, **__): raise httpx.ReadTimeout("")
+httpx.head = too_slow
+runpy.run_module("tuneboard", run_name="__main__")
+"""
+    server = Dashboard(tmp_path / "dashboard.log", [sys.executable, "-c", busy]).start()
+    try:
+        assert "support_tickets" in server.drawn("datasets")
+    finally:
+        server.kill()
 
 
 def test_serving_beyond_loopback_needs_a_login():
