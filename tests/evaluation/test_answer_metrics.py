@@ -4,6 +4,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 import sacrebleu
+from scipy.stats import binomtest
 
 from tests.support.tiny import WORDS
 from tuneboard.data.rendering.replies import Reply
@@ -233,8 +234,6 @@ def test_turns_of_one_chat_do_not_count_as_independent_rows():
 
 @pytest.mark.parametrize("right", [0, 13, 20])
 def test_the_interval_of_one_share_is_wilsons(right):
-    from scipy.stats import binomtest
-
     found = interval(tally([1] * right + [0] * (20 - right)), 0)
     assert (found["low"], found["high"]) == pytest.approx(binomtest(right, 20).proportion_ci(method="wilson"), abs=1e-6)
 
