@@ -144,7 +144,7 @@ field:
   teacher_model: {label: "Teacher", help: "A run, a model, or the base URL of an OpenAI-style endpoint. One with another vocabulary, or an endpoint, teaches by its written answers."}
   lmbda: {label: "Share of own samples", help: "The share of steps on the student's own samples. The others use the rows' answers, where they have any."}
   num_generations: {label: "Completions per prompt", help: "They are compared with each other, so more give a better signal and take longer."}
-  temperature: {label: "Sampling temperature", help: "For the completions that are trained on. If blank 1, or 0.95 for ppo."}
+  temperature: {label: "Temperature", help: "For the completions that are trained on. If blank 1, or 0.95 for ppo."}
   top_p: {label: "Sampling top-p", help: "Below 1, unlikely tokens are never tried, which biases the update. If blank 1, or 0.7 for ppo."}
   beta: {label: "Beta", help: "In grpo and ppo, the weight of the KL divergence from the reference: 0 and 0.2 if blank. In distill, from 0 (forward KL) to 1 (reverse KL): 0.5 if blank."}
   loss_type: {label: "GRPO loss", help: "dapo averages over a step's tokens, grpo over each completion first, and dr_grpo divides by the longest length allowed."}

@@ -145,7 +145,7 @@ field:
   teacher_model: {label: "교사 모델", help: "실행, 모델 또는 OpenAI 형식 엔드포인트의 기본 URL입니다. 어휘가 다른 모델이나 엔드포인트는 작성한 답변으로 가르칩니다."}
   lmbda: {label: "자체 샘플 비율", help: "학생 자신의 샘플을 쓰는 스텝의 비율입니다. 나머지는 행에 답변이 있으면 그것을 씁니다."}
   num_generations: {label: "프롬프트당 생성 수", help: "서로 비교되므로 많을수록 신호가 좋아지고 시간이 더 걸립니다."}
-  temperature: {label: "샘플링 온도", help: "학습에 쓰는 생성문의 온도입니다. 비우면 1이고 ppo는 0.95입니다."}
+  temperature: {label: "온도", help: "학습에 쓰는 생성문의 온도입니다. 비우면 1이고 ppo는 0.95입니다."}
   top_p: {label: "샘플링 top-p", help: "1보다 작으면 확률이 낮은 토큰을 시도하지 않아 업데이트가 편향됩니다. 비우면 1이고 ppo는 0.7입니다."}
   beta: {label: "베타", help: "grpo와 ppo에서는 참조 모델과의 KL 발산 가중치이며 비우면 각각 0과 0.2입니다. distill에서는 0(정방향 KL)부터 1(역방향 KL)까지이며 비우면 0.5입니다."}
   loss_type: {label: "GRPO 손실", help: "dapo는 스텝의 모든 토큰으로 평균하고, grpo는 먼저 생성문마다 평균하며, dr_grpo는 허용된 최대 길이로 나눕니다."}

@@ -145,7 +145,7 @@ field:
   teacher_model: {label: "教师模型", help: "一次训练、一个模型，或 OpenAI 风格端点的基础 URL。词表不同的模型或端点通过写出的回答来教。"}
   lmbda: {label: "自身采样的比例", help: "使用学生自己采样结果的步数比例。其余步使用行中的回答（如果有）。"}
   num_generations: {label: "每个提示的生成数", help: "它们相互比较，越多信号越好，耗时也越长。"}
-  temperature: {label: "采样温度", help: "用于参与训练的生成结果。留空则为 1，ppo 为 0.95。"}
+  temperature: {label: "温度", help: "用于参与训练的生成结果。留空则为 1，ppo 为 0.95。"}
   top_p: {label: "采样 top-p", help: "小于 1 时不会尝试低概率词元，会使更新有偏。留空则为 1，ppo 为 0.7。"}
   beta: {label: "Beta", help: "在 grpo 和 ppo 中是与参考模型的 KL 散度的权重，留空分别为 0 和 0.2。在 distill 中从 0（正向 KL）到 1（反向 KL），留空为 0.5。"}
   loss_type: {label: "GRPO 损失", help: "dapo 对一步的全部词元取平均，grpo 先在每个生成结果内取平均，dr_grpo 除以允许的最大长度。"}

@@ -77,7 +77,7 @@ class TrainTab(TakesUploads):
             "panel": "found" if query else panel,
             "found": fields.search(query, call.language) if query else [],
             "other_key": explain_key(query),
-            "commands": _commands(draft) if runs and panel == "command" else {},
+            "commands": _commands(draft) if panel == "command" else {},
             "configs": saved_configs() if panel == "configs" else {},
             "offered_rewards": _offered_rewards(draft) if draft.shows("reward_funcs") else {},
             "trial": _trial(call) if panel == "trial" else None,
@@ -184,6 +184,8 @@ def _trial(call: Call) -> dict[str, Any] | None:
 
 def _commands(draft: Draft) -> dict[str, str]:
     """Return each text that the Command panel shows, by the key of its title."""
+    if draft.problems(with_inputs=False):  # A command may be for other machines, which have what this one lacks.
+        return {}
     runs = draft.runs()
     lists = ", ".join(f"{key}: {to_text(values)}" for key, values in draft.sweep.items())
     # The preset may differ from one run of a sweep to the next, which only a command for each can say.
