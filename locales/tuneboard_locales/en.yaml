@@ -568,6 +568,7 @@ page:
   offline: "The dashboard does not answer. Runs go on, and this page continues once it is back."
   upload_failed: "{name} was not uploaded. Uploads are limited to {limit} MB; for a larger file, type its path."
   upload_gone: "The uploaded file is no longer there. Upload it again."
+  crashed: "The page met an error of its own: {reason}. The details are in the terminal that runs the dashboard."
 
 form:
   model_folder: "Local folder for this model"

@@ -569,6 +569,7 @@ page:
   offline: "面板没有响应。运行不受影响，面板恢复后本页会继续。"
   upload_failed: "{name} 未能上传。上传上限为 {limit} MB；更大的文件请输入其路径。"
   upload_gone: "上传的文件已不存在。请重新上传。"
+  crashed: "页面自身出错：{reason}。详情见运行面板的终端。"
 
 form:
   model_folder: "此模型的本地文件夹"

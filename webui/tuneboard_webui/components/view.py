@@ -6,6 +6,7 @@ Gradio one component however many fields it has, which is what keeps the page qu
 """
 
 import hashlib
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -14,7 +15,7 @@ import gradio as gr
 from pydantic import BaseModel
 
 from tuneboard.config import user, workspace
-from tuneboard.messages import ExplainedError, Message
+from tuneboard.messages import ExplainedError, Message, first_line
 from tuneboard_locales import FALLBACK_LANGUAGE, languages
 from tuneboard_webui import paths
 from tuneboard_webui.components.pickers import Option, matching
@@ -155,7 +156,7 @@ def _act(view: View, call: Call) -> None:
         return
     try:
         method(call)
-    except (ExplainedError, OSError) as error:
+    except Exception as error:
         cause = cause_of(error)
         field = setting_at_fault(cause)
         call.tell(cause, "error", field if field in view.field_names else "")
@@ -165,11 +166,16 @@ def _draw(view: View, call: Call) -> str:
     try:
         options = matching(view.options(call, call.open_list), call.list_filter) if call.open_list else []
         return render(view.template, call=call, options=options, **view.context(call))
-    except (ExplainedError, OSError) as error:
-        call.draw_again(FOLLOW_SECONDS)
+    except Exception as error:
+        if isinstance(error, ExplainedError | OSError):  # A missing run or file may yet appear.
+            call.draw_again(FOLLOW_SECONDS)
         return render("problem.html", call=call, options=[], problem=cause_of(error))
 
 
-def cause_of(error: ExplainedError | OSError) -> Message:
+def cause_of(error: Exception) -> Message:
+    """Return what to tell the user. Without a reply, the page would say that the dashboard is gone."""
     known = error if isinstance(error, ExplainedError) else workspace.storage_problem(error)
-    return known.message if known else Message("page.file_error", reason=error)
+    if known or isinstance(error, OSError):
+        return known.message if known else Message("page.file_error", reason=error)
+    traceback.print_exception(error)
+    return Message("page.crashed", reason=f"{type(error).__name__}: {first_line(error)}")
