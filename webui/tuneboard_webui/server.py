@@ -1,11 +1,16 @@
 """Serves the page, on loopback unless there is a login."""
 
+import gc
 import os
+import threading
+from contextlib import suppress
 from pathlib import Path
 
+from tuneboard.jobs.summary import summarize_all
 from tuneboard.launch.listening import is_loopback
-from tuneboard.messages import InputError, Message
+from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard_webui import paths
+from tuneboard_webui.render.templates import compile_all
 
 _FOLDER = Path(__file__).parent / "static"
 
@@ -31,6 +36,8 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     theme = gr.themes.Default(primary_hue="indigo", neutral_hue="slate", **system_fonts)
     style, script = ((_FOLDER / name).read_text(encoding="utf-8") for name in ("style.css", "page.js"))
     app = build_app()
+    gc.freeze()  # Otherwise each collection walks all of Gradio's objects, which doubles the time to read many runs.
+    threading.Thread(target=_warm_up, daemon=True).start()
     try:
         _, url, _ = app.launch(
             server_name=f"[{host}]" if ":" in host else host,
@@ -56,6 +63,13 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
         raise InputError("server.cannot_listen", host=host, port=port or "7860+") from error
     print(Message("server.ready", url=url), flush=True)
     app.block_thread()
+
+
+def _warm_up() -> None:
+    """Do what the first requests would wait for, while the browser is still opening."""
+    compile_all()
+    with suppress(ExplainedError, OSError):  # The view that needs the runs explains it.
+        summarize_all()
 
 
 def _take_login() -> tuple[str, str] | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.constructor import BaseConstructor
 
 from tuneboard import files
 from tuneboard.config.schema import Settings
@@ -18,8 +19,8 @@ _TextLoader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 def read_map(path: Path) -> dict[str, Any]:
     """Return a YAML file's map of settings, with every scalar as text."""
     try:
-        content = path.read_bytes()
-        values = yaml.load(content, _TextLoader)  # noqa: S506 - builds only text, lists and maps
+        document = yaml.compose(path.read_bytes(), _TextLoader)
+        values = document and BaseConstructor().construct_document(document)  # It builds only text, lists and maps.
     except FileNotFoundError as error:
         raise InputError("file.missing", path=path) from error
     except yaml.MarkedYAMLError as error:
@@ -31,7 +32,7 @@ def read_map(path: Path) -> dict[str, Any]:
         raise InputError("file.unreadable", path=path, reason=first_line(error)) from error
     if not isinstance(values, dict) or not values:
         raise InputError("file.not_settings", path=path)
-    keys = Counter(key.value for key, _ in getattr(yaml.compose(content, _TextLoader), "value", ()))
+    keys = Counter(key.value for key, _ in document.value)
     repeated = [key for key, count in keys.items() if count > 1]
     if repeated:
         raise InputError("file.repeated_key", path=path, key=repeated[0])

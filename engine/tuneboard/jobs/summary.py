@@ -1,6 +1,7 @@
 """Summarizes each run for a list of runs, from its small files and its position in the queue."""
 
 import math
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -130,4 +131,6 @@ def _summarize_llamaboard_run(run: Run, *_version: object) -> Summary:
 
 @lru_cache(maxsize=2048)
 def _read_values(path: Path, *_version: int) -> dict[str, Any]:
-    return read_map(path)
+    # Runs have the same keys and mostly the same values, so hundreds of them can share these strings.
+    values = read_map(path).items()
+    return {sys.intern(key): sys.intern(value) if isinstance(value, str) else value for key, value in values}

@@ -26,6 +26,8 @@ _KEYS_FOR_LOADING = (
     "enable_thinking",
     "dataset",
 )
+#: A run of theirs has at least one of these files.
+MARKERS = (_STEP_LOG, _RESULTS, "llamaboard_config.yaml")
 
 
 def is_llamaboard_run(folder: Path) -> bool:
@@ -34,7 +36,7 @@ def is_llamaboard_run(folder: Path) -> bool:
     def has(*names: str) -> bool:
         return any(os.path.isfile(folder / name) for name in names)  # noqa: PTH113 - never raises
 
-    if has("state.json", "progress.json") or not has(_STEP_LOG, _RESULTS, "llamaboard_config.yaml"):
+    if has("state.json", "progress.json") or not has(*MARKERS):
         return False
     with contextlib.suppress(OSError):  # One of our runs may have been unpacked without its state.json.
         return not (folder / _RECORD).read_bytes().startswith(b"format_version:")

@@ -26,6 +26,8 @@ _NAME = re.compile(r'[^\x00-\x1f<>:"/\\|?*. ]([^\x00-\x1f<>:"/\\|?*]*[^\x00-\x1f
 _SEARCH_DEPTH = 4
 #: A new run's folder has this name until it is complete.
 DRAFT_NAME = ".new-run.draft"
+#: A run of ours or of LlamaBoard's has at least one of these.
+_RUN_FILES = {"state.json", *llamaboard_runs.MARKERS}
 _PEFT_BASE = "base_model_name_or_path"
 
 
@@ -196,18 +198,27 @@ def _repointed(stored: Any, old: Run, new: Path, key: str = "") -> Any:
 
 def _run_folders(folder: Path, depth: int) -> Iterator[Path]:
     """Yield the runs up to `depth` levels below `folder`, and the runs inside those."""
-    try:
-        children = [Path(entry.path) for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
-    except OSError:
-        return
-    for child in children:
-        if child.name == DRAFT_NAME:
+    return _runs_among(_entries(folder), depth)
+
+
+def _runs_among(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Path]:
+    for child in entries:
+        if child.name == DRAFT_NAME or not child.is_dir(follow_symlinks=False):
             continue
-        if is_run(child):
-            yield child
-            yield from _run_folders(child, _SEARCH_DEPTH)
+        inside = _entries(child)
+        # Most folders are checkpoints, and their names alone show that they are no runs.
+        if any(entry.name in _RUN_FILES for entry in inside) and is_run(Path(child)):
+            yield Path(child)
+            yield from _runs_among(inside, _SEARCH_DEPTH)
         elif depth > 1:
-            yield from _run_folders(child, depth - 1)
+            yield from _runs_among(inside, depth - 1)
+
+
+def _entries(folder: os.PathLike[str]) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def _registry() -> Path:

@@ -68,6 +68,11 @@ _ENVIRONMENT.filters.update(
 )
 
 
+def compile_all() -> None:
+    for name in _ENVIRONMENT.list_templates():
+        _ENVIRONMENT.get_template(name)
+
+
 def render(template: str, **context: Any) -> str:
     """Render a template, in which `say` gives a locale's text, `explain` a message's and `label` a setting's."""
     language = context["call"].language
