@@ -317,10 +317,10 @@ def fits_one_device(settings: Settings, train: Examples, device: torch.device) -
 
 
 def estimate_memory(
-    settings: Settings, train: Examples, device: torch.device, available: int, model: Any = None
+    settings: Settings, train: Examples, device: torch.device, available: int, footprint: Footprint | None = None
 ) -> MemoryEstimate:
-    """Return the peak, and a remedy if it does not fit. Pass `model` if `empty_model` has built it already."""
-    estimator = _Estimator(settings, train, device, available, model)
+    """Return the peak, and a remedy if it does not fit. Pass `footprint` if it is measured already."""
+    estimator = _Estimator(settings, train, device, available, footprint)
     needed = estimator.peak({})
     if needed <= available:
         return MemoryEstimate(needed, available, {})
@@ -336,11 +336,16 @@ class _Estimator:
     """Estimates the peak of one run's heaviest steps under trial changes to its settings."""
 
     def __init__(
-        self, settings: Settings, train: Examples, device: torch.device, available: int, model: Any = None
+        self,
+        settings: Settings,
+        train: Examples,
+        device: torch.device,
+        available: int,
+        footprint: Footprint | None = None,
     ) -> None:
         self._settings, self._device, self._available = settings, device, available
         self._steps = _heaviest_steps(settings, train)
-        self._footprints = {_method(settings): measure(model or empty_model(settings), settings)}
+        self._footprints = {_method(settings): footprint or measure(empty_model(settings), settings)}
         self.longest = max(len(tokens) for step in self._steps for group in step for tokens in group)
 
     def peak(self, changes: dict[str, Any]) -> int:

@@ -16,6 +16,7 @@ from tuneboard.config.dataset_options import unused_settings
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings, TuningMethod
+from tuneboard.config.sections import OptimizerSection
 from tuneboard.config.values import without_effect
 from tuneboard.data.examples import Indices
 from tuneboard.data.plan import StepPlan
@@ -29,7 +30,7 @@ from tuneboard.model.hardware import pick_device, unusable_gpu
 from tuneboard.model.moe_aux_loss import has_moe_aux_loss
 from tuneboard.objectives import objective_for
 from tuneboard.objectives.rewards import require_answers
-from tuneboard.preflight.footprint import empty_model
+from tuneboard.preflight.footprint import Footprint, empty_model, measure
 from tuneboard.preflight.groups import describe_groups
 from tuneboard.preflight.memory_estimate import available_memory, estimate_memory
 from tuneboard.preflight.preview import ExamplePreview
@@ -65,6 +66,7 @@ class Loaded:
     def __init__(self) -> None:
         self._tokenizer = lru_cache(maxsize=1)(load_tokenizer)
         self._model: tuple[object, Any] | None = None
+        self._footprint: tuple[object, Footprint] | None = None
 
     def tokenizer(self, spec: ModelSpec, follow_origin: bool) -> Any:
         return self._tokenizer(replace(spec, rope_length=0, seed=0, quantization_bit=None), follow_origin)
@@ -76,6 +78,13 @@ class Loaded:
         if not self._model or self._model[0] != key:
             self._model = (key, empty_model(settings))
         return self._model[1]
+
+    def footprint(self, settings: Settings) -> Footprint:
+        model = self.model(settings)
+        key = (model, [getattr(settings, name) for name in OptimizerSection.model_fields], not settings.learning_rate)
+        if not self._footprint or self._footprint[0] != key:
+            self._footprint = (key, measure(model, settings))
+        return self._footprint[1]
 
 
 def run_preflight(
@@ -136,7 +145,9 @@ def _assess(settings: Settings, data: PreparedData, device: torch.device, loaded
         found.groups = describe_groups(model, settings)
         if settings.moe_aux_loss_coef and not settings.stage_spec.trains_reward_model and not has_moe_aux_loss(model):
             found.warnings.append(Message("optimizer.no_balancing_loss"))
-        memory = estimate_memory(settings, data.train, device, available_memory(settings, device), model)
+        memory = estimate_memory(
+            settings, data.train, device, available_memory(settings, device), loaded.footprint(settings)
+        )
     except InputError:
         raise
     except Exception as error:  # an unknown model can be built in any way, and may well train without an estimate

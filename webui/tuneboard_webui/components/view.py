@@ -25,7 +25,7 @@ from tuneboard_webui.render.templates import address, render
 Tone = Literal["error", "warning", "info"]
 Action = TypeVar("Action", bound=Callable[..., None])
 #: How often a view is drawn again while it waits for a quick answer, and while it follows a job.
-SOON_SECONDS, FOLLOW_SECONDS = 0.15, 1.5
+SOON_SECONDS, FOLLOW_SECONDS = 0.1, 1.5
 
 
 class Note(BaseModel):
