@@ -29,8 +29,8 @@ RUNS, SHORT, LONG, LARGE_ROWS, ROUNDS = 500, 375, 100_000, 200_000, 3
 #: Each is clicked in turn, and has answered when its second selector matches.
 CLICKS = {
     "the Runs tab": ("#runs-tab-button", "#run-list tbody a"),
-    "the next page of runs": ("#run-list .pager button:last-child", "#run-list a[href$='run50']"),
-    "a run": ("#run-list a[href$='run50']", "#headline"),
+    "the next page of runs": ("#run-list .pager button:last-child", "#run-list a[href$='run25']"),
+    "a run": ("#run-list a[href$='run25']", "#headline"),
     "Chat": ("#run-actions a.primary", "#chat-message"),
     "the list of models": ("#models-model", "#models-view [role=option]"),
     "the Datasets tab": ("#datasets-tab-button", "#dataset-list"),

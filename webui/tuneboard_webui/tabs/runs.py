@@ -15,7 +15,7 @@ from tuneboard_webui.render import curves
 from tuneboard_webui.render.templates import address
 from tuneboard_webui.tabs.run import RunView
 
-PAGE_RUNS = 50
+PAGE_RUNS = 25
 #: A ticked run's field is named by this and its folder.
 _TICKED = "ticked "
 
