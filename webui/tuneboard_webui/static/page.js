@@ -146,11 +146,12 @@ window.tuneboard = (() => {
       this.markOption();
 
       const offered = [...this.root.querySelectorAll("[data-focus]")].find((node) => !known.has(node));
-      const isLost = !document.activeElement.checkVisibility() || document.activeElement === document.body;
+      const focused = document.activeElement;
+      const isLost = focused === document.body || focused.disabled || !focused.checkVisibility();
       if (offered) offered.focus();
       else if (isLost && (focusPath.length || (this.arrived && hasInteracted))) {
-        // From what is left around a button that has gone, Tab finds the buttons that replace it.
-        const nearest = focusPath.find((node) => node.isConnected) ?? this.root;
+        // From what is left around a button that has gone or is disabled, Tab finds the buttons that replace it.
+        const nearest = focusPath.slice(1).find((node) => node.isConnected) ?? this.root;
         nearest.tabIndex = -1;
         nearest.focus({ preventScroll: true });
       }
