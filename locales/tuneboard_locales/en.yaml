@@ -1081,6 +1081,7 @@ endpoint:
   unreachable: "{url} cannot be reached: {reason}. Check the address, and that the server is running."
   refused: "{url} answered with status {status}: {reason}"
   not_openai: "{url} does not answer as an OpenAI-style API does. Its base URL usually ends in /v1."
+  not_named: "The run's folder asks to send rows and your key to {url}, which you have not named in this workspace. If you trust it, give that address yourself, as judge_model, teacher_model or endpoint."
 
 headline:
   compared: "{verdict}: {metric} went from {base} to {tuned} on {rows} rows ({difference}; 95% interval {interval})."

@@ -1082,6 +1082,7 @@ endpoint:
   unreachable: "{url} に接続できません: {reason}。アドレスと、サーバーが起動していることを確認してください。"
   refused: "{url} がステータス {status} を返しました: {reason}"
   not_openai: "{url} は OpenAI 形式の API として応答しません。ベース URL は通常 /v1 で終わります。"
+  not_named: "この実行のフォルダーは行とキーを {url} に送るよう求めていますが、このワークスペースで指定されたことがありません。信頼できる場合は、judge_model、teacher_model、endpoint のいずれかで自分でそのアドレスを指定してください。"
 
 headline:
   compared: "{verdict}: {rows} 行で {metric} は {base} から {tuned} になりました（{difference}、95% 区間 {interval}）。"

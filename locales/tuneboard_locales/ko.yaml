@@ -1082,6 +1082,7 @@ endpoint:
   unreachable: "{url}에 연결할 수 없습니다: {reason}. 주소와 서버 실행 여부를 확인하세요."
   refused: "{url}에서 상태 {status}(으)로 응답했습니다: {reason}"
   not_openai: "{url}의 응답이 OpenAI 방식 API와 다릅니다. 기본 URL은 보통 /v1로 끝납니다."
+  not_named: "실행 폴더가 행과 키를 {url}(으)로 보내려 하지만, 이 작업 공간에서 지정한 적이 없는 주소입니다. 신뢰한다면 judge_model, teacher_model 또는 endpoint 값으로 직접 지정하세요."
 
 headline:
   compared: "{verdict}: {rows}개 행에서 {metric}이(가) {base}에서 {tuned}(으)로 바뀌었습니다({difference}, 95% 구간 {interval})."

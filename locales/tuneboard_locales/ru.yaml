@@ -1082,6 +1082,7 @@ endpoint:
   unreachable: "{url} недоступен: {reason}. Проверьте адрес и что сервер запущен."
   refused: "{url} ответил со статусом {status}: {reason}"
   not_openai: "{url} отвечает не как API в стиле OpenAI. Базовый URL обычно оканчивается на /v1."
+  not_named: "Папка запуска просит отправить строки и ваш ключ на {url}, а вы не называли этот адрес в этой рабочей области. Если вы ему доверяете, укажите его сами как judge_model, teacher_model или endpoint."
 
 headline:
   compared: "{verdict}: {metric} — с {base} до {tuned}, строк: {rows} ({difference}; 95%-й интервал {interval})."

@@ -1082,6 +1082,7 @@ endpoint:
   unreachable: "无法连接 {url}：{reason}。请检查地址，并确认服务器正在运行。"
   refused: "{url} 返回状态 {status}：{reason}"
   not_openai: "{url} 的响应不符合 OpenAI 风格的 API。其基础 URL 通常以 /v1 结尾。"
+  not_named: "该运行的文件夹要求把数据行和你的密钥发送到 {url}，而你从未在此工作区指定过它。如果信任它，请自己用 judge_model、teacher_model 或 endpoint 给出该地址。"
 
 headline:
   compared: "{verdict}：在 {rows} 行上，{metric} 从 {base} 变为 {tuned}（{difference}；95% 区间 {interval}）。"

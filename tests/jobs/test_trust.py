@@ -7,11 +7,14 @@ import pytest
 from tests.support.running import recorded, tuneboard
 from tuneboard import files
 from tuneboard.compat.config_files import over_config
+from tuneboard.compat.settings import to_settings
+from tuneboard.hub.endpoints import Endpoint
 from tuneboard.jobs import submit
 from tuneboard.jobs.evaluation import plan_evaluation
 from tuneboard.launch import control
 from tuneboard.messages import InputError
 from tuneboard.runs import records, store
+from tuneboard.runs.run import State
 from tuneboard.runs.trained import Trained
 
 CODE = """
@@ -96,3 +99,19 @@ def test_a_run_that_an_earlier_release_queued_keeps_its_permission_and_gets_toda
     assert (records.settings_of(run).trust_remote_code, records.settings_of(run).data_version) == (False, 1)
     records.adopt_queued_run(run)
     assert (records.settings_of(run).trust_remote_code, records.settings_of(run).data_version) == (True, 2)
+
+
+def test_an_endpoint_that_only_a_copied_run_names_gets_no_rows_and_no_key(job, monkeypatch):
+    monkeypatch.setattr(submit, "_launch", lambda *_: None)  # Nothing is started, so no request is made.
+    own, other = "https://own.invalid/v1", "https://other.invalid/v1"
+    run = submit.submit(to_settings({**job, "stage": "grpo", "reward_funcs": "judge", "judge_model": own}))
+    assert Endpoint(f"{own}#large").address.model == "large"
+
+    run.settings_file.write_text(run.settings_file.read_text().replace(own, other))
+    run.write_state(State(status="stopped"))
+    submit.resume(run)
+    with pytest.raises(InputError, match="you have not named"):
+        Endpoint(other)
+    run.write_state(State(status="stopped"))
+    submit.resume(run, {"judge_model": other})
+    assert Endpoint(other).address.is_remote

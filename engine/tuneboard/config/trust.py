@@ -1,4 +1,4 @@
-"""Remembers for which runs this user has allowed the model's own code.
+"""Remembers for which runs this user has allowed the model's own code, and which endpoints they have named.
 
 A run's record says `trust_remote_code`, but the folder may have come from anyone. The permission is therefore kept
 outside it, and is tied to the folder's place and to the time when the run was submitted.
@@ -6,10 +6,13 @@ outside it, and is tied to the folder's place and to the time when the run was s
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from tuneboard import files
 from tuneboard.config import workspace
+from tuneboard.config.endpoints import Address, is_endpoint
+from tuneboard.messages import InputError
 
 FORMAT_VERSION = 1
 
@@ -26,6 +29,25 @@ def grant(run_folder: Path) -> None:
 
 def revoke(run_folder: Path) -> None:
     _permission_file(run_folder).unlink(missing_ok=True)
+
+
+def note_endpoints(names: Iterable[object]) -> None:
+    """Remember those of these models that are endpoints on another machine as named by this user."""
+    for name in names:
+        address = Address.parse(str(name)) if is_endpoint(str(name)) else None
+        if address and address.is_remote:
+            files.write_json(_endpoint_file(address), {"format_version": FORMAT_VERSION, "url": address.base_url})
+
+
+def require_named(address: Address) -> None:
+    """Refuse another machine that only a run's folder names, since it would be sent the user's rows and key."""
+    if address.is_remote and not _endpoint_file(address).is_file():
+        raise InputError("endpoint.not_named", url=address.base_url)
+
+
+def _endpoint_file(address: Address) -> Path:
+    name = hashlib.sha256(address.base_url.encode()).hexdigest()[:32]
+    return workspace.cache() / "named_endpoints" / f"{name}.json"
 
 
 def _created(run_folder: Path) -> object:

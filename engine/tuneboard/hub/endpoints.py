@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tuneboard.config import trust
 from tuneboard.config.endpoints import Address
 from tuneboard.messages import ExplainedError, InputError, first_line
 
@@ -41,6 +42,7 @@ class Endpoint:
         import openai  # It takes a second to import.
 
         self.address = Address.parse(address)
+        trust.require_named(self.address)
         self._key_variable = key_variable
         self._key = os.environ.get(key_variable, "").strip()
         # A proxy from the environment would take rows off this machine on their way to a server on it.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tuneboard.compat.settings import check_inputs, check_weights, merge, to_settings
-from tuneboard.config import workspace
+from tuneboard.config import trust, workspace
 from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.fields import is_on
 from tuneboard.config.resolve import WEIGHT_KEYS, last_weights, resolve, sources
@@ -61,6 +61,7 @@ def submit_evaluation(name: str | None, values: Mapping[str, Any]) -> Run:
     """Queue an evaluation of the named model. `values` holds settings and OPTIONS, and names the model if need be."""
     settings, plan = plan_evaluation(name, values)
     _refuse_a_models_folder(settings)
+    trust.note_endpoints(map(values.get, ("judge_model", "teacher_model", "endpoint")))
     return submit.submit(settings, EVAL, prepare=plan.write)
 
 

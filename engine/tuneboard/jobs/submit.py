@@ -27,7 +27,7 @@ from tuneboard.launch.processes import end_tree, module_command, start_detached
 from tuneboard.messages import InputError, first_line
 from tuneboard.runs import llamaboard_runs, provenance, store
 from tuneboard.runs.evaluation_plan import check_second_models
-from tuneboard.runs.kinds import EVAL, KINDS, TRAIN
+from tuneboard.runs.kinds import EVAL, KINDS, REWARD_TRIAL, TRAIN
 from tuneboard.runs.process_id import RUN_ID_VARIABLE, ProcessId
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.resuming import CHANGEABLE, MOVABLE, check_extension, refuse_fixed_changes
@@ -50,6 +50,7 @@ _RESULTS = (
     "rollouts.jsonl",
 )
 _RESERVE_BYTES = 2**16
+_ENDPOINT_KEYS = ("judge_model", "teacher_model")
 
 
 def submit(
@@ -65,6 +66,8 @@ def submit(
     state = _checked_state(settings, kind, supervised)
     if kind == TRAIN:
         settings = with_recorded_options(settings)
+    if kind in (TRAIN, REWARD_TRIAL):  # The settings of other jobs are partly a run's, and not the user's own word.
+        trust.note_endpoints(getattr(settings, key) for key in _ENDPOINT_KEYS)
     with submission_lock():
         folder = workspace.locate(settings.output_dir) if settings.output_dir else fresh_folder(settings, kind)
         run = Run(Path(os.path.normpath(folder)))
@@ -100,6 +103,7 @@ def resume(run: Run, changes: Mapping[str, Any] | None = None, supervised: bool 
             raise InputError("run.unknown_kind", name=run.name, kind=earlier.kind)
         settings = _resumed_settings(run, earlier, changes)
         state = _checked_state(settings, earlier.kind, supervised)
+        trust.note_endpoints(map(changes.get, _ENDPOINT_KEYS))
         if earlier.run_id:
             end_tree(None, earlier.run_id)
         if run.plan_file.exists() and not trust.is_granted(run.path):
