@@ -30,7 +30,7 @@ def read_map(path: Path) -> dict[str, Any]:
         raise InputError("file.not_utf8", path=path) from error
     except (OSError, yaml.YAMLError) as error:
         raise InputError("file.unreadable", path=path, reason=first_line(error)) from error
-    if not isinstance(values, dict) or not values:
+    if not document or not isinstance(values, dict) or not values:
         raise InputError("file.not_settings", path=path)
     keys = Counter(key.value for key, _ in document.value)
     repeated = [key for key, count in keys.items() if count > 1]

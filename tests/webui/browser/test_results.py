@@ -24,7 +24,7 @@ def test_a_result_opens_with_a_sentence_and_its_answers_are_filtered_searched_an
     expect(page.locator("#headline .sentence")).to_have_text(sentence)
     page.reload()
     expect(page.locator("#headline")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#run-curves text.marked")).to_have_text(re.compile(r"best: checkpoint-\d+"))
+    expect(page.locator("#run-curves figcaption .marked")).to_have_text(re.compile(r"best: checkpoint-\d+"))
     expect(page.locator("#run .confusion")).to_have_count(2)
 
     answers, rows = page.locator("#answers"), page.locator("#answers tbody tr")
