@@ -1519,7 +1519,7 @@ llamafactory:
   past_run: "LLaMA-Factory が作成したランです。Tuneboard では読み取り専用です。"
   not_resumable: "resume_from_checkpoint には、true か、output_dir にある Tuneboard のランの最新チェックポイントを指定してください。別の重みから続けるには、adapter_name_or_path か model_name_or_path に指定します。"
   unknown_model: "{name} はカタログにありません。フォルダーかハブ上の名前を入力してください。"
-  only_scores: "この設定はモデルの評価のみを行います。「評価」タブを使うか、tuneboard train で実行してください。"
+  only_scores: "この設定はモデルの評価のみを行います。「モデル」タブの「評価」を使うか、tuneboard train で実行してください。"
   left_out: "未対応の項目はフォームに反映されないため、ここから開始するランは元と異なります。"
   no_model: "ラン、設定ファイル、model_name_or_path のいずれかを指定してください。"
   every_gpu: "LLaMA-Factory と同様に、このファイルは見えている {count} 基の GPU すべてで学習し、バッチは GPU ごとの値です。減らすには devices を、その際にバッチを保つには global_batch_size も設定してください。"
@@ -1784,7 +1784,7 @@ job:
 lease:
   busy: "デバイスが空いていません: {who}"
   chat: "tuneboard chat が {name} で使用中です (プロセス {pid})。先にそのチャットを終了してください。"
-  dashboard: "ダッシュボードの「チャット」タブが {name} で使用中です (プロセス {pid})。そこで「アンロード」をクリックしてください。"
+  dashboard: "ダッシュボードのチャットが {name} で使用中です (プロセス {pid})。そこで「アンロード」をクリックしてください。"
   in_the_way: "ラン {name} がこのデバイスを待っています。このコマンドの終了後に開始されます。"
   queued: "ラン {name} が先に待機しています。終了を待つか、中止してください。"
   running: "ラン {name} が使用中です。終了を待つか、停止してください。"

@@ -1519,7 +1519,7 @@ llamafactory:
   past_run: "LLaMA-Factory가 만든 실행입니다. Tuneboard는 읽기만 합니다."
   not_resumable: "resume_from_checkpoint는 true이거나 output_dir에 있는 Tuneboard 실행의 최신 체크포인트여야 합니다. 다른 가중치에서 이어 가려면 adapter_name_or_path 또는 model_name_or_path로 지정하세요."
   unknown_model: "{name} 모델은 카탈로그에 없습니다. 폴더나 허브 이름을 입력하세요."
-  only_scores: "이 설정 파일은 모델을 채점하기만 합니다. '평가' 탭을 쓰거나 tuneboard train으로 실행하세요."
+  only_scores: "이 설정 파일은 모델을 채점하기만 합니다. '모델' 탭의 '평가'를 쓰거나 tuneboard train으로 실행하세요."
   left_out: "지원되지 않는 설정은 폼에서 빠지므로, 이 폼으로 실행하면 결과가 달라집니다."
   no_model: "실행, 설정 파일 또는 model_name_or_path를 지정하세요."
   every_gpu: "LLaMA-Factory와 마찬가지로 이 파일은 보이는 GPU {count}개 모두에서 학습하며 배치는 GPU당 값입니다. 더 적게 쓰려면 devices를, 그때 배치를 유지하려면 global_batch_size도 설정하세요."
@@ -1784,7 +1784,7 @@ job:
 lease:
   busy: "디바이스를 쓸 수 없습니다: {who}"
   chat: "tuneboard chat이 {name}에 사용 중입니다(프로세스 {pid}). 먼저 그 채팅을 종료하세요."
-  dashboard: "대시보드의 '채팅' 탭이 {name}에 사용 중입니다(프로세스 {pid}). 그 탭에서 '언로드'를 누르세요."
+  dashboard: "대시보드의 채팅이 {name}에 사용 중입니다(프로세스 {pid}). 거기서 '언로드'를 누르세요."
   in_the_way: "{name} 실행이 이 디바이스를 기다리고 있으며, 이 명령이 끝나면 시작됩니다."
   queued: "{name} 실행이 먼저 대기 중입니다. 기다리거나 강제 종료하세요."
   running: "{name} 실행이 사용 중입니다. 기다리거나 중지하세요."

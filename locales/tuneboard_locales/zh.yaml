@@ -1519,7 +1519,7 @@ llamafactory:
   past_run: "此任务由 LLaMA-Factory 创建，Tuneboard 只会读取它。"
   not_resumable: "resume_from_checkpoint 必须是 true，或 output_dir 中 Tuneboard 任务的最新检查点。如需从其他权重继续，请用 adapter_name_or_path 或 model_name_or_path 指定。"
   unknown_model: "{name} 不在模型列表中。请输入它的文件夹或在线仓库名称。"
-  only_scores: "此配置只为模型评分。请使用“评估”页，或用 tuneboard train 运行它。"
+  only_scores: "此配置只为模型评分。请使用“模型”页中的“评估”，或用 tuneboard train 运行它。"
   left_out: "表单略去了不支持的内容，因此由它启动的任务会有所不同。"
   no_model: "请指定任务，或提供配置文件或 model_name_or_path。"
   every_gpu: "与 LLaMA-Factory 一样，此文件在全部 {count} 块可见 GPU 上训练，其批大小是每块 GPU 的。如要少用，请设置 devices；若要同时保持批大小，请再设置 global_batch_size。"
@@ -1784,7 +1784,7 @@ job:
 lease:
   busy: "设备正被占用：{who}"
   chat: "tuneboard chat 正用它运行 {name}（进程 {pid}）。请先结束该对话。"
-  dashboard: "面板的对话页正用它运行 {name}（进程 {pid}）。请在那里点击“卸载”。"
+  dashboard: "面板的对话正用它运行 {name}（进程 {pid}）。请在那里点击“卸载”。"
   in_the_way: "任务 {name} 正在等待此设备，本命令结束后才会开始。"
   queued: "任务 {name} 正在排队，享有优先权。请等待或中止该任务。"
   running: "任务 {name} 正在使用它。请等待或停止该任务。"

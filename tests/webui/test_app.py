@@ -45,6 +45,12 @@ def test_resume_waits_until_abort_has_tidied_up(monkeypatch, home):
     assert events == ["aborted", "resumed"]
 
 
+def test_a_blank_setting_is_not_shown_as_null(home):
+    failed_run(home, "one").settings_file.write_text("model_name_or_path: base\ndataset: null")
+    for query in ("", "run=one"):
+        assert "null" not in Visit(RunsTab(), "runs", query).ask().text
+
+
 def test_only_actions_can_be_called_and_only_uploads_are_taken_in(home):
     (home / "private.csv").write_text("a,b\n1,2\n")
     library = Visit(DatasetsTab(Preflights()), "datasets")

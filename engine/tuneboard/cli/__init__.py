@@ -21,7 +21,7 @@ COMMANDS = {
     "abort": "manage",
     "resume": "train",
     "eval": "inference",
-    "predict": "predict",
+    "predict": "inference",
     "chat": "inference",
     "serve": "inference",
     "export": "convert",

@@ -1,4 +1,4 @@
-"""The commands that use a trained model: `eval`, `chat` and `serve`."""
+"""The commands that use a trained model: `eval`, `predict`, `chat` and `serve`."""
 
 import sys
 import threading
@@ -9,7 +9,7 @@ from tuneboard.cli.terminal import follow_or_detach
 from tuneboard.compat.config_files import config_file, parse_arguments
 from tuneboard.config.inference_options import ChatOptions, Options, ServeOptions
 from tuneboard.config.resolve import anchor_paths
-from tuneboard.jobs import requests
+from tuneboard.jobs import prediction, requests
 from tuneboard.jobs.evaluation import OPTIONS
 from tuneboard.jobs.follow import print_notices
 from tuneboard.launch.devices import lease_device, waiting_for
@@ -51,6 +51,20 @@ def eval(words: list[str]) -> int:
     if not status:
         requirements.enforce(run, Plan.read(run).require)
     return status
+
+
+def predict(words: list[str]) -> int:
+    parser = Parser("predict")
+    parser.take_run_or_settings("option.trained")
+    parser.add_switch("detach")
+    listing = "\n".join(
+        f"  --{key:<18}{translate(f'predict.option_{key}')}" for key in ("dataset", *prediction.OPTIONS)
+    )
+    parser.epilog = translate("run_option.listing", options=listing)
+    options, rest = parser.parse_known_args(words)
+    name = rest.pop(0) if starts_with_run(rest) else None
+    job = prediction.submit_prediction(name, prediction.anchor_output(anchor_paths(parse_arguments(rest))))
+    return follow_or_detach([job.run], options.detach)
 
 
 def chat(words: list[str]) -> int:

@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tuneboard.config import workspace
+from tuneboard.config.fields import is_blank
 from tuneboard.config.values import to_text
 from tuneboard.messages import Message
 from tuneboard.runs.run import Run
@@ -63,7 +64,7 @@ _ENVIRONMENT.filters.update(
     count="{:,}".format,
     date=lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}" if seconds else "",
     short=workspace.shorten,
-    text=to_text,
+    text=lambda value: "" if is_blank(value) else to_text(value),
     last_part=lambda name: Path(name).name or name,
 )
 
