@@ -64,8 +64,8 @@ class Batch:
         self.packed = layout in ("shared", "packed")
         self.device = device
         self._lengths = [len(tokens) for tokens in self.sequences]
-        self._flat_indices, self._unshared_lengths = self._lay_out()
-        self.shape = (1, sum(self._unshared_lengths)) if self.packed else (len(self._lengths), max(self._lengths))
+        self._flat_indices, self.unshared_lengths = self._lay_out()
+        self.shape = (1, sum(self.unshared_lengths)) if self.packed else (len(self._lengths), max(self._lengths))
 
     def pack(self, values: Sequence[np.ndarray], fill: float = 0) -> Tensor:
         """Arrange one value for each token of each sequence in the batch's shape. Shared tokens must agree."""
@@ -110,13 +110,13 @@ class Batch:
     def pictures(self) -> list[Picture]:
         """The pictures, in the order of their placeholders in `input_ids`. One in a shared prefix comes once."""
         pictures = []
-        for tokens, unshared in zip(self.sequences, self._unshared_lengths, strict=True):
+        for tokens, unshared in zip(self.sequences, self.unshared_lengths, strict=True):
             pictures += [picture for picture in tokens.pictures if picture.start >= len(tokens) - unshared]
         return pictures
 
     @cached_property
     def segments(self) -> Segments:
-        queries, keys = self._unshared_lengths, self._lengths
+        queries, keys = self.unshared_lengths, self._lengths
 
         def cumulative(lengths: list[int]) -> Tensor:
             return self._tensor(np.cumsum([0, *lengths]).astype(np.int32))

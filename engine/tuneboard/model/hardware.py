@@ -1,4 +1,4 @@
-"""Chooses the device and its compute types, and measures and releases its memory."""
+"""Chooses the device and its compute types, measures its speed, and measures and releases its memory."""
 
 import ctypes
 import gc
@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,6 +84,23 @@ def has_native_bf16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def matrix_rate(device: torch.device, dtype: torch.dtype, seconds: float = 0.2) -> float:
+    """Return the FLOP/s of the device's fastest large matrix product, in about `seconds` of trying."""
+    side = 4096 if device.type == "cuda" else 1024
+    # Real numbers, because a GPU multiplies zeros faster. The generator leaves the run's random state alone.
+    generator = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(side, side, generator=generator).to(device, dtype) for _ in range(2))
+    products = 16 if device.type == "cuda" else 1  # so that the wait for a GPU is a small part
+    durations: list[float] = []
+    while len(durations) < 2 or sum(durations[1:]) < seconds:  # The first loads the kernel.
+        started = time.perf_counter()
+        for _ in range(products):
+            result = torch.nn.functional.linear(left, right)
+        result[0, 0].item()
+        durations.append(time.perf_counter() - started)
+    return products * 2 * side**3 / min(durations)
 
 
 def free_memory(device: torch.device) -> int:
