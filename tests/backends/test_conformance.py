@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tests.model.adapters import twins
 from tests.support import plain, tiny
 from tests.support.ranks import train_together
-from tests.support.running import DEVICES, logged, notices, train_here
+from tests.support.running import DEVICES, logged, notices, row_losses, train_here
 from tuneboard import files
 from tuneboard.backends.runner import Runner
 from tuneboard.checkpoint.store import open_checkpoint
@@ -64,6 +64,7 @@ def assert_plain(run, job, home, device, tolerance=2e-5):
     assert logged(run, "loss") == pytest.approx(expected["loss"], abs=1e-4)
     assert logged(run, "grad_norm") == pytest.approx(expected["grad_norm"], rel=1e-3)
     assert min(expected["grad_norm"]) > job["max_grad_norm"]
+    assert row_losses(run)["loss"].tolist() == pytest.approx(expected["row_losses"], rel=1e-3)
     full = job["finetuning_type"] == "full"
     saved = plain.load(run.path) if full else plain.load(job["model_name_or_path"], run.path)
     torch.testing.assert_close(saved.state_dict(), model.state_dict(), rtol=0, atol=tolerance)

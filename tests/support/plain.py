@@ -48,7 +48,7 @@ def _depth(name, layers):
 
 
 def train(settings, data_file, device="cpu"):
-    """Train without shuffling. Return the model, and each step's loss, gradient norm and rate."""
+    """Train without shuffling. Return the model, and each step's loss, gradient norm and rate, and each row's loss."""
     model = load(settings["model_name_or_path"])
     if settings.get("finetuning_type", "lora") == "lora":
         torch.manual_seed(42)
@@ -79,8 +79,14 @@ def train(settings, data_file, device="cpu"):
     rows = read_rows(settings["model_name_or_path"], data_file)
     epoch = [rows[start : start + size] for start in range(0, len(rows), size)]
     log = {"loss": [], "grad_norm": [], "lr": []}
+    row_losses = []
     for step in range(steps):
-        loss = model(**pad(epoch[step % len(epoch)], device), use_cache=False).loss
+        batch = pad(epoch[step % len(epoch)], device)
+        output = model(**batch, use_cache=False)
+        loss, logits = output.loss, output.logits.detach()[:, :-1].mT
+        row_losses += (
+            torch.nn.functional.cross_entropy(logits, batch["labels"][:, 1:], reduction="none").sum(1).tolist()
+        )
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(trained.values(), settings.get("max_grad_norm", 1.0) or float("inf"))
         for key, value in zip(
@@ -92,4 +98,4 @@ def train(settings, data_file, device="cpu"):
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    return model.cpu().eval(), log
+    return model.cpu().eval(), {**log, "row_losses": row_losses}

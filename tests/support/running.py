@@ -10,12 +10,14 @@ import psutil
 import pytest
 import torch
 
+from tuneboard import files
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import workspace
 from tuneboard.config.resolve import resolve
 from tuneboard.config.values import recorded_values
 from tuneboard.config.yaml_files import read_map, write_settings
 from tuneboard.runs.progress import Progress, Reporter
+from tuneboard.runs.row_losses import read as read_row_losses
 from tuneboard.runs.run import Run
 from tuneboard.training.job import run_training
 
@@ -57,6 +59,12 @@ def detach(**values):
 def logged(run, key):
     lines = map(json.loads, run.step_log.read_text().splitlines())
     return [line[key] for line in lines if key in line]
+
+
+def row_losses(run):
+    """Return what the run recorded of each example at each step."""
+    fingerprint = files.read_json([*run.checkpoints().values()][-1] / "checkpoint.json")["position"]["data_fingerprint"]
+    return read_row_losses(run.path, fingerprint[:64])
 
 
 def notices(run):

@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.support import plain, tiny
-from tests.support.running import DEVICES, logged, notices, train_here
+from tests.support.running import DEVICES, logged, notices, row_losses, train_here
 from tuneboard import files
 from tuneboard.messages import InputError
 from tuneboard.model.kernels import fused_layers
@@ -58,6 +58,7 @@ IN_FULL = ("mamba", "jamba", "mixtral", "qwen3_moe", "qwen3_next")
 
 def assert_same_training(run, job, data_file, device):
     model, expected = plain.train(job, data_file, device)
+    assert row_losses(run)["loss"].tolist() == pytest.approx(expected["row_losses"], rel=1e-3)
     assert logged(run, "loss") == pytest.approx(expected["loss"], abs=1e-4)
     assert logged(run, "grad_norm") == pytest.approx(expected["grad_norm"], rel=1e-3)
     assert logged(run, "lr") == pytest.approx(expected["lr"])

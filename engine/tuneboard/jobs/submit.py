@@ -48,6 +48,8 @@ _RESULTS = (
     "trained_rows.json",
     "task.json",
     "rollouts.jsonl",
+    "row_losses.bin",
+    "review*.json*",
 )
 _RESERVE_BYTES = 2**16
 _ENDPOINT_KEYS = ("judge_model", "teacher_model")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from tuneboard.backends.runner import ForwardRunner
+from tuneboard.data.examples import Indices
 from tuneboard.data.plan import Step, StepPlan
 from tuneboard.data.tokens import Group
 from tuneboard.messages import InputError
@@ -23,6 +24,8 @@ class StepBatch:
     metrics: dict[str, float] = field(default_factory=dict)
     #: The groups of each update, where a step is not one update on all of them. PPO goes over its batch several times.
     minibatches: list[list[Group]] | None = None
+    #: Each group's index among the training examples, unless the groups were sampled.
+    examples: Indices | None = None
 
 
 class BatchError(InputError):
@@ -59,7 +62,7 @@ class PlannedBatches:
     def next_batch(self) -> StepBatch:
         step = next(self._remaining)
         self._steps_done = step.number
-        return StepBatch(self._dataset.groups(step.examples, self._policy), step.epoch)
+        return StepBatch(self._dataset.groups(step.examples, self._policy), step.epoch, examples=step.examples)
 
     def state_dict(self) -> dict[str, Any]:
         return {"steps_done": self._steps_done}

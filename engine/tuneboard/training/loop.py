@@ -38,6 +38,7 @@ from tuneboard.runs.progress import Reporter
 from tuneboard.training.batch_source import BatchError, BatchSource, StepBatch
 from tuneboard.training.checkpointing import Checkpointer
 from tuneboard.training.out_of_memory import OutOfMemoryRecovery
+from tuneboard.training.row_loss_recorder import RowLossRecorder
 from tuneboard.training.validation import evaluate_sums, validate
 
 #: The run fails at this many consecutive steps whose loss or gradient is not finite.
@@ -99,6 +100,7 @@ class Trainer:
         self._moe_aux_loss = MoeAuxLoss(runner.setup.scorer, settings)
         self._schedule = build_schedule(settings, total_steps)
         self._log = StepLog(reporter, state, total_steps, runner.setup.scorer.device)
+        self._row_losses = RowLossRecorder(settings.stage_spec, data.train, state.step, reporter)
         self._checkpointer = Checkpointer(settings, state, runner, batch_source, data, reporter)
 
     def train(self) -> None:
@@ -150,6 +152,7 @@ class Trainer:
         started = time.perf_counter()
 
         batch = self._next_batch()
+        self._row_losses.begin_step(batch)
         lr_factor = self._schedule(state.step)
         results: list[StepResult] = []
         all_metrics, trained = [], []
@@ -159,6 +162,7 @@ class Trainer:
             if denominator and useful:
                 results.append(self._update(useful, denominator, lr_factor, is_first=not results))
                 all_metrics.append(self._objective.metrics(results[-1].metric_sums, denominator))
+                self._row_losses.record(state.step + 1, results[-1])
                 trained = useful
         if results:
             losses, norms = [update.loss for update in results], [update.grad_norm for update in results]
@@ -207,7 +211,7 @@ class Trainer:
 
     def _loss_sums(self, outputs: TokenOutputs, batch: Batch) -> Tensor:
         """Return the objective's sums for one micro-batch, with a mixture of experts' auxiliary loss added."""
-        sums = self._objective.loss_sums(outputs, batch)
+        sums = self._row_losses.with_row_losses(self._objective.loss_sums(outputs, batch), outputs, batch)
         aux_loss = self._moe_aux_loss.take()
         if aux_loss is None:
             return sums
