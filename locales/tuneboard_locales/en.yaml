@@ -783,6 +783,21 @@ rollouts:
   each_reward: "Each reward"
   validation_reward: "Reward on held-out prompts"
 
+documents:
+  skipped: "{file} is skipped. {reason}"
+  scanned: "It is scanned, and has no text that can be read. Run OCR on it first."
+  scanned_pages: "{file}: these pages are pictures with no text that can be read, and are skipped: {pages}. Run OCR on the file to use them."
+  encrypted: "It is encrypted. Save a copy without the password."
+  locked_word: "It is encrypted, or in Word's old format. Save it as .docx without a password."
+  broken: "It is broken ({reason}). Save or export it again."
+  empty: "It has no text."
+  other_format: "Its format is not read. Save it as PDF or .docx."
+  undecodable: "Line {line} is not text in {encoding}. Save the file as UTF-8."
+  none: "The folder {path} holds no document. These endings are read: {suffixes}."
+  only_text: "{name} holds documents, and this stage needs prompts. Set stage: pt, or make questions and answers from them with tuneboard synthesize."
+  others_unread: "{name}: these files are not documents, and are not read: {files}."
+  beside_data: "{name}: these documents are not read, because the folder also holds data files: {files}. To train on them, move them to a folder of their own."
+
 view:
   empty_title: "No run yet"
   empty: "Click Start in the Train tab to try the built-in example: a small model learns to turn support messages into JSON tickets, in a few minutes on a CPU."

@@ -784,6 +784,21 @@ rollouts:
   each_reward: "各報酬"
   validation_reward: "検証用プロンプトの報酬"
 
+documents:
+  skipped: "{file} をスキップしました。{reason}"
+  scanned: "スキャンされた文書で、読み取れるテキストがありません。先に OCR を実行してください。"
+  scanned_pages: "{file}: 次のページは読み取れるテキストのない画像のためスキップします: {pages}。使うには OCR を実行してください。"
+  encrypted: "暗号化されています。パスワードなしのコピーを保存してください。"
+  locked_word: "暗号化されているか、Word の古い形式です。パスワードなしの .docx で保存してください。"
+  broken: "壊れています（{reason}）。保存またはエクスポートし直してください。"
+  empty: "テキストがありません。"
+  other_format: "この形式は読み込めません。PDF か .docx で保存してください。"
+  undecodable: "{line} 行目は {encoding} のテキストではありません。UTF-8 で保存してください。"
+  none: "フォルダー {path} に文書がありません。読み込める拡張子: {suffixes}。"
+  only_text: "{name} は文書ですが、このステージにはプロンプトが必要です。stage: pt にするか、tuneboard synthesize で質問と回答を作ってください。"
+  others_unread: "{name}: 次のファイルは文書ではないため読み込みません: {files}。"
+  beside_data: "{name}: フォルダーにデータファイルもあるため、次の文書は読み込みません: {files}。学習に使うには別のフォルダーに移してください。"
+
 view:
   empty_title: "ランはまだありません"
   empty: "「学習」タブの「開始」で組み込みの例を試せます。小さなモデルが問い合わせを JSON のチケットに変換することを、CPU で数分で学びます。"

@@ -784,6 +784,21 @@ rollouts:
   each_reward: "각 보상"
   validation_reward: "검증 프롬프트의 보상"
 
+documents:
+  skipped: "{file} 파일을 건너뜁니다. {reason}"
+  scanned: "스캔한 문서라서 읽을 수 있는 텍스트가 없습니다. 먼저 OCR을 실행하세요."
+  scanned_pages: "{file}: 다음 페이지는 읽을 수 있는 텍스트가 없는 그림이라 건너뜁니다: {pages}. 사용하려면 OCR을 실행하세요."
+  encrypted: "암호화되어 있습니다. 암호가 없는 사본을 저장하세요."
+  locked_word: "암호화되었거나 Word의 옛 형식입니다. 암호 없이 .docx로 저장하세요."
+  broken: "손상되었습니다({reason}). 다시 저장하거나 내보내세요."
+  empty: "텍스트가 없습니다."
+  other_format: "읽을 수 없는 형식입니다. PDF나 .docx로 저장하세요."
+  undecodable: "{line}번째 줄은 {encoding} 텍스트가 아닙니다. 파일을 UTF-8로 저장하세요."
+  none: "{path} 폴더에 문서가 없습니다. 읽을 수 있는 확장자: {suffixes}."
+  only_text: "{name}에는 문서가 들어 있는데 이 단계에는 프롬프트가 필요합니다. stage: pt로 설정하거나 tuneboard synthesize로 질문과 답을 만드세요."
+  others_unread: "{name}: 다음 파일은 문서가 아니어서 읽지 않습니다: {files}."
+  beside_data: "{name}: 폴더에 데이터 파일도 있어서 다음 문서는 읽지 않습니다: {files}. 학습하려면 별도 폴더로 옮기세요."
+
 view:
   empty_title: "아직 실행이 없습니다"
   empty: "학습 탭에서 시작을 눌러 내장 예제를 해 보세요. 작은 모델이 문의 메시지를 JSON 티켓으로 바꾸는 법을 CPU에서 몇 분 만에 배웁니다."

@@ -784,6 +784,21 @@ rollouts:
   each_reward: "各项奖励"
   validation_reward: "留出提示上的奖励"
 
+documents:
+  skipped: "已跳过 {file}。{reason}"
+  scanned: "它是扫描件，没有可读取的文本。请先进行 OCR。"
+  scanned_pages: "{file}：以下页面是没有可读文本的图片，已跳过：{pages}。如需使用，请对文件进行 OCR。"
+  encrypted: "它已加密。请另存一份不带密码的副本。"
+  locked_word: "它已加密，或是 Word 的旧格式。请另存为不带密码的 .docx。"
+  broken: "它已损坏（{reason}）。请重新保存或导出。"
+  empty: "它没有文本。"
+  other_format: "不支持它的格式。请另存为 PDF 或 .docx。"
+  undecodable: "第 {line} 行不是 {encoding} 编码的文本。请将文件另存为 UTF-8。"
+  none: "文件夹 {path} 中没有文档。可读取的扩展名：{suffixes}。"
+  only_text: "{name} 中是文档，而此阶段需要提示词。请设置 stage: pt，或用 tuneboard synthesize 从文档生成问答。"
+  others_unread: "{name}：以下文件不是文档，未读取：{files}。"
+  beside_data: "{name}：文件夹中还有数据文件，因此未读取以下文档：{files}。如需用它们训练，请移到单独的文件夹。"
+
 view:
   empty_title: "还没有任务"
   empty: "在“训练”页点击“开始”试试内置示例：一个小模型学习把客服消息变成 JSON 工单，在 CPU 上只需几分钟。"

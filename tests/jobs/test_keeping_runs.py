@@ -168,7 +168,7 @@ def test_a_workspace_that_cannot_be_written_gets_one_line(job, home, tmp_path, m
 
 
 def test_a_new_run_follows_todays_data_rules(job, full_run):
-    full_run.settings_file.write_text(full_run.settings_file.read_text().replace("data_version: 2", "data_version: 1"))
-    assert to_settings(over_config(full_run.settings_file, {})).data_version == 2
+    full_run.settings_file.write_text(full_run.settings_file.read_text().replace("data_version: 3", "data_version: 1"))
+    assert to_settings(over_config(full_run.settings_file, {})).data_version == 3
     with pytest.raises(InputError, match="data_version"):
         submit.submit(to_settings({**job, "data_version": 1}))

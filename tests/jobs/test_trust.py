@@ -98,7 +98,7 @@ def test_a_run_that_an_earlier_release_queued_keeps_its_permission_and_gets_toda
     files.write_json(run.state_file, {"format_version": 1, "status": "running", "worker": "tuneboard.training.worker"})
     assert (records.settings_of(run).trust_remote_code, records.settings_of(run).data_version) == (False, 1)
     records.adopt_queued_run(run)
-    assert (records.settings_of(run).trust_remote_code, records.settings_of(run).data_version) == (True, 2)
+    assert (records.settings_of(run).trust_remote_code, records.settings_of(run).data_version) == (True, 3)
 
 
 def test_an_endpoint_that_only_a_copied_run_names_gets_no_rows_and_no_key(job, monkeypatch):

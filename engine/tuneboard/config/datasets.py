@@ -8,6 +8,7 @@ import glob
 import json
 import re
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,12 @@ INFO_FILE = "dataset_info.json"
 RENAMED_TO = "renamed_to"
 BUILT_IN_FOLDER = Path(__file__).parents[1] / "example"
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".arrow")
+DOCUMENT_SUFFIXES = (".pdf", ".docx", ".md", ".markdown", ".html", ".htm", ".txt", ".rst")
+READ_SUFFIXES = tuple(dict.fromkeys((*DATA_SUFFIXES, *DOCUMENT_SUFFIXES)))
+#: These count as documents, so that each is named when it is skipped.
+_UNREAD_DOCUMENTS = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".epub")
+#: Beside data files, a document of such a name describes them.
+_ABOUT_THE_DATA = re.compile(r"(readme|licen[sc]e|changelog|citation|notice|datasheet)(?![a-z])", re.IGNORECASE)
 #: What LLaMA-Factory takes for `dataset_dir`: names are on the hub, or are listed in a repository there.
 _ONLINE, _REMOTE = "ONLINE", "REMOTE:"
 _UNREAD_PLACES = ("ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
@@ -109,6 +116,10 @@ class Source:
     labels: LabelNames = field(default_factory=dict)
     #: Where a hub dataset's files are downloaded to. None is the hub's usual folder.
     cache_dir: str | None = None
+    #: Whether the files are documents, whose rows are their passages.
+    is_documents: bool = False
+    #: The folder's files that are not read because they are documents beside data files, or the reverse.
+    of_other_kind: tuple[Path, ...] = ()
 
     def held_out_part(self) -> "Source":
         return replace(self, files=self.held_out)
@@ -127,7 +138,8 @@ def dataset_names(dataset_dir: str) -> list[str]:
     folder = workspace.locate(dataset_dir)
     entries = read_info(folder)
     registered = {entry.get("file_name") for entry in entries.values()}
-    loose = [path.name for path in _data_files(folder) if path.name not in registered]
+    paths = sorted([*_data_files(folder), *filter(_shows_documents, folder.glob("*"))])
+    loose = [path.name for path in paths if path.name not in registered]
     current = [name for name in entries if current_name(entries, name) == name]
     return list(dict.fromkeys([*current, *loose, *read_info(BUILT_IN_FOLDER)]))
 
@@ -203,7 +215,7 @@ def _look_up(name: str, dataset_dir: str, with_own_entry: bool = True) -> tuple[
     built_in = read_info(BUILT_IN_FOLDER)
     if name in built_in:
         return built_in[name], _place_of(name, built_in[name], BUILT_IN_FOLDER)
-    if HUB_NAME.fullmatch(name) and not is_data_file(path) and not path.parent.exists():
+    if HUB_NAME.fullmatch(name) and not (is_data_file(path) or is_document(path)) and not path.parent.exists():
         return {}, name
     close = difflib.get_close_matches(name, dataset_names(dataset_dir), n=1)
     hint = Message("did_you_mean", name=close[0]) if close else ""
@@ -255,7 +267,50 @@ def _refuse_local_files(name: str, entry: dict[str, Any]) -> None:
         raise InputError("hub.names_outside", name=name, path=hub_name)
 
 
+def as_documents(source: Source, path: Path) -> Source:
+    """Return the source that reads this file, or the files at any depth of this folder, as documents."""
+    if not path.is_dir():
+        return replace(source, files=(path,), is_documents=True)
+    found = _visible_files(path)
+    documents, others = tuple(filter(is_document, found)), tuple(filterfalse(is_document, found))
+    if not documents:
+        raise InputError("documents.none", path=path, suffixes=", ".join(DOCUMENT_SUFFIXES))
+    return replace(source, files=documents, folder=path, is_documents=True, of_other_kind=others)
+
+
+def is_document(path: Path) -> bool:
+    return not _is_hidden(path) and path.suffix.lower() in (*DOCUMENT_SUFFIXES, *_UNREAD_DOCUMENTS)
+
+
+def _shows_documents(path: Path) -> bool:
+    """Say whether this is a document that a folder of data would not have."""
+    return is_document(path) and not is_data_file(path) and not _ABOUT_THE_DATA.match(path.name) and path.is_file()
+
+
+def _holds_documents(path: Path) -> bool:
+    """Say whether a file or a folder is read as documents. Text files alone are data, with a row on each line."""
+    if not path.is_dir():
+        return is_document(path) and not is_data_file(path)
+    data = _data_files(path)
+    if any(file.suffix.lower() != ".txt" or split_named(file.stem.lower()) for file in data):
+        return False
+    in_splits = [file for file in _folder_files(path) if file not in data]
+    if any(file.suffix.lower() != ".txt" or split_named(file.stem.lower()) for file in in_splits):
+        return False
+    if (path / "README.md").is_file() and subsets_of(card_in(path)):
+        return False
+    found = _visible_files(path)
+    return any(map(_shows_documents, found)) or (any(map(is_document, found)) and not any(map(is_data_file, found)))
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    own = sorted(path for path in folder.glob("*") if path.is_file() and not _is_hidden(path))
+    return own + [file for inner in _subfolders(folder) if not inner.is_symlink() for file in _visible_files(inner)]
+
+
 def _with_files(source: Source, path: Path, data_version: int) -> Source:
+    if data_version > 2 and (source.entry.get("documents") or _holds_documents(path)):
+        return as_documents(source, path)
     if not path.is_dir():
         # Read whole, the entries train[:90%] and train[90%:] would both be the same rows.
         if data_version > 1 and _SLICE.search(source.entry.get("split") or ""):
@@ -274,7 +329,8 @@ def _with_files(source: Source, path: Path, data_version: int) -> Source:
     by_split = {split: _matching_files(base, own) for split, own in patterns.items()}
     found = list(dict.fromkeys(file for own in by_split.values() for file in own)) or _folder_files(base)
     if not found:
-        raise InputError("dataset.empty_folder", path=path, suffixes=", ".join(DATA_SUFFIXES))
+        raise InputError("dataset.empty_folder", path=path, suffixes=", ".join(READ_SUFFIXES))
+    source = replace(source, of_other_kind=tuple(sorted(filter(_shows_documents, path.glob("*")))))
     if data_version > 1:
         source = replace(source, labels=labels_in_folder(found[0].parent if is_saved else path, card, subset))
     # A file's split is the one that the card gives it, or else the one that its path names.
@@ -349,8 +405,12 @@ def _data_files(folder: Path) -> list[Path]:
 
 
 def is_data_file(path: Path) -> bool:
-    hidden = path.name.startswith((".", "~$"))  # "~$" marks the lock file of a workbook that is open in Excel
-    return not hidden and path.name != INFO_FILE and path.name.lower().removesuffix(".gz").endswith(DATA_SUFFIXES)
+    has_suffix = path.name.lower().removesuffix(".gz").endswith(DATA_SUFFIXES)
+    return has_suffix and not _is_hidden(path) and path.name != INFO_FILE
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith((".", "~$"))  # "~$" marks the lock file of what is open in Excel or Word
 
 
 def read_info(folder: Path) -> dict[str, dict[str, Any]]:

@@ -20,9 +20,9 @@ from tuneboard.config import workspace
 from tuneboard.config.dataset_options import editing_info, store_options
 from tuneboard.config.datasets import (
     BUILT_IN_FOLDER,
-    DATA_SUFFIXES,
     HUB_NAME,
     INFO_FILE,
+    READ_SUFFIXES,
     RENAMED_TO,
     current_name,
     dataset_names,
@@ -32,7 +32,7 @@ from tuneboard.config.datasets import (
 )
 from tuneboard.messages import InputError
 
-_FILE_NAME = re.compile(rf"(.*)((?:{'|'.join(map(re.escape, DATA_SUFFIXES))})(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
+_FILE_NAME = re.compile(rf"(.*)((?:{'|'.join(map(re.escape, READ_SUFFIXES))})(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
 #: A comma would split the name in `dataset`.
 _DATASET_NAME = re.compile(r"\w[\w .()-]{0,99}")
 _LONGEST_STEM = 60
@@ -186,7 +186,7 @@ def _safe_name(upload: Path) -> tuple[str, str]:
         raise InputError("library.is_info", name=upload.name)
     parts = _FILE_NAME.fullmatch(upload.name)
     if not parts:
-        raise InputError("library.not_data", name=upload.name, suffixes=", ".join(DATA_SUFFIXES))
+        raise InputError("library.not_data", name=upload.name, suffixes=", ".join(READ_SUFFIXES))
     # A comma would split the name in `dataset`, and a leading dot would hide the file.
     return re.sub(r"[^\w .()-]", "_", parts[1][:_LONGEST_STEM]).strip(" .") or "data", parts[2]
 

@@ -31,7 +31,7 @@ from tuneboard.messages import InputError
 if TYPE_CHECKING:
     from tuneboard.config.schema import Settings
 
-DATA_VERSION = 2
+DATA_VERSION = 3
 _MEGATRON = OnlyWith("backend", ("megatron",))
 _INTERLEAVED = OnlyWith("mix_strategy", ("interleave_under", "interleave_over"))
 _DPO = OnlyWith("stage", stages_with("pref_loss"))

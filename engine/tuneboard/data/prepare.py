@@ -86,6 +86,9 @@ def prepare_data(
     for source in training:
         if source.unlisted:
             notices.append(Message("account.files_unlisted", name=source.name, files=_listed(source, source.unlisted)))
+        if source.of_other_kind:
+            key = "documents.others_unread" if source.is_documents else "documents.beside_data"
+            notices.append(Message(key, name=source.name, files=_listed(source, source.of_other_kind)))
     if settings.eval_dataset:
         scored = [source.scored_part() for source in sources(settings, settings.eval_dataset)]
     else:

@@ -33,7 +33,7 @@ from tuneboard.runs import store
 from tuneboard.runs.run import ACTIVE, Run
 
 #: Raise this with `DATA_VERSION`. A run that began under earlier rules finds its entries by their fingerprint.
-_CACHE_VERSION = 3
+_CACHE_VERSION = 4
 _USED_AFTER_TOKENIZING = ("eval_dataset", "val_size", "mix_strategy", "interleave_probs", "disable_shuffling")
 _KEYED_IN_ANOTHER_FORM = (
     *("dataset_dir", "dataset_options", "columns", "cutoff_len"),

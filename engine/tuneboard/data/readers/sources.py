@@ -13,6 +13,7 @@ from tuneboard.config.datasets import Source
 from tuneboard.data.column_account import ColumnAccount
 from tuneboard.data.readers.arrow import with_label_names
 from tuneboard.data.readers.errors import (
+    BadRow,
     LimitExceeded,
     Notify,
     NumberedRow,
@@ -45,6 +46,8 @@ def read_source(
     A repaired row yields a Problem and then its Record. Without a finder, a row that has an image or a video is
     dropped. `notify` is told what the user should know about a whole file, and `account` what became of each column.
     """
+    if source.is_documents and options.rows not in ("text", "answers"):
+        raise InputError("documents.only_text", name=source.name)
     samples = _num_samples(source)
     cap = min((count for count in (max_rows, samples) if count is not None), default=None)
     total = 0
@@ -82,6 +85,8 @@ def content_hash(source: Source) -> str:
     parts: list[object] = [HubDataset.of(source).fingerprint] if source.hub_name else []
     if source.labels:
         parts.append(source.labels)
+    if source.is_documents:  # A folder's files may have the same name, and text files may also be read as data.
+        parts.append([source.file_name(path) for path in source.files])
     for path in source.files:
         try:
             with path.open("rb") as file:
@@ -94,6 +99,8 @@ def content_hash(source: Source) -> str:
 
 def column_names(source: Source, options: ReadOptions) -> list[str]:
     """Return the columns in the first rows of each file, whether or not they are understood."""
+    if source.is_documents:
+        return ["text"]
     files = islice(rows_by_file(source, options), 1 if source.hub_name else None)  # the others may never be fetched
     return names_in(row for _, rows in files for _, row in islice(rows, HEAD_ROWS))
 
@@ -116,6 +123,8 @@ def parts_offered(source: Source, options: ReadOptions) -> dict[str, list[str]]:
         if source.hub_name:
             offered["subset"] = subset_names(source)
             offered["split"] = list(HubDataset.of(source).splits)
+        elif source.is_documents:
+            return {}
         elif source.folder:
             offered["subset"] = list(subsets_of(card_in(source.folder)))
         if source.files:
@@ -125,6 +134,8 @@ def parts_offered(source: Source, options: ReadOptions) -> dict[str, list[str]]:
 
 def column_roles(source: Source, options: ReadOptions) -> dict[str, str]:
     """Return the column of each role in the first file, in the form of `columns`, or {} if it is unclear."""
+    if source.is_documents:
+        return {"prompt": "text"}
     file, rows = next(rows_by_file(source, options))
     head = [row for _, row in islice(rows, HEAD_ROWS)]
     try:
@@ -150,6 +161,11 @@ def rows_by_file(
             yield name, _refuse_at_limits(name, rows)
     for path in source.files:
         name = source.file_name(path)
+        if source.is_documents:
+            from tuneboard.data.documents.reading import document_rows  # Other datasets need none of its libraries.
+
+            yield name, document_rows(path, source, options, notify)
+            continue
         rows = with_label_names(file_rows(path, name, source, options, notify), source.labels)
         yield name, _refuse_at_limits(name, rows)
 
@@ -174,6 +190,13 @@ def _read_file(
     finder: MediaFinder | None,
     account: ColumnAccount | None,
 ) -> Iterator[Record | Problem]:
+    if source.is_documents:
+        for number, (line, row) in enumerate(islice(rows, cap), 1):
+            if isinstance(row, BadRow):
+                yield Problem(file, number, "dropped", row.reason)
+            else:
+                yield Record(file, number, text=row.pop("text"), line=line, other_columns=row)
+        return
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise InputError("reading.empty", file=file)
