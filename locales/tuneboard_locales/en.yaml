@@ -32,7 +32,7 @@ field:
   additional_target: {label: "Fully trained modules", help: "Trained whole beside the adapter, such as lm_head."}
   adapter_name_or_path: {label: "Start from adapter", help: "An adapter's folder or name on the hub, to train further. Of several, separated by commas, the last is trained and the others stay frozen."}
   trust_remote_code: {label: "Run the model's own code", help: "Only for a model that needs it and that you trust."}
-  learning_rate: {label: "Learning rate", help: "The highest rate of the schedule."}
+  learning_rate: {label: "Learning rate", help: "The highest rate of the schedule. Or auto, which picks one by a rule and short trials."}
   num_train_epochs: {label: "Epochs", help: "Passes over the data."}
   max_steps: {label: "Steps", help: "Above 0, this replaces the epochs."}
   global_batch_size: {label: "Batch size", help: "If blank, the batch size times the accumulation steps."}
@@ -437,6 +437,7 @@ phase:
   asking: "Asking the deployed model"
   judging: "Asking the judge"
   benchmarks: "Running the benchmarks"
+  trials: "Trying learning rates"
 
 metric:
   exact_match: "Exact match"
@@ -797,6 +798,20 @@ documents:
   only_text: "{name} holds documents, and this stage needs prompts. Set stage: pt, or make questions and answers from them with tuneboard synthesize."
   others_unread: "{name}: these files are not documents, and are not read: {files}."
   beside_data: "{name}: these documents are not read, because the folder also holds data files: {files}. To train on them, move them to a folder of their own."
+
+rate:
+  by_trials: "The learning rate is {rate}. It was chosen by {count} trials of {steps} steps on training rows, starting from the rule's {rule}."
+  by_rule: "The learning rate is {rate}, by the rule for this method, model and batch size alone. {reason}"
+  kept: "The learning rate stays {rate}, as in the checkpoint, because auto chooses a rate only before a run's first step."
+  online: "There are no trials in a stage that samples its own examples."
+  short_run: "Trials would add too much time to a run of fewer than 200 steps."
+  few_rows: "Trials need enough training rows for 7 steps in an epoch."
+  hidden_state: "Trials could not be undone, because FP8, BatchNorm or dynamic RoPE remembers earlier batches."
+  no_disk: "Trials need a copy of the trained weights in llamaboard_cache, and it could not be written. Check the free disk space."
+  before_trials: "{summary} They follow from {rate}, where auto starts. In a run of 200 steps or more, trials may change it."
+  trials: "Trials"
+  trial_rate: "Rate tried"
+  diverged: "diverged"
 
 view:
   empty_title: "No run yet"

@@ -33,7 +33,7 @@ field:
   additional_target: {label: "フル学習するモジュール", help: "アダプターとは別に全体を学習します。例: lm_head"}
   adapter_name_or_path: {label: "開始時のアダプター", help: "続けて学習するアダプターのフォルダーかハブ上の名前。カンマ区切りで複数指定すると、最後のものを学習し、残りは凍結します。"}
   trust_remote_code: {label: "モデル独自のコードを実行", help: "それを必要とする、信頼できるモデルにのみ使ってください。"}
-  learning_rate: {label: "学習率", help: "スケジュール中の最大値。"}
+  learning_rate: {label: "学習率", help: "スケジュール中の最大値。auto にすると、規則と短い試行で選びます。"}
   num_train_epochs: {label: "エポック数", help: "データを何周するか。"}
   max_steps: {label: "ステップ数", help: "0 より大きいとエポック数より優先されます。"}
   global_batch_size: {label: "バッチサイズ", help: "空欄ならバッチサイズ × 勾配累積ステップ数です。"}
@@ -438,6 +438,7 @@ phase:
   asking: "デプロイ済みモデルに問い合わせ中"
   judging: "審査モデルに問い合わせ中"
   benchmarks: "ベンチマークを実行中"
+  trials: "学習率を試しています"
 
 metric:
   exact_match: "完全一致"
@@ -798,6 +799,20 @@ documents:
   only_text: "{name} は文書ですが、このステージにはプロンプトが必要です。stage: pt にするか、tuneboard synthesize で質問と回答を作ってください。"
   others_unread: "{name}: 次のファイルは文書ではないため読み込みません: {files}。"
   beside_data: "{name}: フォルダーにデータファイルもあるため、次の文書は読み込みません: {files}。学習に使うには別のフォルダーに移してください。"
+
+rate:
+  by_trials: "学習率は {rate} です。規則による {rule} から始めて、学習用の行で {steps} ステップの試行を {count} 回行って選びました。"
+  by_rule: "学習率は {rate} です。この手法、モデル、バッチサイズに対する規則だけで決めました。{reason}"
+  kept: "auto が学習率を選ぶのは最初のステップの前だけなので、学習率はチェックポイントと同じ {rate} のままです。"
+  online: "自分で例を生成するステージでは試行を行いません。"
+  short_run: "200 ステップ未満の実行では、試行に時間がかかりすぎます。"
+  few_rows: "試行には、1 エポックが 7 ステップ以上になるだけの学習用の行が必要です。"
+  hidden_state: "FP8、BatchNorm、動的 RoPE は以前のバッチを記憶するため、試行を取り消せません。"
+  no_disk: "試行には学習対象の重みのコピーが llamaboard_cache に必要ですが、書き込めませんでした。ディスクの空きを確認してください。"
+  before_trials: "{summary} これらは auto の開始値 {rate} に基づきます。200 ステップ以上の実行では、試行によって変わることがあります。"
+  trials: "試行"
+  trial_rate: "試した学習率"
+  diverged: "発散"
 
 view:
   empty_title: "ランはまだありません"

@@ -33,7 +33,7 @@ field:
   additional_target: {label: "전체 학습 모듈", help: "어댑터와 함께 통째로 학습합니다. 예: lm_head"}
   adapter_name_or_path: {label: "시작 어댑터", help: "이어서 학습할 어댑터의 폴더 또는 허브 이름입니다. 쉼표로 여러 개를 주면 마지막 것만 학습하고 나머지는 동결합니다."}
   trust_remote_code: {label: "모델 자체 코드 실행", help: "꼭 필요하고 신뢰할 수 있는 모델에만 켜세요."}
-  learning_rate: {label: "학습률", help: "스케줄의 최고 학습률입니다."}
+  learning_rate: {label: "학습률", help: "스케줄의 최고 학습률입니다. auto로 두면 규칙과 짧은 시험으로 고릅니다."}
   num_train_epochs: {label: "에포크", help: "데이터 전체를 반복하는 횟수입니다."}
   max_steps: {label: "스텝", help: "0보다 크면 에포크 대신 적용됩니다."}
   global_batch_size: {label: "배치 크기", help: "비우면 배치 크기 × 누적 스텝입니다."}
@@ -438,6 +438,7 @@ phase:
   asking: "배포된 모델에 질의 중"
   judging: "심사 모델에 질의 중"
   benchmarks: "벤치마크 실행 중"
+  trials: "학습률을 시험하는 중"
 
 metric:
   exact_match: "완전 일치"
@@ -798,6 +799,20 @@ documents:
   only_text: "{name}에는 문서가 들어 있는데 이 단계에는 프롬프트가 필요합니다. stage: pt로 설정하거나 tuneboard synthesize로 질문과 답을 만드세요."
   others_unread: "{name}: 다음 파일은 문서가 아니어서 읽지 않습니다: {files}."
   beside_data: "{name}: 폴더에 데이터 파일도 있어서 다음 문서는 읽지 않습니다: {files}. 학습하려면 별도 폴더로 옮기세요."
+
+rate:
+  by_trials: "학습률은 {rate}입니다. 규칙이 정한 {rule}에서 시작해 학습 행으로 {steps}스텝짜리 시험을 {count}번 하여 골랐습니다."
+  by_rule: "학습률은 {rate}이며, 이 방법과 모델, 배치 크기에 대한 규칙만으로 정했습니다. {reason}"
+  kept: "auto는 첫 스텝 전에만 학습률을 고르므로, 학습률은 체크포인트와 같은 {rate}로 유지됩니다."
+  online: "예제를 직접 샘플링하는 단계에서는 시험을 하지 않습니다."
+  short_run: "200스텝 미만의 실행에서는 시험이 시간을 너무 많이 늘립니다."
+  few_rows: "시험에는 한 에포크가 7스텝 이상이 될 만큼의 학습 행이 필요합니다."
+  hidden_state: "FP8, BatchNorm 또는 동적 RoPE가 이전 배치를 기억하므로 시험을 되돌릴 수 없습니다."
+  no_disk: "시험에는 llamaboard_cache에 학습 가중치의 사본이 필요하지만 쓸 수 없었습니다. 디스크 여유 공간을 확인하세요."
+  before_trials: "{summary} 이 값들은 auto의 시작값 {rate}에서 나온 것입니다. 200스텝 이상의 실행에서는 시험으로 바뀔 수 있습니다."
+  trials: "시험"
+  trial_rate: "시험한 학습률"
+  diverged: "발산"
 
 view:
   empty_title: "아직 실행이 없습니다"

@@ -33,7 +33,7 @@ field:
   additional_target: {label: "完整训练的模块", help: "与适配器一起整体训练，例如 lm_head。"}
   adapter_name_or_path: {label: "从已有适配器开始", help: "要继续训练的适配器的文件夹或在线仓库名称。多个用逗号分隔，只训练最后一个，其余保持冻结。"}
   trust_remote_code: {label: "运行模型自带的代码", help: "仅在模型确实需要且你信任它时开启。"}
-  learning_rate: {label: "学习率", help: "调度过程中的最高学习率。"}
+  learning_rate: {label: "学习率", help: "调度过程中的最高学习率。也可填 auto，按规则和短试验自动选择。"}
   num_train_epochs: {label: "训练轮数", help: "遍历数据的次数。"}
   max_steps: {label: "训练步数", help: "大于 0 时取代训练轮数。"}
   global_batch_size: {label: "批大小", help: "留空则为批大小乘以累积步数。"}
@@ -438,6 +438,7 @@ phase:
   asking: "正在询问已部署的模型"
   judging: "正在询问评审模型"
   benchmarks: "正在运行基准测试"
+  trials: "正在试验学习率"
 
 metric:
   exact_match: "完全匹配"
@@ -798,6 +799,20 @@ documents:
   only_text: "{name} 中是文档，而此阶段需要提示词。请设置 stage: pt，或用 tuneboard synthesize 从文档生成问答。"
   others_unread: "{name}：以下文件不是文档，未读取：{files}。"
   beside_data: "{name}：文件夹中还有数据文件，因此未读取以下文档：{files}。如需用它们训练，请移到单独的文件夹。"
+
+rate:
+  by_trials: "学习率为 {rate}。它从规则给出的 {rule} 出发，由训练行上的 {count} 次试验（每次 {steps} 步）选出。"
+  by_rule: "学习率为 {rate}，仅由针对此方法、模型和批大小的规则决定。{reason}"
+  kept: "学习率保持为检查点中的 {rate}，因为 auto 只在运行的第一步之前选择学习率。"
+  online: "自行采样样本的阶段不做试验。"
+  short_run: "对于少于 200 步的运行，试验会增加过多时间。"
+  few_rows: "试验需要足够的训练行，使每轮至少有 7 步。"
+  hidden_state: "FP8、BatchNorm 或动态 RoPE 会记住先前的批次，因此试验无法撤销。"
+  no_disk: "试验需要在 llamaboard_cache 中保存一份受训权重的副本，但无法写入。请检查磁盘剩余空间。"
+  before_trials: "{summary} 它们由 auto 的起始值 {rate} 得出。在 200 步及以上的运行中，试验可能会改变它。"
+  trials: "试验"
+  trial_rate: "试验的学习率"
+  diverged: "发散"
 
 view:
   empty_title: "还没有任务"

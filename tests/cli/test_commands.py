@@ -103,7 +103,7 @@ def test_a_signal_in_the_terminal_stops_with_a_checkpoint(job, home, number):
     ("change", "words"),
     [
         ({"lerning_rate": 1}, "Did you mean learning_rate?"),
-        ({"learning_rate": "fast"}, "learning_rate cannot be fast. It takes: a number."),
+        ({"learning_rate": "fast"}, "learning_rate cannot be fast. It takes: a number or auto."),
         ({"dataset": "chats.json"}, "Did you mean chats.jsonl?"),
         ({"dataset": ""}, "No dataset is chosen"),
         ({"model_name_or_path": "/no/such/model"}, "/no/such/model"),

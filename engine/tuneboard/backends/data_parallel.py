@@ -19,7 +19,7 @@ from tuneboard.model.scorer import OutputName, TokenOutputs, TokenScorer
 from tuneboard.offload.activations import offloading_activations
 from tuneboard.offload.storage import OffloadStorage, offloaded_model, open_storage
 from tuneboard.optim.groups import ParameterGroup
-from tuneboard.optim.optimizers import build_optimizer
+from tuneboard.optim.optimizers import base_rates, build_optimizer
 
 _INITIAL_FP16_SCALE = 2.0**16
 
@@ -66,6 +66,9 @@ class DataParallel:
         self._optimizer = build_optimizer(groups, self._parameters, settings)
         self._base_rates = [group["lr"] for group in self._optimizer.param_groups]
         self._activation_storage = self._open_storage() if "activations" in settings.offload else None
+
+    def set_learning_rate(self, learning_rate: float) -> None:
+        self._base_rates = base_rates(self._optimizer, learning_rate, self._settings)
 
     @torch.no_grad()
     def compute_outputs(self, batch: Batch, names: Sequence[OutputName]) -> TokenOutputs:

@@ -31,6 +31,7 @@ from tuneboard.model.setup import Setup, blocks_of, set_up_for_training, uncheck
 from tuneboard.model.value_head import add_value_head
 from tuneboard.offload.streaming import WeightStream
 from tuneboard.optim.groups import ParameterGroup, plan_groups
+from tuneboard.optim.rate_rule import starting_rate
 
 #: Puts a checkpoint's weights into a freshly loaded model. The flag says whether they may stay memory-mapped.
 Restore = Callable[[Any, bool], None]
@@ -94,7 +95,7 @@ def _start_replicated(
     setup.layout = max(layouts, key=get_args(Layout).index)
     setup.apply_budget(settings, _least_free_memory(dist_context))
 
-    groups = plan_groups(setup.scorer.model, settings.learning_rate, settings)
+    groups = plan_groups(setup.scorer.model, starting_rate(settings, setup.scorer.model), settings)
     return Runner(setup, Replicated(setup, groups, settings, dist_context), dist_context)
 
 
@@ -110,7 +111,7 @@ def _start_sharded(
         setup, weights = _set_up_other_process(settings, dist_context, data, quantized), {}
     scorer = setup.scorer
     scorer.in_lockstep = True
-    groups = plan_groups(scorer.model, settings.learning_rate, settings)
+    groups = plan_groups(scorer.model, starting_rate(settings, scorer.model), settings)
     source = WeightSource(scorer.model, weights, scorer.dtype, dist_context)
 
     # Each library is imported only by the runs that use it.

@@ -20,6 +20,7 @@ from tuneboard.distributed.context import DistContext
 from tuneboard.model.quantization import is_quantized
 from tuneboard.model.scorer import OutputName, TokenOutputs
 from tuneboard.model.setup import Setup, blocks_of
+from tuneboard.offload.snapshot import Snapshot
 from tuneboard.optim.groups import ParameterGroup
 
 
@@ -52,6 +53,14 @@ class Fsdp2(TorchUpdate):
         outputs = super().compute_outputs(batch, names)
         self._root.reshard()  # the root keeps its parameters for a backward that is not coming
         return outputs
+
+    def snapshot(self) -> Snapshot:
+        trained = (parameter.detach() for group in self._optimizer.param_groups for parameter in group["params"])
+        return Snapshot(weight.to_local() if isinstance(weight, DTensor) else weight for weight in trained)
+
+    def start_over(self, snapshot: Snapshot) -> None:
+        self._optimizer.state.clear()
+        snapshot.restore()
 
     def weight(self, name: str) -> Tensor:
         return self._whole(self._parameters[name])

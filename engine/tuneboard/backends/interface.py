@@ -11,6 +11,7 @@ from tuneboard.data.micro_batches import Batch
 from tuneboard.distributed.context import DistContext
 from tuneboard.model.hardware import is_out_of_memory
 from tuneboard.model.scorer import OutputName, TokenOutputs
+from tuneboard.offload.snapshot import Snapshot
 
 #: By parameter name, then by the optimizer's own key, such as `exp_avg`.
 OptimizerState = Mapping[str, Mapping[str, Tensor]]
@@ -99,6 +100,15 @@ class Backend(Protocol):
 
         Each parameter group's learning rate is its base rate times `lr_factor`.
         """
+
+    def set_learning_rate(self, learning_rate: float) -> None:
+        """Give each parameter group the base rate that follows from this `learning_rate`."""
+
+    def snapshot(self) -> Snapshot:
+        """Copy this process's part of the trained weights to a file. No collective runs, so one process may fail."""
+
+    def start_over(self, snapshot: Snapshot) -> None:
+        """Put the snapshot's weights back, and forget the optimizer's state, as if no step had been taken."""
 
     def compute_outputs(self, batch: Batch, names: Sequence[OutputName]) -> TokenOutputs | None:
         """Run the model without dropout or gradients. One process of each replica gets the outputs, the others None."""

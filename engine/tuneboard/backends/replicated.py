@@ -19,6 +19,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.distributed.context import DistContext
 from tuneboard.model.setup import Setup
 from tuneboard.offload.optimizer_state import OffloadedState
+from tuneboard.offload.snapshot import Snapshot
 from tuneboard.optim.groups import ParameterGroup
 from tuneboard.optim.optimizers import read_state, write_state
 
@@ -31,11 +32,9 @@ class Replicated(TorchUpdate):
         self._stream = setup.stream
         offloads = "optimizer" in settings.offload
         self._offloaded = OffloadedState(self._optimizer, self._open_storage()) if offloads else None
-        if dist_context.size > 1:
-            # DDP's own first broadcast would also send the frozen weights, which may be quantized or offloaded.
-            for group in groups:
-                for name in group.names:
-                    distributed.broadcast(self._parameters[name].detach(), 0)
+        self._trained = [self._parameters[name] for group in groups for name in group.names]
+        # DDP's own first broadcast would also send the frozen weights, which may be quantized or offloaded.
+        self._broadcast_weights()
         if dist_context.size > 1 and not settings.uses_adapter:
             # The successor of `broadcast_buffers`, `forward_sync_buffers`, is not in every supported torch.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
@@ -46,6 +45,16 @@ class Replicated(TorchUpdate):
                 find_unused_parameters=True,
                 gradient_as_bucket_view=True,
             )
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._trained if self._dist_context.is_main_process else [])
+
+    def start_over(self, snapshot: Snapshot) -> None:
+        self._optimizer.state.clear()
+        if self._offloaded:
+            self._offloaded.clear()
+        snapshot.restore()
+        self._broadcast_weights()
 
     def weight(self, name: str) -> Tensor:
         parameter = self._parameters[name]
@@ -63,6 +72,11 @@ class Replicated(TorchUpdate):
             parameter = self._parameters[name]
             with self._offloaded.present([parameter], changes=True) if self._offloaded else nullcontext():
                 write_state(self._optimizer, parameter, state[name])
+
+    def _broadcast_weights(self) -> None:
+        if self._dist_context.size > 1:
+            for parameter in self._trained:
+                distributed.broadcast(parameter.detach(), 0)
 
     def _forward_backward(
         self, micro_batches: Sequence[MicroBatch], loss: Loss, denominator: int, scale: float = 1.0

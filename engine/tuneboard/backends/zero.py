@@ -18,6 +18,7 @@ from tuneboard.distributed.context import DistContext
 from tuneboard.model.hardware import explaining_out_of_memory
 from tuneboard.model.scorer import OutputName, TokenOutputs
 from tuneboard.model.setup import Setup, blocks_of
+from tuneboard.offload.snapshot import Snapshot
 from tuneboard.optim.groups import ParameterGroup
 
 
@@ -64,6 +65,27 @@ class Zero(DataParallel):
     def compute_outputs(self, batch: Batch, names: Sequence[OutputName]) -> TokenOutputs:
         self._scorer.eval()
         return self._engine(batch, names)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._flat_weights())
+
+    @torch.no_grad()
+    def start_over(self, snapshot: Snapshot) -> None:
+        # ZeRO keeps views of the state, so it stays allocated. To Adam and to SGD, zeros are the same as no state.
+        for state in self._optimizer.state.values():
+            for value in state.values():
+                value.zero_()
+        snapshot.restore()
+
+        # As after an update, the weights that compute are made from the fp32 ones.
+        zero = self._engine.optimizer
+        if not self._shards_weights:
+            zero.update_lp_params()
+            return
+        for index in range(len(self._flat_weights())):
+            zero._reassign_or_swap_out_partitioned_parameters(index)
+        zero._partition_all_parameters()
+        zero._post_step(timer_names=[])
 
     def weight(self, name: str) -> Tensor:
         parameter = self._parameters[name]

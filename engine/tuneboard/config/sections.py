@@ -349,7 +349,7 @@ class VisionSection(Section):
 class TrainingSection(Section):
     """How long training goes on, in steps of what size, and at what learning rate."""
 
-    learning_rate: Amount = 5e-5
+    learning_rate: Amount | Auto = 5e-5
     num_train_epochs: Positive = 3.0
     max_steps: Annotated[int, Field(ge=-1)] = -1
     global_batch_size: Count | None = None
@@ -363,6 +363,12 @@ class TrainingSection(Section):
     max_grad_norm: Amount = 1.0
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
     packing: bool = False
+
+    @property
+    def peak_rate(self) -> float:
+        """`learning_rate` as a number, which it is once a run has chosen what `auto` stands for."""
+        assert self.learning_rate != "auto"
+        return self.learning_rate
 
     @model_validator(mode="after")
     def _check_step_size(self) -> Self:

@@ -35,7 +35,7 @@ class Stage:
     scores: tuple[str, ...] = ()
     #: The settings that have an effect only in the stages that list them. The form shows them only there.
     settings: tuple[str, ...] = ()
-    #: How many times lower than the supervised rate the preset's learning rate is.
+    #: How many times lower than the supervised rate the learning rate is, in the preset and under `auto`.
     rate_divisor: int = 1
     #: Set in the stages that train on completions which are written during the run.
     online: OnlineDefaults | None = None

@@ -143,7 +143,7 @@ def plain_steps(
     trained_tokens = sum(int(row.trained.sum()) for row in rows)
     model = load_for_training(ModelSpec.from_settings(settings), settings, dtype, device)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(trained, settings.learning_rate, weight_decay=0.0)
+    optimizer = torch.optim.AdamW(trained, settings.peak_rate, weight_decay=0.0)
     # From this scale no step overflows, and so none is skipped.
     scaler = torch.amp.GradScaler(device.type, init_scale=1024, enabled=dtype == torch.float16)
     for _ in range(settings.max_steps or 0):

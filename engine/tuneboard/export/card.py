@@ -8,7 +8,6 @@ import yaml
 
 from tuneboard import files
 from tuneboard.config.inference_options import ExportOptions
-from tuneboard.config.schema import Settings
 from tuneboard.config.sections import VisionSection
 from tuneboard.config.values import changed_values, to_text, to_values
 from tuneboard.data.media.processors import family_of
@@ -16,6 +15,7 @@ from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.export.adapter_base import AdapterBase
 from tuneboard.export.writing import base_name, is_on_hub
 from tuneboard.messages import Message
+from tuneboard.runs.chosen_rate import with_chosen_rate
 from tuneboard.runs.provenance import changed_weights
 from tuneboard.runs.results import remarks, score_table
 from tuneboard.runs.trained import Trained
@@ -86,7 +86,7 @@ def model_card(
         f"## {translate('card.verification')}",
         *(_escape(notice) for notice in notices),
         f"## {translate('card.settings')}",
-        _table([translate("card.setting"), translate("card.value")], _setting_rows(trained.settings)),
+        _table([translate("card.setting"), translate("card.value")], _setting_rows(trained)),
     ]
     return "\n\n".join(paragraphs) + "\n"
 
@@ -124,9 +124,10 @@ def _scores(trained: Trained) -> list[str]:
     ]
 
 
-def _setting_rows(settings: Settings) -> Iterator[Sequence[str]]:
+def _setting_rows(trained: Trained) -> Iterator[Sequence[str]]:
+    settings = trained.settings
     changed = changed_values(settings)
-    for key, value in to_values(settings).items():
+    for key, value in with_chosen_rate(trained.run, to_values(settings)).items():
         if key in _ALWAYS_SHOWN or (key in changed and key not in _NEVER_SHOWN):
             if key in _PATHS:
                 paths = settings.adapter_names if key == "adapter_name_or_path" else getattr(settings, key)

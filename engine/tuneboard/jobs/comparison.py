@@ -11,6 +11,7 @@ from tuneboard.config.values import to_text
 from tuneboard.jobs.summary import Summary
 from tuneboard.messages import Message
 from tuneboard.runs import results
+from tuneboard.runs.chosen_rate import with_chosen_rate
 from tuneboard.runs.run import ACTIVE
 
 MAX_COMPARED = 64
@@ -34,7 +35,8 @@ class Comparison:
     @classmethod
     def of(cls, summaries: Sequence[Summary]) -> "Comparison":
         keys = dict.fromkeys(key for summary in summaries for key in summary.values if key != "output_dir")
-        shown = {key: [_as_text(summary.values.get(key)) for summary in summaries] for key in keys}
+        settings = [with_chosen_rate(summary.run, summary.values) for summary in summaries]
+        shown = {key: [_as_text(values.get(key)) for values in settings] for key in keys}
         differences = {key: values for key, values in shown.items() if len(set(values)) > 1}
         return cls(summaries, differences, *_verdict(summaries))
 
@@ -48,7 +50,8 @@ class Comparison:
         # `lora_alpha` follows the rank unless it is given, and a dataset's options follow the dataset.
         followers = {"lora_alpha": "lora_rank", "dataset_options": "dataset"}
         keys = [key for key in self.differences if followers.get(key) not in self.differences]
-        settings = [f"{key} {_as_text(summary.values.get(key))}" for key in keys]
+        values = with_chosen_rate(summary.run, summary.values)
+        settings = [f"{key} {_as_text(values.get(key))}" for key in keys]
         return " · ".join([self.name(summary), *(settings if len(settings) <= _LABELLED_SETTINGS else ())])
 
 

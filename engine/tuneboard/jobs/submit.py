@@ -47,6 +47,7 @@ _RESULTS = (
     "*provenance.json",
     "trained_rows.json",
     "task.json",
+    "learning_rate.json",
     "rollouts.jsonl",
     "row_losses.bin",
     "review*.json*",

@@ -45,6 +45,10 @@ class OffloadedState:
                 for parameter in bucket:
                     parameter.grad = None
 
+    def clear(self) -> None:
+        """Free the offloaded state, which the optimizer has forgotten."""
+        self._offloaded.clear()
+
     @contextmanager
     def present(self, parameters: list[Tensor], changes: bool) -> Iterator[None]:
         """Bring these parameters' state to the device for a while. If it `changes`, it is written back afterwards."""

@@ -1,7 +1,7 @@
 """Sorts the trained parameters into groups, each with its own learning rate and weight decay.
 
 A parameter's rate is `learning_rate`, times its LoRA+ ratio and `lr_multipliers` (`base_rate`), times `layer_decay` to
-the power of its depth (`group_by_traits`). `optimizers.build_optimizer` hands the groups to the optimizer.
+the power of its depth (`parameter_rate`). `optimizers.build_optimizer` hands the groups to the optimizer.
 """
 
 import re
@@ -107,7 +107,9 @@ class ParameterGroup:
     rate: float
     weight_decay: float
     #: Muon or 8-bit AdamW was chosen and does not suit these, so plain AdamW takes them.
-    left_to_adamw: bool = False
+    left_to_adamw: bool
+    #: Those of one member, from which the group's rate for another `learning_rate` follows.
+    traits: Traits
 
 
 def plan_groups(model: Any, learning_rate: float, options: OptimizerSection) -> list[ParameterGroup]:
@@ -120,12 +122,20 @@ def group_by_traits(trained: Sequence[Traits], learning_rate: float, options: Op
     _check_patterns(trained, options)
     if options.optim == "muon" and not any(traits.is_hidden_matrix for traits in trained):
         raise InputError("optimizer.nothing_for_muon")
-    members: dict[tuple[float, float, bool], list[str]] = {}
+    members: dict[tuple[float, float, bool], list[Traits]] = {}
     for traits in trained:
-        rate = base_rate(traits, learning_rate, options) * options.layer_decay ** scaled_depth(traits, options)
+        rate = parameter_rate(traits, learning_rate, options)
         treatment = (rate, _weight_decay(traits, options), _left_to_adamw(traits, options))
-        members.setdefault(treatment, []).append(traits.name)
-    return [ParameterGroup(tuple(names), *treatment) for treatment, names in members.items()]
+        members.setdefault(treatment, []).append(traits)
+    return [
+        ParameterGroup(tuple(traits.name for traits in alike), *treatment, alike[0])
+        for treatment, alike in members.items()
+    ]
+
+
+def parameter_rate(traits: Traits, learning_rate: float, options: OptimizerSection) -> float:
+    """Return a parameter's learning rate at the top of the schedule."""
+    return base_rate(traits, learning_rate, options) * options.layer_decay ** scaled_depth(traits, options)
 
 
 def base_rate(traits: Traits, learning_rate: float, options: OptimizerSection) -> float:

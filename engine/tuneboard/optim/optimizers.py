@@ -12,7 +12,7 @@ from transformers import get_scheduler
 from tuneboard.config.sections import OptimizerSection, TrainingSection
 from tuneboard.importing import import_bitsandbytes_offline
 from tuneboard.messages import InputError, first_line
-from tuneboard.optim.groups import ParameterGroup
+from tuneboard.optim.groups import ParameterGroup, parameter_rate
 
 
 def build_optimizer(
@@ -24,10 +24,20 @@ def build_optimizer(
         params = [parameters[name] for name in group.names if name in parameters]
         if params:
             optimizer_name = "adamw_torch" if group.left_to_adamw else options.optim
-            param_group = {"params": params, "lr": group.rate, "weight_decay": group.weight_decay}
+            param_group = {
+                "params": params,
+                "lr": group.rate,
+                "weight_decay": group.weight_decay,
+                "traits": group.traits,
+            }
             groups_by_optimizer.setdefault(optimizer_name, []).append(param_group)
     optimizers = [_build(name, param_groups, options) for name, param_groups in groups_by_optimizer.items()]
     return optimizers[0] if len(optimizers) == 1 else _CombinedOptimizer(optimizers)
+
+
+def base_rates(optimizer: Optimizer, learning_rate: float, options: OptimizerSection) -> list[float]:
+    """Return the rates that the optimizer's groups would have, had they been planned for this `learning_rate`."""
+    return [parameter_rate(group["traits"], learning_rate, options) for group in optimizer.param_groups]
 
 
 def _build(name: str, param_groups: list[dict[str, Any]], options: OptimizerSection) -> Optimizer:
@@ -91,7 +101,7 @@ def build_schedule(training: TrainingSection, total_steps: int) -> Callable[[int
     warmup_steps = training.warmup_steps or math.ceil(total_steps * training.warmup_ratio)
     arguments = {"num_cycles": training.num_cycles} if name == "cosine_with_restarts" else None
     # transformers builds a schedule only for an optimizer, and the polynomial one reads that optimizer's rate.
-    dummy = torch.optim.SGD([torch.zeros(1)], training.learning_rate)
+    dummy = torch.optim.SGD([torch.zeros(1)], training.peak_rate)
     try:
         return get_scheduler(name, dummy, warmup_steps, total_steps, arguments).lr_lambdas[0]
     except (ValueError, ZeroDivisionError) as error:

@@ -33,6 +33,7 @@ from tuneboard.model.loading import load_for_training
 from tuneboard.model.reentrancy import has_plain_adapter
 from tuneboard.model.structure import block_stacks, config_value, layer_positions, transformers_model
 from tuneboard.optim.groups import plan_groups
+from tuneboard.optim.rate_rule import starting_rate
 
 _ADAMW_BYTES = 8
 #: These read the same tensor as a sibling does, and autograd keeps it once.
@@ -99,7 +100,7 @@ def count_sizes(model: Any, settings: Settings) -> Sizes:
         largest_trained=max((parameter.numel() for parameter in trained), default=0),
         optimizer_bytes=sum(
             state_bytes[group.left_to_adamw] * _elements(set(map(model.get_parameter, group.names)))
-            for group in plan_groups(model, settings.learning_rate, settings)
+            for group in plan_groups(model, starting_rate(settings, model), settings)
         ),
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 from tuneboard.config.schema import Settings
 from tuneboard.model.structure import is_within
 from tuneboard.optim.groups import Traits, base_rate, group_by_traits, plain_name, scaled_depth, trained_traits
+from tuneboard.optim.rate_rule import starting_rate
 from tuneboard.runs.preflight_report import GroupRow, Groups, RateCurve
 
 _KINDS_LISTED = 8
@@ -15,22 +16,24 @@ _KINDS_LISTED = 8
 def describe_groups(model: Any, settings: Settings) -> Groups:
     """Return the groups, the highest learning rate first, and each stack's rate by layer."""
     trained = {traits.name: traits for traits in trained_traits(model)}
+    learning_rate = starting_rate(settings, model)
     rows = []
     points: dict[tuple[str, float, bool], dict[int, float]] = {}
-    for group in group_by_traits(list(trained.values()), settings.learning_rate, settings):
+    for group in group_by_traits(list(trained.values()), learning_rate, settings):
         members = [trained[name] for name in group.names]
         count = sum(traits.elements for traits in members)
         rows.append(GroupRow(_summarize_names(members), count, group.rate, group.weight_decay, group.left_to_adamw))
         for traits in members:
-            rate = base_rate(traits, settings.learning_rate, settings)
-            factor = rate / settings.learning_rate if settings.learning_rate else 1.0
+            rate = base_rate(traits, learning_rate, settings)
+            factor = rate / learning_rate if learning_rate else 1.0
             curve = (_short(traits.place.stack), factor, scaled_depth(traits, settings) == traits.place.depth)
             points.setdefault(curve, {})[traits.place.height] = group.rate
     rows.sort(key=lambda row: (-row.rate, -row.weight_decay))
     curves = []
     for curve, rates in points.items():
         curves.append(RateCurve(*curve, [list(point) for point in sorted(rates.items())]))
-    return Groups(rows, curves, sum(parameter.numel() for parameter in model.parameters()))
+    rule_rate = learning_rate if settings.learning_rate == "auto" else None
+    return Groups(rows, curves, sum(parameter.numel() for parameter in model.parameters()), rule_rate)
 
 
 def _summarize_names(members: Sequence[Traits]) -> list[str]:

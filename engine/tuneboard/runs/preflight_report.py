@@ -7,6 +7,7 @@ from typing import Any
 
 from tuneboard.config import workspace
 from tuneboard.messages import Message
+from tuneboard.runs.chosen_rate import as_text
 
 COLUMN_USES = ("trained", "context", "unused")
 
@@ -82,15 +83,20 @@ class Groups:
     rows: list[GroupRow]
     curves: list[RateCurve]
     all_parameters: int
+    #: Under `learning_rate: auto`, the rule's rate, for which the groups are given.
+    rule_rate: float | None = None
 
     def summary(self) -> Message:
         trained = sum(row.parameters for row in self.rows)
-        return Message("groups.summary", trained=f"{trained:,}", total=f"{self.all_parameters:,}")
+        summary = Message("groups.summary", trained=f"{trained:,}", total=f"{self.all_parameters:,}")
+        return (
+            Message("rate.before_trials", summary=summary, rate=as_text(self.rule_rate)) if self.rule_rate else summary
+        )
 
     @classmethod
     def from_json(cls, sent: dict[str, Any]) -> "Groups":
         rows, curves = [GroupRow(**row) for row in sent["rows"]], [RateCurve(**curve) for curve in sent["curves"]]
-        return cls(rows, curves, sent["all_parameters"])
+        return cls(rows, curves, sent["all_parameters"], sent["rule_rate"])
 
 
 @dataclass(frozen=True)

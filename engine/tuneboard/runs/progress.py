@@ -11,7 +11,16 @@ from tuneboard.runs.run import Run, Status
 
 FORMAT_VERSION = 1
 RunPhase = Literal[
-    "reading", "downloading", "loading", "reference", "sampling", "training", "validating", "saving", "scoring"
+    "reading",
+    "downloading",
+    "loading",
+    "reference",
+    "trials",
+    "sampling",
+    "training",
+    "validating",
+    "saving",
+    "scoring",
 ]
 EvaluationPhase = Literal["asking", "judging", "benchmarks"]
 ConversionPhase = Literal["writing", "verifying", "quantizing", "uploading"]

@@ -128,6 +128,10 @@ class Run:
         return self.path / "train_results.json"
 
     @property
+    def chosen_rate(self) -> Path:
+        return self.path / "learning_rate.json"
+
+    @property
     def eval_results(self) -> Path:
         return self.path / "eval_results.json"
 

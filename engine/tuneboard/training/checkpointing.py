@@ -186,6 +186,8 @@ def check_resume(
     earlier = to_settings(recorded_values(state.settings))
     changed = changed_values(with_relative_paths(settings), with_relative_paths(earlier))
     changed.pop("output_dir", None)  # the run was renamed
+    if settings.learning_rate == "auto":  # which stands for the checkpoint's number
+        changed.pop("learning_rate", None)
     refuse_fixed_changes(set(changed) - MOVABLE)
     tokens_differ = data.fingerprint() != state.data_fingerprint
     if state.tokens_version < DATA_VERSION and (tokens_differ or data.is_from_earlier_rules):

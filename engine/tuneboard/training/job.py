@@ -44,7 +44,7 @@ from tuneboard.runs.progress import Reporter
 from tuneboard.runs.provenance import Provenance, pin_revision
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.run import Run
-from tuneboard.training import checkpointing, provenance
+from tuneboard.training import checkpointing, provenance, rate_trials
 from tuneboard.training.batch_source import BatchSource, PlannedBatches
 from tuneboard.training.loop import Trainer, Validator
 from tuneboard.training.online import FrozenModels, online_batches
@@ -144,7 +144,6 @@ class _Job:
         state = TrainState(data_fingerprint=data.fingerprint(), tokens_version=DATA_VERSION)
         if checkpoint:
             state = checkpoint.state
-        state.settings = to_values(self.recorded)
         state.compute_type = runner.setup.compute_type
         choices = self._report_choices(runner.setup)
         if dist_context.any(reporter.run.stop_request.exists()):
@@ -165,6 +164,13 @@ class _Job:
                 checkpointing.restore_backend_state(checkpoint, runner)
             batch_source.load_state_dict(state.batch_source)
         reference_seconds = self._prepare_reference(train_set, held_out, plan, runner, resumed=checkpoint is not None)
+        rate_choice: dict[str, float] = {}
+        if settings.learning_rate == "auto":
+            chosen = rate_trials.settle_rate(settings, checkpoint, plan, train_set, runner, reporter)
+            settings = settings.model_copy(update={"learning_rate": chosen.learning_rate})
+            rate_choice = {"learning_rate": chosen.learning_rate, "trial_seconds": chosen.trial_seconds}
+        # A checkpoint holds the number, so that a resume goes on with it whatever has become of the other files.
+        state.settings = {**to_values(self.recorded), "learning_rate": settings.peak_rate}
 
         if dist_context.is_main_process:
             self._commit_to_training()
@@ -173,7 +179,7 @@ class _Job:
             trackers.start(state.step)
         trainer.train()
 
-        totals = self._totals(state)
+        totals = {**self._totals(state), **rate_choice}
         dist_context.watchdog.expect_every(math.inf)  # from here on the main process works alone
         # Running out of memory may have changed some choices since the start.
         return state, {**totals, "reference_seconds": reference_seconds, **choices, **runner.setup.choices()}

@@ -183,7 +183,7 @@ class Trainer:
             state.skipped_steps += 1
         not_finite = bool(results) and not result.applied
         state.skipped_in_a_row = state.skipped_in_a_row + 1 if not_finite else 0
-        learning_rate = self._settings.learning_rate * lr_factor
+        learning_rate = self._settings.peak_rate * lr_factor
         return StepReport(trained, batch.epoch, result, learning_rate, {**batch.metrics, **metrics})
 
     def _next_batch(self) -> StepBatch:

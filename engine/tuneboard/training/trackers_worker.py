@@ -13,6 +13,7 @@ from tuneboard import files
 from tuneboard.config.values import to_values
 from tuneboard.launch.child import Parent, work_for_parent
 from tuneboard.messages import first_line
+from tuneboard.runs.chosen_rate import ChosenRate
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.run import Run
 from tuneboard.training.trackers_clients import CLIENTS, Metrics, TrackedRun
@@ -37,7 +38,11 @@ def follow(parent: Parent, name: str, run: Run, step: int) -> None:
     if link.get("created") != created:
         link = {}
     sent = min(step, link.get("sent_steps", 0))
-    tracked = TrackedRun(run.path, settings.run_name or run.name, to_values(settings), link.get("id"), sent)
+    values = to_values(settings)
+    chosen = ChosenRate.in_effect(run, values)
+    if chosen:  # Trackers sort and plot runs by the number.
+        values |= {"learning_rate": chosen.learning_rate, "learning_rate_chosen_by": chosen.chosen_by}
+    tracked = TrackedRun(run.path, settings.run_name or run.name, values, link.get("id"), sent)
     client = CLIENTS[name](tracked)
     if not client.continues:
         sent = 0

@@ -74,7 +74,7 @@ def test_a_mistake_is_shown_at_its_field_in_every_language_and_no_box_swaps_its_
     visit(page, dashboard)
     page.locator("#learning_rate").fill("<b>fast</b>")
     error = page.locator("#learning_rate-about .error")
-    expect(error).to_have_text("“Learning rate” cannot be <b>fast</b>. It takes: a number.")
+    expect(error).to_have_text("“Learning rate” cannot be <b>fast</b>. It takes: a number or auto.")
     assert set(languages()) == {"en", "zh", "ru", "ko", "ja"}
     for language in ("ru", "ko", "ja", "zh", "en"):
         page.locator("#language").select_option(language)

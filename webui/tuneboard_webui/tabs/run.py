@@ -12,7 +12,7 @@ from tuneboard.jobs.prediction import PredictionJob
 from tuneboard.jobs.summary import Summary, lineage, summarize
 from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import llamaboard_runs, logs, records, results, rollouts, store
+from tuneboard.runs import chosen_rate, llamaboard_runs, logs, records, results, rollouts, store
 from tuneboard.runs.kinds import PREDICT, TRAIN
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard_webui import paths
@@ -71,7 +71,9 @@ class RunView(RunControls):
             "asks_for_code": _asks_for_code(run),
             "resume_keys": _RESUME_KEYS,
             "fields": fields,
-            "settings": _in_effect(summary.values),
+            "settings": _in_effect(chosen_rate.with_chosen_rate(run, summary.values)),
+            "chosen_rate": chosen_rate.ChosenRate.in_effect(run, summary.values),
+            "rate_text": chosen_rate.as_text,
             **(_deletion(run) if call.value("asking") == "delete" else {}),
         }
 

@@ -33,9 +33,10 @@ from tuneboard.distributed.context import DistContext
 from tuneboard.model.hardware import explaining_out_of_memory, is_out_of_memory
 from tuneboard.model.scorer import OutputName, RewardScorer, TokenOutputs
 from tuneboard.model.setup import Setup
+from tuneboard.offload.snapshot import Snapshot
 from tuneboard.offload.storage import offloaded_model, open_storage
 from tuneboard.optim.groups import ParameterGroup
-from tuneboard.optim.optimizers import build_optimizer, read_state, write_state
+from tuneboard.optim.optimizers import base_rates, build_optimizer, read_state, write_state
 
 #: Runs on the last stage. It takes a micro-batch, its outputs and the summed log-probabilities of each MTP layer, and
 #: returns the loss to differentiate and a result to keep.
@@ -112,6 +113,17 @@ class Megatron:
             self._shards.update_stage()
         self._optimizer.zero_grad()
         return StepResult(loss_sum / denominator, norm, finite, tuple(metric_sums))
+
+    def set_learning_rate(self, learning_rate: float) -> None:
+        self._base_rates = base_rates(self._optimizer, learning_rate, self._settings)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._shards.masters.values())
+
+    def start_over(self, snapshot: Snapshot) -> None:
+        self._optimizer.state.clear()
+        snapshot.restore()
+        self._shards.update_stage()
 
     @torch.no_grad()
     def compute_outputs(self, batch: Batch, names: Sequence[OutputName]) -> TokenOutputs | None:
