@@ -12,6 +12,7 @@ import contextlib
 import io
 import json
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,6 +26,9 @@ from tuneboard import files
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.resolve import resolve
 from tuneboard.config.yaml_files import write_settings
+from tuneboard.messages import ExplainedError
+from tuneboard.runs import logs
+from tuneboard.runs.chosen_rate import ChosenRate
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.training.job import run_training
@@ -59,7 +63,7 @@ def make_tasks(instructions: Path, documents: Path) -> dict[str, tuple[list[dict
     ]
     # Three passages of each document. The held-out ones come from other documents.
     passages = [
-        {"text": " ".join(row["text"].split()[at : at + 16])} for row in read_rows(documents) for at in (0, 16, 32)
+        {"text": " ".join(row["text"].split()[at : at + 10])} for row in read_rows(documents) for at in (0, 10, 20)
     ]
     return {
         "arithmetic": (sums, held_out_sums),
@@ -108,29 +112,36 @@ def prepare(model: str, train: list[dict[str, str]], held_out: list[dict[str, st
     }
 
 
-def train(values: dict[str, object], folder: Path) -> tuple[float, dict[str, float]]:
-    """Return a run's held-out improvement, and its train_results.json."""
+def train(values: dict[str, object], folder: Path) -> tuple[dict[str, float], ChosenRate | None]:
+    """Return the last line of a run's log, which has its held-out loss, and what `auto` became."""
     run = Run(folder)
     write_settings(run.settings_file, resolve(to_settings(values)))
-    with contextlib.redirect_stdout(io.StringIO()):
-        run_training(run, Reporter(run))
-    scores, results = files.read_json(run.eval_results), files.read_json(run.train_results)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            run_training(run, Reporter(run))
+    except ExplainedError as error:
+        # Pythia magnifies rounding, which can keep a trained model from being published. Its loss is logged by then.
+        if error.message.key != "checkpoint.reloads_otherwise":
+            raise
+        print(f"At a rate of {values['learning_rate']}: {error}", file=sys.stderr)
+    last_line, chosen = list(logs.read_lines(run.step_log))[-1], ChosenRate.read(run)
     files.remove(folder)
-    return scores["base"]["loss"] - scores["tuned"]["loss"], results
+    return last_line, chosen
 
 
 def compare(values: dict[str, object], rates: tuple[float, ...], folder: Path) -> str:
     """Train at each rate and at `auto`, and return the cells of a row of the table."""
-    gains = {rate: train({**values, "learning_rate": rate}, folder)[0] for rate in rates}
-    gain, results = train({**values, "learning_rate": "auto"}, folder)
-    best = max(gains, key=gains.__getitem__)
+    base_loss = train({**values, "learning_rate": 0, "max_steps": 1}, folder)[0]["eval_loss"]
+    gains = {rate: base_loss - train({**values, "learning_rate": rate}, folder)[0]["eval_loss"] for rate in rates}
+    last_line, chosen = train({**values, "learning_rate": "auto"}, folder)
+    gain, best = base_loss - last_line["eval_loss"], max(gains, key=gains.__getitem__)
     cells = [
         ", ".join(f"{each:.3f}" for each in gains.values()),
         f"{best:g}" + (" (at an end)" if best in (rates[0], rates[-1]) else ""),
-        f"{results['learning_rate']:g}",
+        f"{chosen.learning_rate:g}",
         f"{gain:.3f}",
         f"{gain / gains[best]:.1%}",
-        f"{results['trial_seconds'] / results['train_seconds']:.1%}",
+        f"{chosen.trial_seconds / last_line['train_seconds']:.1%}",
     ]
     return " | ".join(cells)
 
