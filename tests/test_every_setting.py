@@ -372,6 +372,7 @@ CASES = {
     "micro_batch_tokens": Changes(forward_shapes, 1),
     "gradient_checkpointing": Changes(forward_shapes, True),
     "share_prefixes": Changes(forward_shapes, False),
+    "compile_kernels": TestedIn("model", True),
     # Scaling
     "backend": Changes(memory_estimate, "fsdp2", {**FULL, "backend": "ddp", "num_processes": 2}),
     "num_processes": Changes(memory_estimate, 4, {**FULL, "backend": "fsdp2", "num_processes": 2}),

@@ -69,6 +69,7 @@ field:
   backend: {label: "Back end", help: "With several processes, auto is DDP if the model fits one device, and FSDP2 if not."}
   num_processes: {label: "Processes", help: "On each machine. One for each chosen GPU if blank, else 1."}
   share_prefixes: {label: "Share prefixes", help: "When examples start with the same tokens, compute that prefix once, where that is exact."}
+  compile_kernels: {label: "Compile kernels", help: "Compile the norms, rotary embedding, gated activation and loss. auto does so when timing shows that the run repays it."}
   predict_with_generate: {label: "Score answers while training", help: "Each validation also writes answers and plots their scores. Slower, and changes nothing that is learned."}
   per_device_eval_batch_size: {label: "Answers at a time", help: "At most this many are written together; 64 if blank. Fewer take less memory."}
   use_rslora: {label: "Rank-stabilized LoRA", help: "Scales the update by alpha over the square root of the rank, which helps at high ranks."}
@@ -812,6 +813,39 @@ rate:
   trials: "Trials"
   trial_rate: "Rate tried"
   diverged: "diverged"
+
+speed:
+  share: "The steps ran at {share} of this device's rate for matrix products."
+  none_missed: "The run took every fast path that this device has."
+  missed: "It went without {path}: {reason}."
+  setting: "the setting {key} rules it out"
+  unsuited: "the model has dropout, or did not pass the parity check with it"
+  no_bf16: "this device has no 16-bit arithmetic that the run can use"
+  overflows: "the model overflows in 16 bits"
+  other_adapter: "some of the adapter's layers are not plain LoRA"
+  memory: "there was too little memory"
+  one_worker: "they need one process of 2, 4, 6 or 8 threads, an automatic micro-batch size, and plain LoRA without dropout on a text model"
+  no_flash: "it needs 16 bits and a card from Ampere on"
+  no_fla: "it needs the extra named fla"
+  too_short: "the run is too short to repay the time that compiling takes"
+  as_before: "the run began without them"
+  no_faster: "they were no faster on this device"
+  compiler_failed: "compiling failed ({reason})"
+  compiled_differs: "the compiled {name} gave other results"
+  compile_refused: "compile_kernels is true, but {reason}. Set it to auto."
+
+fast_path:
+  half_precision: "16-bit arithmetic"
+  packing: "packing"
+  shared_prefixes: "shared prefixes"
+  chunked_head: "the chunked head"
+  fused_layers: "fused layers"
+  fused_lora: "fused LoRA"
+  saved_activations: "keeping all activations, and computed some twice"
+  cpu_workers: "two CPU workers"
+  flash_attention: "flash attention"
+  delta_rule_kernel: "a kernel for the delta rule"
+  compiled_kernels: "compiled kernels"
 
 view:
   empty_title: "No run yet"

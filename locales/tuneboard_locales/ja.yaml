@@ -70,6 +70,7 @@ field:
   backend: {label: "バックエンド", help: "複数プロセスの場合、auto はモデルが 1 デバイスに収まれば DDP、収まらなければ FSDP2 です。"}
   num_processes: {label: "プロセス数", help: "マシン 1 台あたり。空欄なら選択した GPU ごとに 1 つ、未選択なら 1 です。"}
   share_prefixes: {label: "プレフィックスを共有", help: "結果が厳密に同じになる場合、サンプル間で共通の先頭部分を 1 回だけ計算します。"}
+  compile_kernels: {label: "カーネルをコンパイル", help: "正規化、回転埋め込み、ゲート付き活性化、損失をコンパイルします。auto は、計測して見合う場合にだけ行います。"}
   predict_with_generate: {label: "学習中に回答を評価", help: "検証のたびに回答も生成し、スコアをプロットします。遅くなりますが、学習内容は変わりません。"}
   per_device_eval_batch_size: {label: "同時生成数", help: "同時に生成する回答数の上限。空欄なら 64。少ないほど省メモリです。"}
   use_rslora: {label: "ランク安定化 LoRA", help: "更新量を alpha ÷ ランクの平方根倍にします。高ランクで有効です。"}
@@ -813,6 +814,39 @@ rate:
   trials: "試行"
   trial_rate: "試した学習率"
   diverged: "発散"
+
+speed:
+  share: "学習ステップは、このデバイスの行列積の速度の {share} で動作しました。"
+  none_missed: "この実行は、このデバイスのすべての高速パスを使用しました。"
+  missed: "{path}は使用されませんでした：{reason}。"
+  setting: "設定 {key} により使えません"
+  unsuited: "モデルにドロップアウトがあるか、一致検査に通りませんでした"
+  no_bf16: "このデバイスには、この実行で使える 16 ビット演算がありません"
+  overflows: "モデルが 16 ビットでオーバーフローします"
+  other_adapter: "アダプターの一部の層が通常の LoRA ではありません"
+  memory: "メモリが足りませんでした"
+  one_worker: "2・4・6・8 スレッドの単一プロセス、自動のマイクロバッチサイズ、テキストモデル上のドロップアウトなしの通常の LoRA が必要です"
+  no_flash: "16 ビットと Ampere 以降の GPU が必要です"
+  no_fla: "追加パッケージ fla が必要です"
+  too_short: "実行が短く、コンパイルの時間に見合いません"
+  as_before: "実行の開始時に使っていませんでした"
+  no_faster: "このデバイスでは速くなりませんでした"
+  compiler_failed: "コンパイルに失敗しました（{reason}）"
+  compiled_differs: "コンパイルした {name} の結果が異なりました"
+  compile_refused: "compile_kernels が true ですが、{reason}。auto にしてください。"
+
+fast_path:
+  half_precision: "16 ビット演算"
+  packing: "パッキング"
+  shared_prefixes: "プレフィックス共有"
+  chunked_head: "分割した出力層"
+  fused_layers: "融合レイヤー"
+  fused_lora: "融合 LoRA"
+  saved_activations: "全活性値の保持（一部は再計算）"
+  cpu_workers: "2 つの CPU ワーカー"
+  flash_attention: "Flash Attention"
+  delta_rule_kernel: "デルタルール用カーネル"
+  compiled_kernels: "コンパイル済みカーネル"
 
 view:
   empty_title: "ランはまだありません"

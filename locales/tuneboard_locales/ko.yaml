@@ -70,6 +70,7 @@ field:
   backend: {label: "백엔드", help: "프로세스가 여럿일 때 auto는 모델이 디바이스 하나에 들어가면 DDP, 아니면 FSDP2입니다."}
   num_processes: {label: "프로세스 수", help: "머신당 개수입니다. 비우면 선택한 GPU마다 하나, 선택하지 않았으면 1입니다."}
   share_prefixes: {label: "프리픽스 공유", help: "결과가 정확히 같을 때, 예제들의 공통 앞부분을 한 번만 계산합니다."}
+  compile_kernels: {label: "커널 컴파일", help: "정규화, 회전 임베딩, 게이트 활성화, 손실을 컴파일합니다. auto는 측정 결과 이득이 있을 때만 컴파일합니다."}
   predict_with_generate: {label: "학습 중 답변 채점", help: "검증마다 답변도 생성해 점수를 그래프로 그립니다. 느려지지만 학습 결과는 같습니다."}
   per_device_eval_batch_size: {label: "동시 생성 답변 수", help: "한 번에 생성하는 최대 개수이며, 비우면 64입니다. 적을수록 메모리를 덜 씁니다."}
   use_rslora: {label: "랭크 안정화 LoRA", help: "업데이트에 알파/√랭크를 곱합니다. 랭크가 높을 때 도움이 됩니다."}
@@ -813,6 +814,39 @@ rate:
   trials: "시험"
   trial_rate: "시험한 학습률"
   diverged: "발산"
+
+speed:
+  share: "학습 스텝은 이 장치의 행렬 곱 속도의 {share}로 실행되었습니다."
+  none_missed: "이 실행은 이 장치의 모든 빠른 경로를 사용했습니다."
+  missed: "{path}을(를) 사용하지 않았습니다: {reason}."
+  setting: "{key} 설정 때문에 사용할 수 없습니다"
+  unsuited: "모델에 드롭아웃이 있거나 일치 검사를 통과하지 못했습니다"
+  no_bf16: "이 장치에는 이 실행에 쓸 수 있는 16비트 연산이 없습니다"
+  overflows: "모델이 16비트에서 오버플로됩니다"
+  other_adapter: "어댑터의 일부 층이 일반 LoRA가 아닙니다"
+  memory: "메모리가 부족했습니다"
+  one_worker: "스레드 2, 4, 6, 8개의 단일 프로세스, 자동 마이크로배치 크기, 텍스트 모델의 드롭아웃 없는 일반 LoRA가 필요합니다"
+  no_flash: "16비트와 Ampere 이후의 GPU가 필요합니다"
+  no_fla: "fla 추가 패키지가 필요합니다"
+  too_short: "실행이 짧아 컴파일 시간을 만회할 수 없습니다"
+  as_before: "실행을 시작할 때 사용하지 않았습니다"
+  no_faster: "이 장치에서는 더 빠르지 않았습니다"
+  compiler_failed: "컴파일에 실패했습니다({reason})"
+  compiled_differs: "컴파일된 {name}의 결과가 달랐습니다"
+  compile_refused: "compile_kernels가 true이지만 {reason}. auto로 설정하세요."
+
+fast_path:
+  half_precision: "16비트 연산"
+  packing: "패킹"
+  shared_prefixes: "접두사 공유"
+  chunked_head: "분할 출력층"
+  fused_layers: "융합 층"
+  fused_lora: "융합 LoRA"
+  saved_activations: "모든 활성값 보관(일부는 다시 계산)"
+  cpu_workers: "CPU 워커 두 개"
+  flash_attention: "Flash Attention"
+  delta_rule_kernel: "델타 규칙 커널"
+  compiled_kernels: "컴파일된 커널"
 
 view:
   empty_title: "아직 실행이 없습니다"

@@ -70,6 +70,7 @@ field:
   backend: {label: "后端", help: "多进程时，若单个设备能容纳模型，auto 使用 DDP，否则使用 FSDP2。"}
   num_processes: {label: "进程数", help: "每台机器的进程数。留空则每块所选 GPU 一个，未选则为 1。"}
   share_prefixes: {label: "共享前缀", help: "在结果不变的前提下，样本相同的开头只计算一次。"}
+  compile_kernels: {label: "编译内核", help: "编译归一化、旋转位置编码、门控激活和损失。auto 表示计时显示划算时才编译。"}
   predict_with_generate: {label: "训练时为回答评分", help: "每次验证时也生成回答并绘制其得分。更慢，但不改变学到的内容。"}
   per_device_eval_batch_size: {label: "同时生成的回答数", help: "一次最多生成这么多条；留空为 64。越少越省内存。"}
   use_rslora: {label: "秩稳定 LoRA", help: "更新量按 alpha 除以秩的平方根缩放，在秩较高时有帮助。"}
@@ -813,6 +814,39 @@ rate:
   trials: "试验"
   trial_rate: "试验的学习率"
   diverged: "发散"
+
+speed:
+  share: "训练步骤达到了此设备矩阵乘法速率的 {share}。"
+  none_missed: "本次运行使用了此设备的所有快速路径。"
+  missed: "未使用{path}：{reason}。"
+  setting: "设置 {key} 排除了它"
+  unsuited: "模型含有 dropout，或未通过一致性检查"
+  no_bf16: "此设备没有本次运行可用的 16 位运算"
+  overflows: "模型在 16 位下溢出"
+  other_adapter: "适配器的某些层不是普通 LoRA"
+  memory: "内存不足"
+  one_worker: "需要单个进程、2/4/6/8 个线程、自动微批大小，以及文本模型上不带 dropout 的普通 LoRA"
+  no_flash: "需要 16 位精度和 Ampere 或更新的显卡"
+  no_fla: "需要安装名为 fla 的可选组件"
+  too_short: "运行太短，无法抵消编译所需的时间"
+  as_before: "运行开始时未使用它们"
+  no_faster: "它们在此设备上并不更快"
+  compiler_failed: "编译失败（{reason}）"
+  compiled_differs: "编译后的 {name} 给出了不同的结果"
+  compile_refused: "compile_kernels 为 true，但{reason}。请设为 auto。"
+
+fast_path:
+  half_precision: "16 位运算"
+  packing: "序列打包"
+  shared_prefixes: "共享前缀"
+  chunked_head: "分块输出层"
+  fused_layers: "融合层"
+  fused_lora: "融合 LoRA"
+  saved_activations: "保留全部激活值（部分被重复计算）"
+  cpu_workers: "两个 CPU 工作线程"
+  flash_attention: "Flash Attention"
+  delta_rule_kernel: "delta rule 内核"
+  compiled_kernels: "编译内核"
 
 view:
   empty_title: "还没有任务"

@@ -17,10 +17,12 @@ from tests.support.running import logged, notices, train_here
 from tests.training.test_parity import assert_same_training
 from tests.training.test_resume import assert_same_weights
 from tuneboard import files
+from tuneboard.compat.settings import to_settings
 from tuneboard.data.micro_batches import Batch
 from tuneboard.data.tokens import Tokens
 from tuneboard.model import memory_budget
 from tuneboard.model.memory_budget import Budget
+from tuneboard.model.reentrancy import suits_cpu_workers
 
 
 @pytest.fixture
@@ -54,6 +56,26 @@ def test_cpu_workers_match_the_plain_loop(job, home, layout):
     assert_same_training(run, job, home / "data" / "chats.jsonl", "cpu")
 
 
+@pytest.mark.parametrize(
+    ("family", "config", "settings"),
+    [("mixtral", {"num_local_experts": 4}, {}), ("llama", {}, {"quantization_bit": 4})],
+)
+def test_experts_and_quantized_layers_learn_the_same_on_two_workers(job, tmp_path, family, config, settings):
+    job.update(model_name_or_path=str(tiny.save_model(tmp_path, family, **config)), **settings)
+    run, counts = train_watching("run", **job)
+    assert len(counts) > 1
+    alone = train_here("alone", **job, micro_batch_tokens=100)
+    for key in ("loss", "grad_norm"):
+        assert logged(run, key) == pytest.approx(logged(alone, key), abs=1e-4)
+
+
+def test_a_machine_with_many_threads_takes_one_worker(job):
+    torch.set_num_threads(10)
+    suits = suits_cpu_workers(to_settings(job), torch.device("cpu"))
+    torch.set_num_threads(2)
+    assert not suits and suits_cpu_workers(to_settings(job), torch.device("cpu"))
+
+
 def test_the_result_is_the_same_to_the_bit_whichever_worker_is_ahead(job):
     def hold_up(second):
         return on_training_micro_batches(
@@ -85,7 +107,7 @@ def test_running_out_of_memory_in_a_worker_repeats_the_step_with_one(job):
         ("llama", {}, {"gradient_checkpointing": True}),
         ("llama", {"attention_dropout": 0.1}, {}),
         ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, {}),
-        ("mixtral", {"num_local_experts": 4}, {}),
+        ("llama", {}, {"use_dora": True}),
         ("mixtral", {"num_local_experts": 4, "router_jitter_noise": 0.1}, {"lora_target": "q_proj"}),
     ],
     ids=str,
@@ -123,7 +145,7 @@ def test_the_workers_hold_every_example_once_and_fit_in_memory_together(lengths,
 
 def test_two_workers_are_used_only_where_they_pay():
     split = Budget(1280, False, 10**6, cpu_workers=2).split_among_cpu_workers
-    assert list(map(len, split(rows([220] * 16), "shared"))) == [2, 2]
+    assert list(map(len, split(rows([220] * 16), "shared"))) == [4, 4]
     assert not split(rows([60] * 16), "shared")
     assert not split(rows([3000, 200, 200]), "shared")
     assert not split(rows([60] * 16, prefix=400), "shared")

@@ -5,6 +5,7 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 from peft.tuners.lora import ParamWrapper
+from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from tests.support import tiny
@@ -99,3 +100,26 @@ def test_a_step_adds_under_a_quarter_of_the_weights(device):
 
     assert added(True) < 0.25
     assert added(False) > 0.75  # which shows that the count sees peft's merged copies
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_trained_experts_equal_their_own_forward_and_compute_no_wide_product_twice(case, device):
+    model = adapted(*CASES[case]).unload().to(device).requires_grad_()
+    experts = next(module for module in model.modules() if hasattr(module, "has_post_expert_norm"))
+    hidden = torch.randn(30, 32, device=device, requires_grad=True)
+    weights, chosen = torch.rand(30, 3, device=device).topk(2)
+    leaves = [hidden, weights.requires_grad_(), *experts.parameters()]
+    expected = torch.autograd.grad(experts(hidden, chosen, weights).square().sum(), leaves)
+    FastLayers(model).use(True)
+    products = []
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            products.append("grouped_mm" in str(function))
+            return function(*arguments, **options or {})
+
+    with Counting():
+        found = torch.autograd.grad(experts(hidden, chosen, weights).square().sum(), leaves)
+    assert sum(products) == 6
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours - theirs).norm() < 1e-5 * theirs.norm()

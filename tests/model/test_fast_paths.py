@@ -73,11 +73,12 @@ def test_full_logits_never_exist(small_chunks, tmp_path, trained, device):
     assert 0 < largest.elements <= model.lm_head.weight.numel() < len(batch.targets) * 2000 / 5
 
 
-@pytest.fixture(params=["as it is", "small blocks", "flash"])
+@pytest.fixture(params=["as it is", "small blocks", "flash", "efficient"])
 def attention_branch(request, monkeypatch):
     if request.param == "small blocks":
         monkeypatch.setattr(chunked_cross_entropy, "CHUNK_ELEMENTS", {"default": 40_000})
-    with gpu_kernels.flash_on_cpu() if request.param == "flash" else nullcontext():
+    stand_ins = {"flash": gpu_kernels.flash_on_cpu, "efficient": gpu_kernels.efficient_attention_on_cpu}
+    with stand_ins.get(request.param, nullcontext)():
         yield
 
 

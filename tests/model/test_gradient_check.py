@@ -11,7 +11,7 @@ from tuneboard.compat.settings import to_settings
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.data.tokens import Tokens
 from tuneboard.messages import InputError
-from tuneboard.model.kernels import attention, chunked_cross_entropy, fused_layers
+from tuneboard.model.kernels import attention, chunked_cross_entropy, linear_layers, rotary
 from tuneboard.model.loading import load_for_training
 from tuneboard.model.parity_check import choose_fast_paths
 from tuneboard.model.scorer import TokenScorer
@@ -52,8 +52,9 @@ def spoil_backward(monkeypatch, function, position):
     [
         (chunked_cross_entropy._SlicedHead, 0, "lora", "comparison.own_head"),
         (chunked_cross_entropy._SlicedHead, 1, "full", "comparison.own_head"),
-        (fused_layers._LoraLinear, 4, "lora", "comparison.own_layers"),  # A's, which is zero in a new adapter
-        (fused_layers._GatedMlp, -1, "lora", "comparison.own_layers"),
+        (linear_layers.FusedLinear, 5, "lora", "comparison.own_layers"),  # A's, which is zero in a new adapter
+        (linear_layers.GatedMlp, -1, "lora", "comparison.own_layers"),
+        (rotary._Rotary, 0, "full", "comparison.own_layers"),
     ],
 )
 def test_a_layer_with_a_wrong_backward_is_not_used(

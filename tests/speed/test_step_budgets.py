@@ -8,12 +8,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 #: The most that Tuneboard may take: saved bytes a token, operations a step and host syncs a step.
 BUDGETS = {
-    "lora": (16_000, 720, 2),
-    "qlora": (23_300, 815, 2),
-    "full": (32_000, 520, 2),
-    "moe": (36_400, 890, 2),
-    "gemma": (25_700, 1310, 2),
-    "hybrid": (30_700, 2250, 7),
+    "lora": (14_200, 690, 1),
+    "qlora": (14_200, 765, 1),
+    "full": (16_100, 555, 1),
+    "moe": (20_200, 910, 1),
+    "gemma": (18_100, 1305, 1),
+    "hybrid": (26_600, 2020, 1),
 }
 #: It runs in a process of its own, since torch goes on believing that CUDA has started.
 KNOWN_COSTS = """

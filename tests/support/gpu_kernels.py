@@ -65,6 +65,55 @@ def flash_on_cpu():
             yield
 
 
+def _efficient(query, key, value, bias, query_edges, key_edges, max_q, max_k, dropout, mask_type, scale):
+    """Check what the memory-efficient kernel checks, and attend within each sequence."""
+    assert len(query) == 1 and query.shape[2] == key.shape[2] and bias is None and not dropout and mask_type == 2
+    assert query.dtype == key.dtype == value.dtype and query_edges.dtype == key_edges.dtype == torch.int32
+    assert query_edges.diff().max() <= max_q and key_edges.diff().max() <= max_k
+    for rows, keys in zip(pairwise(query_edges.tolist()), pairwise(key_edges.tolist()), strict=True):
+        spans = ((query, rows), (key, keys), (value, keys))
+        q, k, v = (states[0, slice(*span)].float().transpose(0, 1) for states, span in spans)
+        hidden = torch.ones(q.shape[1], k.shape[1], dtype=torch.bool).triu(k.shape[1] - q.shape[1] + 1)
+        yield q, k, v, (q @ k.mT * scale).masked_fill(hidden, -torch.inf).softmax(-1)
+
+
+def _joined(parts, like):
+    return torch.cat(list(parts), 1).transpose(0, 1)[None].to(like.dtype).contiguous()
+
+
+@torch.autocast("cpu", enabled=False)
+def _efficient_forward(
+    query, key, value, bias, query_edges, key_edges, max_q, max_k, dropout, mask_type, keeps=False, *, scale
+):
+    sequences = _efficient(query, key, value, bias, query_edges, key_edges, max_q, max_k, dropout, mask_type, scale)
+    logsumexp = torch.zeros(len(query_edges) - 1, query.shape[2], max_q * keeps)
+    seed = torch.zeros((), dtype=torch.int64)
+    return _joined((weights @ v for _, _, v, weights in sequences), query), logsumexp, seed, seed.clone(), max_q, max_k
+
+
+@torch.autocast("cpu", enabled=False)
+def _efficient_backward(grad, query, key, value, bias, _output, *arguments, scale):
+    *lengths, logsumexp, dropout, _seed, _offset, mask_type, _bias_trains = arguments
+    assert logsumexp.numel(), "forward was told that there would be no backward"
+    gradients = []
+    sequences = _efficient(query, key, value, bias, *lengths, dropout, mask_type, scale)
+    for (q, k, v, weights), rows in zip(sequences, grad[0].float().split(lengths[0].diff().tolist()), strict=True):
+        rows = rows.transpose(0, 1)
+        grad_scores = torch._softmax_backward_data(rows @ v.mT, weights, -1, torch.float32) * scale
+        gradients.append((grad_scores @ k, grad_scores.mT @ q, weights.mT @ rows))
+    return *(_joined(parts, query) for parts in zip(*gradients, strict=True)), torch.empty(0)
+
+
+@contextmanager
+def efficient_attention_on_cpu():
+    """Take the branch of a card without flash attention. torch's own formula connects the two stand-ins."""
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("_efficient_attention_forward", _efficient_forward, "CPU")
+        library.impl("_efficient_attention_backward", _efficient_backward, "CPU")
+        with patch.object(flash_attention, "has_efficient", lambda _: True):
+            yield
+
+
 def delta_rule_end_to_end(query, key, value, g, beta, cu_seqlens=None, use_qk_l2norm_in_kernel=False, **_):
     """Compute the gated delta rule token by token, with the arguments of flash-linear-attention's kernel."""
     assert len(query) == 1 and use_qk_l2norm_in_kernel

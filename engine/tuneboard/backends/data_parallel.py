@@ -87,7 +87,7 @@ class DataParallel:
     def _forward_backward(
         self, micro_batches: Sequence[MicroBatch], loss: Loss, denominator: int, scale: float = 1.0
     ) -> Tensor:
-        """Accumulate the gradients of all micro-batches, and return this process's total of `loss.sums`."""
+        """Accumulate all micro-batches' gradients. Return this process's total of `loss.sums`, on the device."""
         self._module.train()
         loss_factor = scale * self.replicas / denominator  # every back end averages gradients over the replicas
 
@@ -106,7 +106,7 @@ class DataParallel:
                     sums = forward(micro_batch)
                     self._backward(sums[0] * loss_factor)
                 all_sums.append(sums.detach())
-        return torch.stack(all_sums).sum(0).cpu().double()
+        return torch.stack(all_sums).sum(0)
 
     def _accumulating(self, last: bool) -> AbstractContextManager[object]:
         """Return the context for one micro-batch's forward and backward, such as DDP's `no_sync`."""
@@ -124,8 +124,12 @@ class TorchUpdate(DataParallel):
         while True:
             self._optimizer.zero_grad()
             local_sums = self._forward_backward(micro_batches, loss, denominator, scale)
-            loss_sum, *metric_sums = self._dist_context.all_reduce(local_sums).tolist()
-            norm = self._gradient_norm() / scale
+            local_norm = torch.nn.utils.get_total_norm(self._gradients())
+            # This is the step's one wait for a GPU.
+            on_host = torch.cat([local_norm[None].to(local_sums.device), local_sums]).cpu().double()
+            on_host[0] = on_host[0].square() if self._counts_in_norm() else 0
+            squared_norm, loss_sum, *metric_sums = self._dist_context.all_reduce(on_host).tolist()
+            norm = math.sqrt(squared_norm) / scale
             overflowed = math.isfinite(loss_sum) and not math.isfinite(norm)
             if not overflowed or scale <= 1:
                 break
@@ -149,8 +153,9 @@ class TorchUpdate(DataParallel):
     def _gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self._parameters.values() if parameter.grad is not None]
 
-    def _gradient_norm(self) -> float:
-        return torch.nn.utils.get_total_norm(self._gradients()).item()
+    def _counts_in_norm(self) -> bool:
+        """Return whether this process's gradients count toward the norm. Where all hold the same, one process's do."""
+        return self._dist_context.is_main_process
 
     def _optimizer_step(self) -> None:
         self._optimizer.step()

@@ -108,9 +108,8 @@ class Fsdp2(TorchUpdate):
     def _gradients(self) -> list[Tensor]:
         return [gradient.to_local() for gradient in super()._gradients() if isinstance(gradient, DTensor)]
 
-    def _gradient_norm(self) -> float:
-        local_norm = torch.nn.utils.get_total_norm(self._gradients())
-        return math.sqrt(self._dist_context.all_reduce(local_norm.cpu().double().square()).item())
+    def _counts_in_norm(self) -> bool:
+        return True
 
     def _whole(self, tensor: Tensor) -> Tensor:
         tensor = tensor.detach().to(self._dist_context.device)

@@ -35,6 +35,7 @@ class Replicated(TorchUpdate):
         self._trained = [self._parameters[name] for group in groups for name in group.names]
         # DDP's own first broadcast would also send the frozen weights, which may be quantized or offloaded.
         self._broadcast_weights()
+        setup.scorer.accumulates_head_gradient = dist_context.size == 1
         if dist_context.size > 1 and not settings.uses_adapter:
             # The successor of `broadcast_buffers`, `forward_sync_buffers`, is not in every supported torch.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")

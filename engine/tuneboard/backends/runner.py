@@ -3,6 +3,7 @@
 Every process makes each call, with the same arguments, and gets the same answer.
 """
 
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -95,11 +96,18 @@ class Runner(ForwardRunner):
         super().__init__(setup, dist_context)
         self.backend = backend
         self._replica, self._replicas = backend.replica, backend.replicas
+        #: This process's share of the FLOPs in the steps that it has taken since it started, and their time.
+        self.step_flops = self.step_seconds = 0.0
 
     def step(self, groups: Sequence[Group], loss: Loss, denominator: int, lr_factor: float) -> StepResult:
         """Take one optimizer step on these groups. See `Backend.step`."""
+        started = time.perf_counter()
         micro_batches = self._micro_batches_for_cpu_workers(groups) or self._micro_batches(groups)
-        return self.backend.step(micro_batches, loss, denominator, lr_factor)
+        result = self.backend.step(micro_batches, loss, denominator, lr_factor)
+        flops = self.setup.training_flops([each.batch for each in micro_batches if each.weight])
+        self.step_flops += flops * self._replicas / self.dist_context.size
+        self.step_seconds += time.perf_counter() - started
+        return result
 
     def generating(self) -> AbstractContextManager[None]:
         """Return a context in which the model can be called directly, if every process gives it the same prompts."""

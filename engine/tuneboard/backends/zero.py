@@ -52,7 +52,7 @@ class Zero(DataParallel):
                     self._write(self._parameters[name], source.take(name))
 
     def step(self, micro_batches: Sequence[MicroBatch], loss: Loss, denominator: int, lr_factor: float) -> StepResult:
-        local_sums = self._forward_backward(micro_batches, loss, denominator)
+        local_sums = self._forward_backward(micro_batches, loss, denominator).cpu().double()
         loss_sum, *metric_sums = self._dist_context.all_reduce(local_sums).tolist()
         set_learning_rates(self._optimizer, self._base_rates, lr_factor)
         with explaining_out_of_memory("training.optimizer_out_of_memory"):

@@ -67,6 +67,8 @@ class TrainState:
     #: The outputs of the model in training for a few tokens, and their precision. The saved model must agree.
     probe: list[float] = field(default_factory=list)
     compute_type: str = "fp32"
+    #: Whether the element-wise kernels were compiled. They round differently, so a resume does as the run did before.
+    compiled_kernels: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
 
     def record_validation(self, loss: float, on_schedule: bool) -> None:

@@ -491,6 +491,7 @@ class ExecutionSection(Section):
     micro_batch_tokens: Auto | Count = "auto"
     gradient_checkpointing: Auto | bool = "auto"
     share_prefixes: bool = True
+    compile_kernels: Auto | bool = "auto"
 
 
 class ScalingSection(Section):

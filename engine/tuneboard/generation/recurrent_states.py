@@ -3,7 +3,7 @@
 Each sequence goes on from its own state in the cache. `model/kernels/hybrid_layers.py` sends the layers' calls here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from torch import Tensor
 from tuneboard.generation.cache import Cache
 from tuneboard.generation.cached_attention import Run
 from tuneboard.generation.sampling import to_device
-from tuneboard.model.kernels.hybrid_layers import similar_lengths
+from tuneboard.model.kernels.hybrid_layers import DELTA_RULE_CHUNK
 
 DeltaRule = Callable[..., tuple[Tensor, Tensor]]
 
@@ -98,7 +98,7 @@ class StepStates:
     def _delta_rule_calls(self) -> tuple[list[tuple[Tensor, Tensor, Tensor]], Tensor]:
         """Return each call's states, its padded rows and which of them are real, and the places of the tokens."""
         single, longer = np.flatnonzero(self._counts == 1), np.flatnonzero(self._counts > 1)
-        groups = [single, *(longer[each] for each in similar_lengths(self._counts[longer], int(self._counts.sum())))]
+        groups = [single, *(longer[each] for each in _similar_lengths(self._counts[longer], int(self._counts.sum())))]
         calls, all_rows = [], []
         for members in filter(len, groups):
             counts = self._counts[members, None]
@@ -110,3 +110,14 @@ class StepStates:
                 (to_device(states, self._device), to_device(rows, self._device), to_device(is_real, self._device))
             )
         return calls, to_device(np.unique(np.concatenate(all_rows), return_index=True)[1], self._device)
+
+
+def _similar_lengths(lengths: np.ndarray, most_tokens: int) -> Iterator[np.ndarray]:
+    """Yield groups of sequences, the longest first, that are under half padding. Only a lone one exceeds the limit."""
+    chunks = -(-lengths // DELTA_RULE_CHUNK)
+    waiting = np.argsort(-lengths, kind="stable")
+    while len(waiting):
+        widest = chunks[waiting[0]]
+        count = min(np.sum(2 * chunks[waiting] > widest), max(1, most_tokens // (widest * DELTA_RULE_CHUNK)))
+        yield waiting[:count]
+        waiting = waiting[count:]

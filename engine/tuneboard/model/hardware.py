@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import psutil
@@ -145,6 +145,11 @@ def explaining_out_of_memory(advice: str) -> Iterator[None]:
         if is_out_of_memory(error):
             raise ExplainedError(advice) from error
         raise
+
+
+def keeping_random_state(device: torch.device) -> AbstractContextManager[None]:
+    """Return a context after which the CPU's and the device's generators are as they were before it."""
+    return torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type)
 
 
 def release_memory(device: torch.device) -> None:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from peft.tuners.lora import ParamWrapper
 from torch import nn
 
-from tuneboard.model.kernels.fused_layers import mlp_forward
+from tuneboard.model.kernels.experts import experts_forward
+from tuneboard.model.kernels.fused_layers import is_plain_lora, mlp_forward, mlp_layers
 from tuneboard.model.structure import config_value
 
 #: The gradients that flow through a layer, as a share of what the layer has saved.
@@ -42,18 +43,27 @@ def saved_inside(modules: Collection[nn.Module], config: Any, layers: int, full:
 
 def recomputed_width(module: Any) -> int:
     """Return the elements per token that a fused MLP does not save, and computes again in backward."""
-    return 2 * module.down_proj.in_features if mlp_forward(module) else 0
+    if not mlp_forward(module):
+        return 0
+    down = mlp_layers(module)[-1]
+    return down.in_features * (2 if is_plain_lora(down) or down.weight.requires_grad else 1)
 
 
-def passing_width(modules: Iterable[Any], fused: bool) -> Saved:
+def passing_width(modules: Iterable[Any], config: Any, fused: bool) -> Saved:
     """Return the most that one of these modules holds for a moment, beyond `BACKWARD_SHARE` of what it saves."""
 
     def passing(module: Any) -> Saved:
         if is_state_space(module) and module.A_log.ndim == 2:  # each step of Mamba's scan has a gradient for all steps
             return Saved(0, 3 * module.A_log.numel())
-        if any(isinstance(child, nn.Dropout) for child in getattr(module, "lora_dropout", {}).values()):
+        drops_out = any(isinstance(child, nn.Dropout) for child in getattr(module, "lora_dropout", {}).values())
+        if drops_out and not (fused and is_plain_lora(module)):
             return Saved(0, module.in_features)  # peft drops out in fp32
-        return Saved(recomputed_width(module) if fused else 0)
+        if fused and mlp_forward(module):  # its product, and the gradients of that and of its two factors
+            return Saved(3 * mlp_layers(module)[-1].in_features)
+        if fused and isinstance(getattr(module, "down_proj", None), nn.Parameter) and experts_forward(module):
+            hidden = config.hidden_size
+            return Saved((2 * hidden + 4 * module.down_proj[0].numel() // hidden) * _experts_per_token(config))
+        return Saved()
 
     return max(map(passing, modules), key=sum)
 
@@ -82,13 +92,20 @@ def _experts(module: Any, config: Any, is_adapted: bool, full: bool) -> Saved | 
         return None
     hidden = config.hidden_size
     width = down[0].numel() // hidden
+    if experts_forward(module):  # It saves the first product's output, and the second's if a bias or a norm follows it.
+        saved = width * (1 + module.has_gate) + hidden * (module.has_bias + 2 * module.has_post_expert_norm)
+        return Saved(saved * _experts_per_token(config), len(down))
     # gpt-oss clamps and shifts the two halves, and saves each step.
     saved = hidden * (1 if is_adapted else 2) + width * (6 if hasattr(module, "limit") else 3)
     if is_adapted or down.requires_grad:
         saved += hidden + width
-    routed = saved * (config_value(config, "num_experts_per_tok", "top_k_experts") or 1)
+    routed = saved * _experts_per_token(config)
     # Autocast does not reach grouped products, which take the type of their weights. The router's softmax is in fp32.
     return Saved(0, routed + len(down)) if full and down.requires_grad else Saved(routed, len(down))
+
+
+def _experts_per_token(config: Any) -> int:
+    return config_value(config, "num_experts_per_tok", "top_k_experts") or 1
 
 
 def _token_mixer(module: Any, config: Any) -> Saved | None:

@@ -15,6 +15,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.sections import ExecutionSection
 from tuneboard.data.micro_batches import Batch, Layout, median_prefix_length, split_among_replicas, split_step
 from tuneboard.data.tokens import Group, Tokens
+from tuneboard.model.hardware import keeping_random_state
 from tuneboard.model.kernels.blocked_attention import MAX_SAVED_KEYS, saved_attention_weights
 from tuneboard.model.kernels.chunked_cross_entropy import scratch_bytes
 from tuneboard.model.kernels.hybrid_layers import DELTA_RULE_CHUNK, delta_rule_bytes, delta_rule_peak
@@ -68,7 +69,8 @@ class Budget:
         sequential_sizes = sizes(split_step(groups, layout, self.tokens_for(groups, layout)))
         if len(sequential_sizes) == 1:
             return []
-        shares = split_among_replicas(groups, layout, min(self.tokens, _SMALL_MICRO_BATCH), self.cpu_workers)
+        # Together the workers hold no more tokens than one would.
+        shares = split_among_replicas(groups, layout, self.tokens // self.cpu_workers, self.cpu_workers)
         sizes_by_worker = [sizes(micro_batches) for micro_batches in shares]
         is_faster = max(map(sum, sizes_by_worker)) <= _BUSIEST_WORKER_SHARE * sum(sequential_sizes)
         fits = sum(map(max, sizes_by_worker)) <= self.most_tokens
@@ -130,7 +132,7 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
 
     ceiling = _most_useful_tokens(device)
     fitting = needs.tokens_within(room, checkpointed_layers)
-    two_workers = needs.allows_cpu_workers and fitting >= 2 * ceiling and not checkpointing
+    two_workers = needs.allows_cpu_workers and fitting >= ceiling and not checkpointing
     return Budget(
         tokens=requested or min(fitting, ceiling),
         checkpointing=checkpointing,
@@ -182,7 +184,7 @@ def measure_needs(
         fixed = max(0.0, fixed - itemsize * sum(parameter.numel() for parameter in trained))
 
     layer = saved / layers
-    passing = passing_width(model.get_decoder().modules(), scorer.fast_layers.in_use).size(itemsize)
+    passing = passing_width(model.get_decoder().modules(), config, scorer.fast_layers.in_use).size(itemsize)
     backward = BACKWARD_SHARE * layer + min(layer, passing)
     head = 16 * config.hidden_size  # four fp32 tensors beside the one that it saves
     tower_forward = tower.frozen.size(itemsize)
@@ -230,7 +232,7 @@ def _saved_bytes_at(
     was_training = scorer.training
     scorer.train(training)
     scorer.training = False  # Only the layers need that mode, for dropout's masks. This is no micro-batch of the run.
-    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+    with keeping_random_state(device):
         sizes = [_saved_bytes(scorer, batch) for batch in batches]
     scorer.train(was_training)
     terms = [(1, rows * length, rows * length**2) for rows, length in (batch.shape for batch in batches)]

@@ -77,11 +77,15 @@ def choose_fast_paths(
 def _choose(
     scorer: TokenScorer, probe: "_Probe", longest: int, requested_layout: str, share_prefixes: bool
 ) -> ParityResult:
-    notices = _choose_head_and_layers(scorer, probe)
     must_run_alone = _depends_on_other_sequences(scorer, longest)
+    may_share = share_prefixes and not _has_dropout(scorer)  # or examples would share a prefix's dropout mask
+    # Most models agree on the fastest path, which takes in the head and the layers too.
+    fastest: Layout = "shared" if may_share else "packed"
+    if requested_layout != "padded" and not must_run_alone and not probe.check_packed(fastest):
+        return ParityResult(fastest, [])
 
+    notices = _choose_head_and_layers(scorer, probe)
     if requested_layout != "padded":
-        may_share = share_prefixes and not _has_dropout(scorer)  # or examples would share a prefix's dropout mask
         if may_share and not must_run_alone and not probe.check_packed("shared"):
             return ParityResult("shared", notices)
         reason = must_run_alone or probe.check_packed("packed")

@@ -8,12 +8,16 @@ from peft.tuners.tuners_utils import BaseTunerLayer
 from tuneboard.config import scaling
 from tuneboard.config.schema import Settings
 from tuneboard.data.micro_batches import Batch, Layout
-from tuneboard.model.kernels.fused_layers import lora_forward
+from tuneboard.model.kernels.experts import experts_forward, router_forward
+from tuneboard.model.kernels.fused_layers import is_plain_lora
 from tuneboard.model.loading import unwrap
 from tuneboard.model.scorer import TokenScorer
 from tuneboard.model.vision import sees_images
 
 _PROBE_TOKENS = 7
+#: Two workers share one interpreter, and their smaller micro-batches make more calls. With more threads than this, the
+#: products are so quick that those calls would cost more than the workers gain. docs/performance.md has the sums.
+MOST_THREADS_FOR_WORKERS = 8
 
 
 def suits_cpu_workers(settings: Settings, device: torch.device) -> bool:
@@ -22,14 +26,17 @@ def suits_cpu_workers(settings: Settings, device: torch.device) -> bool:
     keeps_state = settings.offload or settings.neftune_noise_alpha or settings.moe_aux_loss_coef
     keeps_state = keeps_state or "teacher" in settings.stage_spec.frozen_models  # which runs in each forward pass
     is_one_cpu_process = device.type == "cpu" and scaling.named_backend(settings) == "single"
-    can_split = settings.micro_batch_tokens == "auto" and torch.get_num_threads() % 2 == 0
+    threads = torch.get_num_threads()
+    can_split = settings.micro_batch_tokens == "auto" and threads % 2 == 0 and threads <= MOST_THREADS_FOR_WORKERS
     return is_small and is_one_cpu_process and can_split and not keeps_state
 
 
 def has_plain_adapter(model: Any) -> bool:
-    """Return whether every adapter layer is plain LoRA. Others, like LoRA on experts, change the model in forward."""
+    """Return whether every adapter layer has a fused forward. peft's own may change the model while it runs."""
     adapters = [module for module in model.modules() if isinstance(module, BaseTunerLayer)]
-    return bool(adapters) and all(map(lora_forward, adapters))
+    return bool(adapters) and all(
+        is_plain_lora(each) or experts_forward(each) or router_forward(each) for each in adapters
+    )
 
 
 def is_reentrant(scorer: TokenScorer, layout: Layout) -> bool:
@@ -39,7 +46,8 @@ def is_reentrant(scorer: TokenScorer, layout: Layout) -> bool:
     if "dynamic" in rope or "longrope" in rope or sees_images(scorer.config):
         return False
     is_transformers_code = type(unwrap(scorer.model)).__module__.startswith("transformers.")
-    return is_transformers_code and has_plain_adapter(scorer.model) and _forward_is_stateless(scorer, layout)
+    is_fused = scorer.fast_layers.in_use and has_plain_adapter(scorer.model)
+    return is_transformers_code and is_fused and _forward_is_stateless(scorer, layout)
 
 
 def _forward_is_stateless(scorer: TokenScorer, layout: Layout) -> bool:

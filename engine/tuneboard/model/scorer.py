@@ -63,6 +63,8 @@ class TokenScorer(nn.Module):
         self.fused_head = True
         self.fast_layers = FastLayers(model)
         teach_packing(model)
+        #: Set by a back end that needs no hook to see the head's gradient, which can then be added to in place.
+        self.accumulates_head_gradient = False
         #: Set by sharded back ends, under which every micro-batch must use every module, with images or without.
         self.in_lockstep = False
         #: Further arguments for the model's forward in training mode.
@@ -152,7 +154,7 @@ class TokenScorer(nn.Module):
         with self.autocast():
             if not self.fused_head:
                 return -nn.functional.cross_entropy(transform(states.float()), batch.targets, reduction="none")
-            return token_log_probs(states, batch.targets, self.head, transform, vocab)
+            return token_log_probs(states, batch.targets, self.head, transform, vocab, self.accumulates_head_gradient)
 
     def _transform(self, batch: Batch) -> LogitTransform:
         """Return what is left to do to the head's output, or to the model's own logits where the head is not fused."""

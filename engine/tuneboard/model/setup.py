@@ -18,6 +18,7 @@ from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import Batch, Layout, split_step
 from tuneboard.data.tokens import Group, Tokens
 from tuneboard.messages import InputError, Message
+from tuneboard.model.flops import Flops
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import Placement, load_model, unwrap
 from tuneboard.model.memory_budget import Budget, Needs, choose_budget, inference_budget, measure_needs
@@ -49,6 +50,8 @@ class Setup:
     #: The tokens in the longest example that the model will see.
     longest: int = 0
     stream: WeightStream | None = None
+    #: Counted for the policy before a back end shards it.
+    flops: Flops | None = None
     #: The budget before memory ran out in this step, if it has, and how many steps in a row it has run out in.
     _roomy_budget: Budget | None = None
     _tight_steps: int = 0
@@ -101,6 +104,10 @@ class Setup:
             self.scorer.set_checkpointing(self.needs.layers - self._checkpointed_layers)
             self.budget = replace(roomy, cpu_workers=1)  # Two workers are not used on a model that has checkpointed.
         return False
+
+    def training_flops(self, batches: Sequence[Batch]) -> float:
+        """Count the matrix products of forward and backward. What checkpointing computes again is no useful work."""
+        return self.flops.training(self.flops.work(batches)) if self.flops else 0.0
 
     def choices(self) -> dict[str, Any]:
         """Return what each `auto` became, under the keys of `train_results.json`."""
@@ -215,7 +222,7 @@ def unchecked_setup(
     """Wrap the policy without the parity check, for a rank that is told the result by the main process."""
     scorer = scorer_for(model, settings, DTYPES[compute_type], device)
     scorer.fast_layers.use(True)
-    return Setup(scorer, compute_type, longest=_longest(data) + settings.completion_tokens)
+    return Setup(scorer, compute_type, longest=_longest(data) + settings.completion_tokens, flops=Flops.of(model))
 
 
 def may_share_prefixes(settings: Settings) -> bool:

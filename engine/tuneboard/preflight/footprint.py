@@ -17,8 +17,8 @@ from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.messages import InputError
 from tuneboard.model.kernels import flash_attention
 from tuneboard.model.kernels.blocked_attention import saved_attention_weights
-from tuneboard.model.kernels.expert_lora import experts_forward
-from tuneboard.model.kernels.fused_layers import norm_forward
+from tuneboard.model.kernels.experts import experts_forward
+from tuneboard.model.kernels.fused_layers import is_plain_lora, linear_forward, norm_forward
 from tuneboard.model.kernels.hybrid_layers import delta_rule_bytes
 from tuneboard.model.layer_widths import (
     Saved,
@@ -38,6 +38,10 @@ from tuneboard.optim.rate_rule import starting_rate
 _ADAMW_BYTES = 8
 #: These read the same tensor as a sibling does, and autograd keeps it once.
 _SHARE_THEIR_INPUT = ("k_proj", "v_proj", "up_proj", "w3", "in_proj_z", "in_proj_a", "in_proj_b", "in_proj_ba")
+#: In a model with one of these norms before its attention, these layers read a norm's output. If both are fused, that
+#: is computed again in backward.
+_FIRST_NORMS = ("input_layernorm", "operator_norm")
+_AFTER_A_NORM = (*_SHARE_THEIR_INPUT, "q_proj", "qkv_proj", "gate_proj", "gate_up_proj", "w1", "in_proj", "in_proj_qkv")
 #: These cannot be packed.
 _WITH_ALIBI = ("bloom", "mpt")
 #: Written out in Python, so that each intermediate result is kept.
@@ -60,7 +64,7 @@ class Sizes:
 
     frozen: int
     trained: int
-    #: The trained matrices, of which autocast makes a 16-bit copy.
+    #: The trained matrices of which autocast keeps a 16-bit copy. The fused layers keep none.
     trained_matrices: int
     #: The frozen weights that bitsandbytes can quantize. Stacked experts are not among them.
     quantizable: int
@@ -87,12 +91,13 @@ def count_sizes(model: Any, settings: Settings) -> Sizes:
     blocks = [set(block.parameters()) for stack in block_stacks(model).values() for block in stack]
     in_blocks = set().union(*blocks)
     linear = {module.weight for module in model.modules() if isinstance(module, nn.Linear | Conv1D)}
-    lookups = set(top.get_input_embeddings().parameters()) - linear
+    fused = [module for module in model.modules() if type(module) is nn.Linear or experts_forward(module)]
+    without_copy = {parameter for module in (top.get_input_embeddings(), *fused) for parameter in module.parameters()}
     state_bytes = {False: settings.optimizer_state_bytes, True: _ADAMW_BYTES}
     return Sizes(
         frozen=_elements(every - trained),
         trained=_elements(trained),
-        trained_matrices=_elements({parameter for parameter in trained - lookups if parameter.ndim > 1}),
+        trained_matrices=_elements({parameter for parameter in trained - without_copy if parameter.ndim > 1}),
         quantizable=_elements(linear & in_blocks - trained),
         frozen_in_blocks=_elements(in_blocks - trained),
         largest_block=max(map(_elements, blocks), default=0),
@@ -149,7 +154,9 @@ class Footprint:
     #: Inputs of trained linear layers: each tensor once, and once for each layer that reads it.
     distinct_inputs: int
     all_inputs: int
+    #: What dropout works on, apart from that of fused LoRA layers, which saves only a mask of this many bytes.
     dropout_width: int
+    mask_bytes: int
     attention_dropout: bool
     #: Unless it is packed, its attention keeps a score for each pair of tokens.
     eager_attention: bool
@@ -161,7 +168,7 @@ class Footprint:
 
     @property
     def has_dropout(self) -> bool:
-        return bool(self.dropout_width or self.attention_dropout)
+        return bool(self.dropout_width or self.mask_bytes or self.attention_dropout)
 
     def bytes_per_token(self, itemsize: int, length: int, device: torch.device, packed: bool = True) -> float:
         """Return the bytes that autograd saves for each token of a sequence of this length.
@@ -169,8 +176,8 @@ class Footprint:
         `itemsize` is the number of bytes in an element of the compute type.
         """
         cuda, stream = device.type == "cuda", 4 if self.full else itemsize
-        # peft makes its own copy of a quantized layer's input, except under CUDA's autocast.
-        copies_inputs = itemsize < 4 and (self.full or (self.quantized and not cuda))
+        # Where the layers are not fused, peft copies a quantized layer's input, except under CUDA's autocast.
+        copies_inputs = itemsize < 4 and (self.full or (self.quantized and not cuda and not self.plain_adapter))
         inputs = self.all_inputs if copies_inputs or self.dropout_width else self.distinct_inputs
         # CUDA's autocast runs layer norms and powers in fp32.
         norms = self.rms_norm_width * (4 + stream * self.full) + self.layer_norm_width * (4 if cuda else stream)
@@ -179,7 +186,7 @@ class Footprint:
         inner += 3 * self.unfused_width * (4 if cuda else itemsize)
         if not packed:  # In a pack it is computed again in backward. A third of its peak is gradients.
             inner += 2 / 3 * self.delta_rule_layers * delta_rule_bytes(self.config, itemsize, device)
-        masks = self.dropout_width * (1 if cuda else itemsize)
+        masks = self.dropout_width * (1 if cuda else itemsize) + self.mask_bytes
         return itemsize * inputs + self._attention_bytes(itemsize, length, device, packed) + inner + norms + masks
 
     def _attention_bytes(self, itemsize: int, length: int, device: torch.device, packed: bool) -> float:
@@ -195,6 +202,8 @@ class Footprint:
             return grouped
         if device.type == "cpu":
             return grouped + itemsize * self.attention_layers * self.heads * saved_attention_weights(length)
+        if flash_attention.has_efficient(device) and not self.attention_dropout:
+            return repeated
         return repeated + itemsize * self.query_width  # each sequence's output, beside the joined one
 
     def score_bytes(self, itemsize: int, length: int, device: torch.device, packed: bool) -> int:
@@ -239,7 +248,8 @@ def measure(model: Any, settings: Settings) -> Footprint:
     repeats = {"q_norm": heads, "k_norm": key_heads, "q_layernorm": heads, "k_layernorm": key_heads}
 
     norms = {"rms": 0, "fast": 0, "layer": 0}
-    distinct_inputs = all_inputs = dropout_width = 0
+    distinct_inputs = all_inputs = dropout_width = mask_bytes = 0
+    has_fused_norms = any(name.endswith(_FIRST_NORMS) and norm_forward(module) for name, module in modules.items())
     for name, module in modules.items():
         leaf, kind = name.rpartition(".")[2], type(module).__name__
         if kind.endswith("Norm"):
@@ -252,12 +262,16 @@ def measure(model: Any, settings: Settings) -> Footprint:
             dropout_width += hidden
         elif module is not head and "lora_" not in name and _trained_input(module):
             width = _trained_input(module)
-            all_inputs += width
-            distinct_inputs += 0 if leaf in _SHARE_THEIR_INPUT else width
+            if not (has_fused_norms and leaf in _AFTER_A_NORM and linear_forward(module)):
+                all_inputs += width
+                distinct_inputs += 0 if leaf in _SHARE_THEIR_INPUT else width
             if getattr(module, "lora_magnitude_vector", None):  # DoRA keeps the two results that it rescales
                 all_inputs += 2 * module.out_features
                 distinct_inputs += 2 * module.out_features
-            dropout_width += width if settings.lora_dropout and hasattr(module, "lora_A") else 0
+            if settings.lora_dropout and is_plain_lora(module):
+                mask_bytes += width
+            elif settings.lora_dropout and hasattr(module, "lora_A"):
+                dropout_width += width
 
     def count(kind: str) -> int:
         return min(layers, sum(type(module).__name__.endswith(kind) for module in modules.values()))
@@ -286,8 +300,8 @@ def measure(model: Any, settings: Settings) -> Footprint:
         query_width=round(attention_layers * heads * fmean(widths)),
         key_width=round(attention_layers * fmean(key_widths)),
         inner=saved_inside(modules.values(), config, layers, not settings.uses_adapter),
-        recomputed_width=0 if spec.quantization_bit else sum(map(recomputed_width, modules.values())),
-        passing=passing_width(modules.values(), fused=not spec.quantization_bit),
+        recomputed_width=sum(map(recomputed_width, modules.values())),
+        passing=passing_width(modules.values(), config, fused=True),
         unfused_width=layers * feed_forward_width(config) * (activation in _UNFUSED_ACTIVATIONS),
         rms_norm_width=norms["rms"],
         fast_norm_width=norms["fast"],
@@ -295,6 +309,7 @@ def measure(model: Any, settings: Settings) -> Footprint:
         distinct_inputs=distinct_inputs,
         all_inputs=all_inputs,
         dropout_width=dropout_width,
+        mask_bytes=mask_bytes,
         attention_dropout=bool(config_value(config, "attention_dropout", "attn_pdrop")),
         eager_attention=has_sinks or soft_caps or config._attn_implementation == "eager",
         has_sinks=has_sinks,

@@ -164,7 +164,8 @@ class _ProcessMemory:
         """Return the peak bytes of activations, copies and gradients in these micro-batches."""
         resident, micro_batches = self._resident, [Batch(groups, layout, self._device) for groups in share]
         slack = _HEAP_SLACK[len(micro_batches) > 1] if self._device.type == "cpu" and not budget.checkpointing else 1.0
-        largest = max(self._micro_batch(batch, budget, slack) for batch in micro_batches) + resident.copies
+        is_only = len(micro_batches) == 1
+        largest = max(self._micro_batch(batch, budget, slack, is_only) for batch in micro_batches) + resident.copies
         # In the first micro-batch, gradients appear only as activations are freed. Later ones start with all of them.
         if len(micro_batches) > 1 or budget.checkpointing or scaling.world_size(self._settings) > 1:
             largest += resident.gradients
@@ -188,7 +189,7 @@ class _ProcessMemory:
     def _budget(self, longest: int) -> Budget:
         checkpointed = self._per_token(longest, True) if self._model.can_checkpoint else None
         model, per_token = self._model, self._per_token(longest, False)
-        reentrant = model.plain_adapter and not (model.has_dropout or model.tower.layer or model.quantized)
+        reentrant = model.plain_adapter and not (model.has_dropout or model.tower.layer)
         allows_cpu_workers = reentrant and suits_cpu_workers(self._settings, self._device)
         trained_bytes, fixed = int(self._resident.gradients), self._itemsize * model.merged_elements
         needs = Needs(trained_bytes, per_token, checkpointed, model.layers, allows_cpu_workers, fixed)
@@ -208,8 +209,8 @@ class _ProcessMemory:
         gradients = BACKWARD_SHARE * self._layer_per_token(length) + self._model.passing.size(self._itemsize)
         return gradients * self._resident.activation_share
 
-    def _micro_batch(self, batch: Batch, budget: Budget, slack: float) -> float:
-        activations, head = slack * self._activations(batch, budget.checkpointing), self._head(batch)
+    def _micro_batch(self, batch: Batch, budget: Budget, slack: float, is_only: bool = False) -> float:
+        activations, head = slack * self._activations(batch, budget.checkpointing), self._head(batch, is_only)
         freed = FREED_BEFORE_DELTA_RULE * self._activations(batch, False) / self._model.layers
         delta_rule = max(0, self._delta_rule([len(tokens) for tokens in batch.sequences]) - freed)
         if not budget.checkpointing:
@@ -251,7 +252,7 @@ class _ProcessMemory:
             return tower.layers * inputs + max(text_bytes, (1 + BACKWARD_SHARE) * layer)
         return tower.layers * layer + text_bytes
 
-    def _head(self, batch: Batch) -> int:
+    def _head(self, batch: Batch, is_only: bool) -> int:
         """Return the bytes that the output head and the loss need for a micro-batch."""
         model = self._model
         trained = sum(int(tokens.trained.sum()) for tokens in batch.sequences)
@@ -261,8 +262,10 @@ class _ProcessMemory:
         elif self._device.type == "cpu":
             per_logit = 0  # a CPU computes the logits in slices too small to matter
         else:
-            per_logit = 10
-        return logits * per_logit + 20 * trained * model.hidden + self._head_gradient()
+            per_logit = 8
+        # One process adds the head's gradient to the one that it has. A tied head's is otherwise held through backward.
+        gradient = self._head_gradient() if is_only or scaling.world_size(self._settings) > 1 or not model.full else 0
+        return logits * per_logit + 20 * trained * model.hidden + gradient
 
     def _head_gradient(self) -> int:
         """Return the bytes of one chunk's gradient of the head, before it is accumulated."""

@@ -46,6 +46,9 @@ class Progress:
     loss: float | None = None
     best_eval_loss: float | None = None
     tokens_per_second: float | None = None
+    #: The share of the device's matrix rate that the steps reached, and a message for each fast path not taken.
+    device_share: float | None = None
+    missed_fast_paths: list[dict[str, Any]] = field(default_factory=list)
     seconds_left: float | None = None
     memory_bytes: int | None = None
     notices: list[dict[str, Any]] = field(default_factory=list)
@@ -60,6 +63,9 @@ class Progress:
 
     def messages(self) -> list[Message]:
         return [Message.from_json(notice) for notice in self.notices]
+
+    def slower_paths(self) -> list[Message]:
+        return [Message.from_json(missed) for missed in self.missed_fast_paths]
 
 
 class Reporter:

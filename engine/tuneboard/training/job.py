@@ -33,8 +33,9 @@ from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import TrainedRows, leave_out_trained, rows_of_run
 from tuneboard.hub.models import download, report_download
 from tuneboard.launch.worker_host import StopRequested, report_row
-from tuneboard.messages import Message
+from tuneboard.messages import InputError, Message
 from tuneboard.model import hardware
+from tuneboard.model.compiling import compile_regions, use_plain_regions
 from tuneboard.model.loading import count_parameters, model_folder
 from tuneboard.model.setup import Setup
 from tuneboard.objectives import ObjectiveDataset, objective_for
@@ -44,7 +45,7 @@ from tuneboard.runs.progress import Reporter
 from tuneboard.runs.provenance import Provenance, pin_revision
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.run import Run
-from tuneboard.training import checkpointing, provenance, rate_trials
+from tuneboard.training import checkpointing, provenance, rate_trials, speed_report
 from tuneboard.training.batch_source import BatchSource, PlannedBatches
 from tuneboard.training.loop import Trainer, Validator
 from tuneboard.training.online import FrozenModels, online_batches
@@ -145,7 +146,10 @@ class _Job:
         if checkpoint:
             state = checkpoint.state
         state.compute_type = runner.setup.compute_type
-        choices = self._report_choices(runner.setup)
+        resources.callback(use_plain_regions)
+        not_compiled = self._compile(runner.setup, plan, checkpoint)
+        state.compiled_kernels = not_compiled is None
+        choices = {**self._report_choices(runner.setup), "compile_kernels": state.compiled_kernels}
         if dist_context.any(reporter.run.stop_request.exists()):
             raise StopRequested
         self._record_provenance(state.step)
@@ -180,6 +184,8 @@ class _Job:
         trainer.train()
 
         totals = {**self._totals(state), **rate_choice}
+        if dist_context.is_main_process:
+            totals |= speed_report.report(settings, runner, not_compiled, reporter)
         dist_context.watchdog.expect_every(math.inf)  # from here on the main process works alone
         # Running out of memory may have changed some choices since the start.
         return state, {**totals, "reference_seconds": reference_seconds, **choices, **runner.setup.choices()}
@@ -207,6 +213,25 @@ class _Job:
         if checkpoint and not dist_context.broadcast(Provenance.read(reporter.run.path) is not None):
             checkpointing.check_probe(checkpoint, runner, data, moved_paths)
         return runner
+
+    def _compile(self, setup: Setup, plan: StepPlan, checkpoint: Checkpoint | None) -> Message | None:
+        """Compile the element-wise kernels if that is asked for or pays. Return None, or why they are not compiled."""
+        settings, wanted = self.settings, self.settings.compile_kernels
+        if wanted is False:
+            return Message("speed.setting", key="compile_kernels")
+        if settings.backend in ("deepspeed", "megatron"):  # The trial would have to go through their own engines.
+            return Message("speed.setting", key="backend")
+        if wanted == "auto" and checkpoint and not checkpoint.state.compiled_kernels:
+            return Message("speed.as_before")
+        lengths = self.data.train.column("tokens") + settings.completion_tokens
+        step_tokens = lengths.sum() * settings.completions_per_prompt / plan.steps_per_epoch
+        is_required = wanted is True or checkpoint is not None
+        reason = compile_regions(
+            setup, self.dist_context, step_tokens / self.dist_context.size, plan.total_steps, is_required
+        )
+        if reason and wanted is True:
+            raise InputError("speed.compile_refused", reason=reason)
+        return reason
 
     def _report_choices(self, setup: Setup) -> dict[str, Any]:
         """Tell the user how the model is set up, and return what each `auto` became."""

@@ -18,7 +18,7 @@ from tuneboard.data.micro_batches import Segments
 from tuneboard.messages import ExplainedError
 from tuneboard.model.kernels.blocked_attention import blocked_attention, is_faster
 from tuneboard.model.kernels.chunked_cross_entropy import scratch_bytes
-from tuneboard.model.kernels.flash_attention import flash_attention, suits_flash
+from tuneboard.model.kernels.flash_attention import efficient_attention, flash_attention, suits_efficient, suits_flash
 from tuneboard.model.kernels.recomputation import Part, compute_in_parts
 
 IMPLEMENTATION = "tuneboard_packed"
@@ -26,6 +26,7 @@ IMPLEMENTATION = "tuneboard_packed"
 _REFUSED_ARGUMENTS = ("position_bias", "indices", "block_indices", "alibi")
 #: A generous count of the tensors that hold a block's scores and their gradients.
 _BYTES_PER_SCORE = 48
+_FEWEST_BLOCK_QUERIES = 256
 
 
 class CannotPackError(ExplainedError):
@@ -81,7 +82,10 @@ def packed_attention(
     if not (dropout or softcap) and suits_flash(query, value):
         return flash_attention(query, key, value, s_aux, segments, scale, window).unsqueeze(0), None
     needs_scores = bool(softcap) or s_aux is not None
-    if query.is_cpu and not (dropout or needs_scores or window) and is_faster(segments, dtype):
+    is_plain = not (dropout or needs_scores or window)
+    if is_plain and suits_efficient(query, value):
+        return efficient_attention(query, key, value, segments, scale).unsqueeze(0), None
+    if is_plain and query.is_cpu and is_faster(segments, dtype):
         return blocked_attention(query, key, value, segments, scale).unsqueeze(0), None
 
     # What is left works on every device, with every option.
@@ -116,6 +120,8 @@ def _blocks(
     for queries, keys in zip(segments.query_lengths, segments.key_lengths, strict=True):
         query_end, key_end = query_end + queries, key_end + keys
         size = max(1, most_pairs // keys)
+        if window:  # A taller block would be mostly masked.
+            size = min(size, max(window, _FEWEST_BLOCK_QUERIES))
         for start in range(query_end - queries, query_end, size):
             rows = slice(start, min(start + size, query_end))
             own_key = key_end - (query_end - start)  # of the block's first query

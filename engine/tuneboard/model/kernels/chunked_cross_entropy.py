@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from tuneboard.model.kernels import elementwise
+
 #: How many logits exist at once, by type of device. A GPU needs large chunks to stay busy.
 CHUNK_ELEMENTS = {"cuda": 2**27, "default": 2**24}
 #: On a CPU a slice of the vocabulary is smaller still, so that its logits stay in the cache.
@@ -56,12 +58,17 @@ def scratch_bytes(device: torch.device) -> int:
     return 12 * chunk_elements(device)
 
 
-def token_log_probs(hidden: Tensor, targets: Tensor, head: nn.Module, transform: LogitTransform, vocab: int) -> Tensor:
-    """Return each target's log-probability, shape [tokens] in fp32, from `hidden` of shape [tokens, hidden]."""
+def token_log_probs(
+    hidden: Tensor, targets: Tensor, head: nn.Module, transform: LogitTransform, vocab: int, accumulates: bool = False
+) -> Tensor:
+    """Return each target's log-probability, shape [tokens] in fp32, from `hidden` of shape [tokens, hidden].
+
+    With `accumulates`, backward adds to the `.grad` that the head's weight has, and autograd never sees that gradient.
+    """
     if type(head) is nn.Linear:
         device_type = hidden.device.type
         dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else head.weight.dtype
-        return _SlicedHead.apply(hidden.to(dtype), head.weight, head.bias, targets[:, None], transform)
+        return _SlicedHead.apply(hidden.to(dtype), head.weight, head.bias, targets[:, None], transform, accumulates)
 
     def one_chunk(hidden: Tensor, targets: Tensor) -> Tensor:
         # This skips the head's hooks: under ZeRO-3 they communicate, and ranks differ in their number of chunks.
@@ -112,11 +119,6 @@ def token_divergences(student: LazyLogits, teacher: LazyLogits, targets: Tensor,
     return divergences, logprobs
 
 
-def _exp_(values: Tensor) -> Tensor:
-    """Exponentiate in place. On a CPU torch hands `exp` to MKL, which on AMD's takes four times as long as `exp2`."""
-    return values.mul_(1 / math.log(2)).exp2_() if values.is_cpu else values.exp_()
-
-
 class _SlicedHead(torch.autograd.Function):
     """Goes through the vocabulary in slices, with an online softmax.
 
@@ -127,10 +129,16 @@ class _SlicedHead(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, transform: LogitTransform
+        ctx: Any,
+        hidden: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        targets: Tensor,
+        transform: LogitTransform,
+        accumulates: bool,
     ) -> Tensor:
         # These three are [tokens, 1], as `targets` is.
-        max_logit = hidden.new_full(targets.shape, -torch.inf, dtype=torch.float32)
+        max_logit = hidden.new_full(targets.shape, torch.finfo(torch.float32).min, dtype=torch.float32)
         target_logit = torch.zeros_like(max_logit)
         sum_of_others = torch.zeros_like(max_logit)  # of exp(logit - max_logit), over all tokens but the target
         # [tokens, hidden]. The target's row is kept out until the end, where its share cancels in fp32, not in bf16.
@@ -139,17 +147,21 @@ class _SlicedHead(torch.autograd.Function):
         for span, rows, logits in _slices(hidden, weight, bias, transform):
             slope = transform.slope(logits)
             column, in_span = _targets_in(span, targets)
-            target_logit = torch.where(in_span, logits.gather(1, column), target_logit)
+            picked = logits.gather(1, column)
+            target_logit = torch.where(in_span, picked, target_logit)
+            logits.scatter_(1, column, picked.masked_fill(in_span, -torch.inf))
             previous_max = max_logit
-            max_logit = torch.maximum(max_logit, logits.amax(1, keepdim=True))
-            rescale = (previous_max - max_logit).exp()
-            exps = _exp_(logits.sub_(max_logit))  # [tokens, slice]
-            exps.scatter_(1, column, exps.gather(1, column).masked_fill_(in_span, 0))
-            sum_of_others = sum_of_others * rescale + exps.sum(1, keepdim=True)
+            max_logit, exps, sums = elementwise.softmax_slice(logits, max_logit, rows.dtype)  # exps: [tokens, slice]
+            rescale = (previous_max - max_logit).exp_()
+            sum_of_others = sums.addcmul_(sum_of_others, rescale)
             if ctx.needs_input_grad[0]:
                 exps = exps.mul_(slope) if transform.softcap else exps
-                other_rows.mul_(rescale).add_(exps.to(rows.dtype) @ rows)
+                other_rows.mul_(rescale).add_(exps @ rows)
+            del logits, exps, slope
 
+        previous_max, max_logit = max_logit, torch.maximum(max_logit, target_logit)
+        rescale = (previous_max - max_logit).exp_()
+        sum_of_others, other_rows = sum_of_others.mul_(rescale), other_rows.mul_(rescale)
         total = sum_of_others + (target_logit - max_logit).exp()
         target_rows = weight[targets.squeeze(1)].to(hidden.dtype).float()
         target_rows = target_rows * (sum_of_others * transform.slope(target_logit))
@@ -157,51 +169,66 @@ class _SlicedHead(torch.autograd.Function):
         trains_head = any(ctx.needs_input_grad[1:3])
         for_head = (hidden, weight, bias, targets, max_logit + total.log()) if trains_head else ()
         ctx.save_for_backward(grad_hidden, *for_head)
-        ctx.transform = transform
+        ctx.transform, ctx.accumulated = transform, weight if accumulates else None
         return (target_logit - max_logit - total.log()).squeeze(1)
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         grad_hidden, *for_head = ctx.saved_tensors
-        head_grads = _head_gradients(grad_output[:, None], ctx.transform, *for_head) if for_head else (None, None)
-        return grad_hidden * grad_output[:, None], *head_grads, None, None
+        grad_weight = grad_bias = None
+        if for_head:
+            # With tied embeddings, autograd would hold a second gradient of this size through all of backward.
+            onto = None if ctx.accumulated is None else ctx.accumulated.grad
+            grad_weight, grad_bias = _head_gradients(grad_output[:, None], ctx.transform, onto, *for_head)
+        return grad_hidden * grad_output[:, None], grad_weight, grad_bias, None, None, None
 
 
 def _head_gradients(
     grad_output: Tensor,
     transform: LogitTransform,
+    onto: Tensor | None,
     hidden: Tensor,
     weight: Tensor,
     bias: Tensor | None,
     targets: Tensor,
     logsumexp: Tensor,
-) -> tuple[Tensor, Tensor | None]:
-    """Return the gradients of the head's weight and bias, computing the logits again a slice at a time."""
-    grad_weight = torch.empty_like(weight)
+) -> tuple[Tensor | None, Tensor | None]:
+    """Return the gradients of the head's weight and bias, computing the logits again a slice at a time.
+
+    If `onto` is given, the weight's gradient is added to it, and not returned.
+    """
+    grad_weight = torch.zeros_like(weight) if onto is None else onto
     grad_bias = None if bias is None else torch.empty_like(bias)
     factor = grad_output * -transform.scale
     for span, _, logits in _slices(hidden, weight, bias, transform):
-        slope = transform.slope(logits)
         column, in_span = _targets_in(span, targets)
-        probabilities = _exp_(logits.sub_(logsumexp))
-        grad_logits = probabilities.scatter_add_(1, column, -in_span.float()).mul_(factor * slope)
-        grad_weight[span] = grad_logits.to(hidden.dtype).T @ hidden
+        grad_logits = elementwise.scaled_probabilities(logits, logsumexp, factor, hidden.dtype)
+        # The target's probability less 1 is taken in fp32, since in 16 bits little would be left of it.
+        at_target = ((logits.gather(1, column) - logsumexp).exp_() - in_span.float()) * factor
+        grad_logits.scatter_(1, column, at_target.to(hidden.dtype))
+        if transform.softcap:
+            grad_logits.mul_(transform.slope(logits))
+        grad_weight[span].add_(grad_logits.T @ hidden)
         if grad_bias is not None:
-            grad_bias[span] = grad_logits.sum(0)
-    return grad_weight, grad_bias
+            grad_bias[span] = grad_logits.sum(0, dtype=torch.float32)
+        del logits, grad_logits
+    return grad_weight if onto is None else None, grad_bias
 
 
 def _slices(
     hidden: Tensor, weight: Tensor, bias: Tensor | None, transform: LogitTransform
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """Yield each span of the vocabulary, its rows of the head in the compute type, and its logits in fp32."""
+    """Yield each span of the vocabulary, its rows of the head in the compute type, and its logits."""
     elements = _SLICE_ELEMENTS.get(hidden.device.type, chunk_elements(hidden.device))
     width = max(1, elements // len(hidden) // 64) * 64  # matmul kernels are fastest on multiples of 64
     for start in range(0, len(weight), width):
         span = slice(start, min(start + width, len(weight)))
         rows = weight[span].to(hidden.dtype)
         span_bias = None if bias is None else bias[span].to(hidden.dtype)
-        yield span, rows, transform(nn.functional.linear(hidden, rows, span_bias).float())
+        if transform == LogitTransform():
+            yield span, rows, nn.functional.linear(hidden, rows, span_bias)
+        else:
+            yield span, rows, transform(nn.functional.linear(hidden, rows, span_bias).float())
 
 
 def _targets_in(span: slice, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,11 +1,11 @@
-"""Flash attention over a pack on an NVIDIA GPU, with grouped heads, shared prefixes and attention sinks.
+"""Attention over a pack on an NVIDIA GPU, by the flash kernel or else the memory-efficient one. Neither takes a mask.
 
-It calls the two operators behind `torch.nn.attention.varlen.varlen_attn`. That function would save a shared prefix's
-keys and values once for each sequence, and has no gradient for the log-sum-exp, through which a sink acts.
+The first calls the two operators behind `torch.nn.attention.varlen.varlen_attn`. That function would save a shared
+prefix's keys and values once for each sequence, and has no gradient for the log-sum-exp, through which a sink acts.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -13,7 +13,10 @@ import torch
 from torch import Tensor
 
 from tuneboard.data.micro_batches import Segments
-from tuneboard.model.kernels.recomputation import Rows, add_to_rows
+from tuneboard.model.kernels.recomputation import Part, Rows, add_to_rows, compute_in_parts
+
+#: The memory-efficient kernel's number for a causal mask that aligns the last query with the last key.
+_CAUSAL_FROM_BOTTOM_RIGHT = 2
 
 
 def suits_flash(query: Tensor, value: Tensor) -> bool:
@@ -41,6 +44,35 @@ def flash_attention(
     # With fewer queries than keys, the kernel aligns the last query with the last key.
     options = {"scale": scale, "window_size_left": window - 1 if window else -1, "window_size_right": 0}
     return _FlashAttention.apply(query, key, value, sinks, list(_calls(segments, len(key))), options)
+
+
+def suits_efficient(query: Tensor, value: Tensor) -> bool:
+    return query.shape[-1] % 8 == 0 and value.shape[-1] % 8 == 0 and has_efficient(query.device)
+
+
+def has_efficient(device: torch.device) -> bool:
+    """It runs on cards before Ampere, such as the T4, and in fp32."""
+    return device.type == "cuda" and not torch.version.hip
+
+
+def efficient_attention(query: Tensor, key: Tensor, value: Tensor, segments: Segments, scale: float) -> Tensor:
+    """Do as `flash_attention` does, without sinks or a window. torch's backward for this kernel forgets a window."""
+    repeats = query.shape[1] // key.shape[1]
+
+    def attend(call: _Call, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        if repeats > 1:
+            key, value = key.repeat_interleave(repeats, 1), value.repeat_interleave(repeats, 1)
+        states = (each.contiguous()[None] for each in (query, key, value))
+        output, *_ = torch.ops.aten._efficient_attention_forward(
+            *states, None, *call.lengths, 0.0, _CAUSAL_FROM_BOTTOM_RIGHT, torch.is_grad_enabled(), scale=scale
+        )
+        return output.squeeze(0)
+
+    calls = list(_calls(segments, len(key)))
+    if segments.key_token_indices is None:
+        return attend(calls[0], query, key, value)
+    parts = [Part(partial(attend, call), [call.queries, call.keys, call.keys], call.queries) for call in calls]
+    return compute_in_parts(parts, query, key, value)  # or autograd would save the prefix once for each sequence
 
 
 class _Call(NamedTuple):

@@ -1,4 +1,4 @@
-"""Faster and leaner forwards for RMS norms, LoRA layers, and gated MLPs and experts under LoRA.
+"""Finds the modules that have a faster and leaner forward: RMS norms, rotary embeddings, linear layers, MLPs, experts.
 
 `FastLayers` replaces only a module's `forward`, so the module stays in place with its parameters and their names.
 A module is recognized by what it computes, because model families give one class name to different formulas.
@@ -9,18 +9,26 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, get_args
 
 import torch
 from peft.tuners import lora
 from torch import Tensor, nn
 
-from tuneboard.model.kernels.expert_lora import experts_forward
+from tuneboard.model.kernels import elementwise
+from tuneboard.model.kernels.elementwise import Activation
+from tuneboard.model.kernels.experts import experts_forward, router_forward
+from tuneboard.model.kernels.linear_layers import FusedLinear, GatedMlp, Linear, Source, Weights
+from tuneboard.model.kernels.rotary import attention_forward
+from tuneboard.model.quantization import is_quantized
 
 #: The scales of the inputs for `behaves_like`. An epsilon shows in the smallest, and a clamp in the largest.
 _PROBE_MAGNITUDES = (1e-3, 1.0, 3.0, 1e3)
 _ADAPTER = "default"
-_MLP_LAYERS = ("gate_proj", "up_proj", "down_proj")
+#: What families call a gated MLP's gate, up and down layers.
+_MLP_LAYERS = (("gate_proj", "up_proj", "down_proj"), ("w1", "w3", "w2"))
+#: The attribute through which a norm's output tells the next layer how it can be computed again.
+_NORM_SOURCE = "tuneboard_source"
 
 
 class FastLayers:
@@ -28,7 +36,7 @@ class FastLayers:
 
     def __init__(self, model: nn.Module) -> None:
         unpatched = (module for module in model.modules() if "forward" not in vars(module))
-        finders = (lora_forward, mlp_forward, norm_forward, experts_forward)
+        finders = (linear_forward, mlp_forward, norm_forward, attention_forward, experts_forward, router_forward)
         found = ((module, find(module)) for module in unpatched for find in finders)
         self._forwards = {module: forward for module, forward in found if forward}
         self.in_use = False
@@ -74,212 +82,178 @@ def behaves_like(module: Any, replacements: dict[str, Any], width: int, formula:
 
 
 def norm_forward(norm: Any) -> Callable[[Tensor], Tensor] | None:
-    """Return a faster forward if the module computes weight * x / rms(x), and otherwise None."""
+    """Return a faster forward if the module computes weight * x / rms(x), or the same with 1 + weight as in Gemma."""
     weight = getattr(norm, "weight", None)
-    epsilon = getattr(norm, "variance_epsilon", None)
+    epsilon = getattr(norm, "variance_epsilon", None) or getattr(norm, "eps", None)
     if not isinstance(epsilon, float) or not isinstance(weight, Tensor) or weight.ndim != 1:
         return None
     if len([*norm.parameters(), *norm.buffers()]) != 1:
         return None
     sample = torch.linspace(-1, 2, len(weight), device="cpu", dtype=torch.float32)
-    formula = partial(nn.functional.rms_norm, normalized_shape=sample.shape, weight=sample, eps=epsilon)
-    return partial(_run_norm, norm) if behaves_like(norm, {"weight": sample}, len(sample), formula) else None
+    for offset in (0, 1):
+        formula = partial(nn.functional.rms_norm, normalized_shape=sample.shape, weight=sample + offset, eps=epsilon)
+        if behaves_like(norm, {"weight": sample}, len(sample), formula):
+            return partial(_run_norm, norm, epsilon, offset, _follows_inputs_dtype(norm))
+    return None
 
 
-def _run_norm(norm: Any, inputs: Tensor) -> Tensor:
-    weight = norm.weight
-    device_type = inputs.device.type
-    if weight.dtype != inputs.dtype or device_type not in ("cpu", "cuda"):
+def _follows_inputs_dtype(norm: Any) -> bool:
+    """Return whether a norm with an fp32 weight gives 16 bits for 16 bits, as Gemma's does and Llama's does not."""
+    clone = copy.copy(norm)
+    vars(clone).update(weight=torch.ones(len(norm.weight), device="cpu", dtype=torch.float32))
+    try:
+        return type(norm).forward(clone, clone.weight[None, None].bfloat16()).dtype == torch.bfloat16
+    except RuntimeError:  # It takes only its weight's dtype.
+        return True
+
+
+def _run_norm(norm: Any, epsilon: float, offset: int, follows_inputs: bool, inputs: Tensor) -> Tensor:
+    weight, device_type = norm.weight, inputs.device.type
+    if device_type not in ("cpu", "cuda"):
         return type(norm).forward(norm, inputs)
-    with torch.autocast(device_type, enabled=False):
-        if inputs.is_cuda:  # only there does torch have a kernel for it
-            return nn.functional.rms_norm(inputs, weight.shape, weight, norm.variance_epsilon)
-        return _RmsNorm.apply(inputs, weight, norm.variance_epsilon)
+    dtype = inputs.dtype if follows_inputs else torch.promote_types(inputs.dtype, weight.dtype)
+    if offset:
+        weight = weight.float() + offset  # In 16 bits the sum would lose most of a small weight.
+    output = _normalize(inputs, weight, epsilon, dtype)
+    if torch.is_grad_enabled() and inputs.ndim > 1:
+        # The weight is copied, since a sharded one may be gone by the time that the next layer's backward runs.
+        remake = partial(_normalize, weight=weight.detach().clone(), epsilon=epsilon, dtype=dtype)
+        setattr(output, _NORM_SOURCE, (Source(inputs.detach(), remake), output._version))
+    return output
+
+
+def _normalize(inputs: Tensor, weight: Tensor, epsilon: float, dtype: torch.dtype) -> Tensor:
+    with torch.autocast(inputs.device.type, enabled=False):
+        if inputs.is_cuda and weight.dtype == inputs.dtype:  # Only for this does torch have a kernel.
+            return nn.functional.rms_norm(inputs, weight.shape, weight, epsilon)
+        return _RmsNorm.apply(inputs, weight, epsilon, dtype)
 
 
 class _RmsNorm(torch.autograd.Function):
     """Saves its input for backward as it is, where the models' own norms save an fp32 copy."""
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, epsilon: float) -> Tensor:
-        in_fp32 = inputs.to(torch.float32, copy=True)
-        length = torch.linalg.vector_norm(in_fp32, dim=-1, keepdim=True)
-        inverse_rms = length.square_().div_(len(weight)).add_(epsilon).rsqrt_()
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, epsilon: float, dtype: torch.dtype) -> Tensor:
+        output, inverse_rms = elementwise.rms_norm(_rows(inputs), weight, epsilon, dtype)
         ctx.save_for_backward(inputs, weight, inverse_rms)
-        return in_fp32.mul_(inverse_rms).to(inputs.dtype).mul_(weight)
+        return output.view(inputs.shape).detach()  # Autograd would forbid the model to change a view in place.
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight, inverse_rms = ctx.saved_tensors
-        normed = inputs.to(torch.float32, copy=True).mul_(inverse_rms)
-        grad_weight = (grad_output * normed).sum_to_size(weight.shape) if ctx.needs_input_grad[1] else None
-        grad_normed = (grad_output * weight).float()
-        projection = (grad_normed * normed).mean(-1, keepdim=True)
-        return grad_normed.addcmul_(normed, projection, value=-1).mul_(inverse_rms), grad_weight, None
+        grad_inputs, grad_weight = elementwise.rms_norm_backward(
+            _rows(grad_output), _rows(inputs), weight, inverse_rms, ctx.needs_input_grad[1]
+        )
+        return grad_inputs.view(inputs.shape), grad_weight, None, None
 
 
-def lora_forward(layer: Any) -> Callable[[Tensor], Tensor] | None:
-    """Return a faster forward for one plain LoRA adapter, without dropout, on a frozen `nn.Linear`; otherwise None."""
-    if type(layer) is not lora.Linear or type(layer.base_layer) is not nn.Linear or layer.lora_variant:
-        return None
-    if list(layer.lora_A) != [_ADAPTER] or layer.lora_B[_ADAPTER].bias is not None:
-        return None
-    frozen = not any(parameter.requires_grad for parameter in layer.base_layer.parameters())
-    return partial(_run_lora, layer) if frozen and isinstance(layer.lora_dropout[_ADAPTER], nn.Identity) else None
+def _rows(states: Tensor) -> Tensor:
+    return states.reshape(-1, states.shape[-1])
+
+
+def is_plain_lora(layer: Any) -> bool:
+    """Return whether this is one plain LoRA adapter, with or without dropout, on a plain or quantized linear layer."""
+    is_linear = type(layer) is lora.Linear and type(layer.base_layer) is nn.Linear
+    is_quantized_linear = type(layer).__module__ == "peft.tuners.lora.bnb" and is_quantized(layer.base_layer)
+    if not (is_linear or is_quantized_linear) or layer.lora_variant or list(layer.lora_A) != [_ADAPTER]:
+        return False
+    return layer.lora_B[_ADAPTER].bias is None and getattr(layer.lora_dropout[_ADAPTER], "p", 0) < 1
+
+
+def linear_forward(layer: Any) -> Callable[[Tensor], Tensor] | None:
+    """Return a faster forward for plain LoRA, an 8-bit layer or a trained `nn.Linear`, and otherwise None."""
+    if is_plain_lora(layer) or type(layer).__name__ == "Linear8bitLt":
+        return partial(_run_linear, layer)
+    return partial(_run_trained_linear, layer) if type(layer) is nn.Linear and layer.weight.requires_grad else None
 
 
 def _is_switched_off(layer: Any) -> bool:
+    if not isinstance(layer, lora.LoraLayer):
+        return False
     uses_another = len(layer.lora_A) > 1 or _ADAPTER not in layer.active_adapters  # one that was loaded later
     return bool(layer.disable_adapters or layer.merged or uses_another)
 
 
-class _LoraWeights(NamedTuple):
-    """A LoRA layer's tensors, as a tuple, since an autograd function must take them one by one."""
-
-    weight: Tensor  # [out, in]
-    bias: Tensor | None
-    lora_a: Tensor  # [rank, in]
-    lora_b: Tensor  # [out, rank]
-
-    @classmethod
-    def of(cls, layer: Any) -> "_LoraWeights":
-        return cls(
-            layer.base_layer.weight, layer.base_layer.bias, layer.lora_A[_ADAPTER].weight, layer.lora_B[_ADAPTER].weight
-        )
-
-    def cast(self) -> "_LoraWeights":
-        """Return the weights with A and B, which are held in fp32, in the base weight's dtype."""
-        return self._replace(lora_a=self.lora_a.to(self.weight.dtype), lora_b=self.lora_b.to(self.weight.dtype))
-
-    def forward(self, inputs: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-        """Return the output, and the low-rank activations of shape [tokens, rank] that `backward` needs."""
-        low_rank = inputs @ self.lora_a.T
-        output = nn.functional.linear(inputs, self.weight, self.bias)
-        return output.addmm_(low_rank, self.lora_b.T, alpha=scale), low_rank
-
-    def backward(
-        self, grad_output: Tensor, inputs: Tensor, low_rank: Tensor, scale: float
-    ) -> tuple[Tensor, tuple[Tensor | None, ...]]:
-        """Return the gradient of the low-rank activations, and one for each field of this tuple."""
-        # A CPU's library is up to four times faster with the thin matrix laid out this way round, here and below.
-        grad_low_rank = (grad_output @ self.lora_b.T.contiguous().T).mul_(scale)
-        grad_a = grad_low_rank.T @ inputs
-        grad_b = ((low_rank * scale).T @ grad_output).T
-        return grad_low_rank, (None, None, grad_a, grad_b)
-
-    def input_gradient(self, grad_output: Tensor, grad_low_rank: Tensor, onto: Tensor | None = None) -> Tensor:
-        """Return the gradient of the layer's input, added in place to `onto` if that is given."""
-        through_weight = grad_output @ self.weight if onto is None else onto.addmm_(grad_output, self.weight)
-        return through_weight.addmm_(grad_low_rank, self.lora_a)
+def _describe(layer: Any) -> tuple[Linear, Weights]:
+    """Read a layer as it is now. A back end or an offload may swap its tensors between two calls."""
+    has_lora = isinstance(layer, lora.LoraLayer)
+    base = layer.base_layer if has_lora else layer
+    weight, bias, quantization = base.weight, base.bias, None
+    if type(base).__name__ == "Linear4bit":  # Sharding keeps the module's reference, and loses the weight's.
+        quantization = getattr(weight, "quant_state", None) or base.quant_state
+    elif type(base).__name__ == "Linear8bitLt":  # Its own forward moves the scales to its state.
+        quantization = weight.SCB if base.state.SCB is None else base.state.SCB
+    trains = (weight.requires_grad, bias is not None and bias.requires_grad)
+    if not has_lora:
+        return Linear(*trains, quantization=quantization), Weights(weight, bias)
+    dropout = layer.lora_dropout[_ADAPTER]
+    rate = getattr(dropout, "p", 0.0) if dropout.training else 0.0
+    weights = Weights(weight, bias, layer.lora_A[_ADAPTER].weight, layer.lora_B[_ADAPTER].weight)
+    return Linear(*trains, True, layer.scaling[_ADAPTER], rate, quantization), weights
 
 
-def _scale_of(layer: Any) -> float:
-    return layer.scaling[_ADAPTER]
+def _prepared(inputs: Tensor, weight: Tensor) -> tuple[Tensor, Source]:
+    """Return the inputs as [tokens, width] in the dtype in which the layer would multiply, and what to save of them."""
+    device_type = inputs.device.type
+    dtype = weight.dtype if weight.is_floating_point() else inputs.dtype
+    rows = _rows(inputs).to(torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else dtype)
+    source, version = getattr(inputs, _NORM_SOURCE, (None, None))
+    if source is not None and version == inputs._version:  # or the model has changed it in place
+        return rows, source
+    return rows, Source(rows.detach())
 
 
-def _run_lora(layer: Any, inputs: Tensor) -> Tensor:
+def _run_linear(layer: Any, inputs: Tensor) -> Tensor:
     if _is_switched_off(layer):
-        return lora.Linear.forward(layer, inputs)
-    weights = _LoraWeights.of(layer)
-    flat = inputs.reshape(-1, inputs.shape[-1]).to(weights.weight.dtype)
-    return _LoraLinear.apply(flat, _scale_of(layer), *weights).unflatten(0, inputs.shape[:-1])
+        return type(layer).forward(layer, inputs)
+    linear, weights = _describe(layer)
+    output = FusedLinear.apply(*_prepared(inputs, weights.weight), linear, *weights)
+    return output.view(*inputs.shape[:-1], output.shape[-1])
 
 
-class _LoraLinear(torch.autograd.Function):
-    """peft's LoRA layer with less memory traffic: no fp32 copy of the input, and the update is added in place."""
-
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, scale: float, *tensors: Any) -> Tensor:
-        weights = _LoraWeights(*tensors).cast()
-        output, low_rank = weights.forward(inputs, scale)
-        ctx.save_for_backward(inputs, low_rank, *weights)
-        ctx.scale = scale
-        return output
-
-    @staticmethod
-    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, low_rank, *tensors = ctx.saved_tensors
-        weights = _LoraWeights(*tensors)
-        grad_low_rank, grad_weights = weights.backward(grad_output, inputs, low_rank, ctx.scale)
-        grad_inputs = weights.input_gradient(grad_output, grad_low_rank) if ctx.needs_input_grad[0] else None
-        return grad_inputs, None, *grad_weights
+def _run_trained_linear(layer: Any, inputs: Tensor) -> Tensor:
+    """Under autocast, the layer's own forward would keep a 16-bit copy of its weight until backward."""
+    casts = torch.is_autocast_enabled(inputs.device.type) and layer.weight.dtype == torch.float32
+    return _run_linear(layer, inputs) if casts and torch.is_grad_enabled() else nn.Linear.forward(layer, inputs)
 
 
-class _Activation(NamedTuple):
-    forward: Callable[[Tensor], Tensor]
-    #: Takes the output's gradient and the input, and returns the input's gradient.
-    backward: Callable[[Tensor, Tensor], Tensor]
-
-
-_ACTIVATIONS = (
-    _Activation(nn.functional.silu, torch.ops.aten.silu_backward),
-    _Activation(
-        partial(nn.functional.gelu, approximate="tanh"), partial(torch.ops.aten.gelu_backward, approximate="tanh")
-    ),
-)
+def mlp_layers(block: Any) -> list[Any]:
+    """Return the gate, up and down layers of a module that has them, and otherwise an empty list."""
+    children = dict(block.named_children())
+    return next(([children[name] for name in names] for names in _MLP_LAYERS if children.keys() >= set(names)), [])
 
 
 def mlp_forward(block: Any) -> Callable[[Tensor], Tensor] | None:
-    """Return a faster forward if the block is down(activation(gate(x)) * up(x)) with plain LoRA on all three."""
-    if not all(lora_forward(getattr(block, name, None)) for name in _MLP_LAYERS):
+    """Return a faster forward if the block is down(activation(gate(x)) * up(x)), with no adapter but plain LoRA."""
+    layers = mlp_layers(block)
+    if not layers or not all(
+        type(layer) is nn.Linear or is_quantized(layer) or is_plain_lora(layer) for layer in layers
+    ):
         return None
-    others = (module for name, module in block.named_children() if name not in _MLP_LAYERS)
-    if any(True for module in others for _ in module.parameters()):
+    if any(True for module in block.children() if module not in layers for _ in module.parameters()):
         return None
     # Any three different functions tell how the block combines its layers.
     gate, up, down = (lambda x: x + 1), (lambda x: x.flip(-1)), (lambda x: x.roll(1, -1))
-    replacements = dict(zip(_MLP_LAYERS, (gate, up, down), strict=True))
+    name_of = {module: name for name, module in block.named_children()}
+    names = [name_of[layer] for layer in layers]
+    replacements = dict(zip(names, (gate, up, down), strict=True))
 
-    def formula(activation: _Activation, inputs: Tensor) -> Tensor:
-        return down(activation.forward(gate(inputs)) * up(inputs))
+    def formula(activation: Activation, inputs: Tensor) -> Tensor:
+        return down(elementwise.activate(gate(inputs), activation) * up(inputs))
 
-    for activation in _ACTIVATIONS:
+    for activation in get_args(Activation):
         if behaves_like(block, replacements, 64, partial(formula, activation)):
-            return partial(_run_mlp, block, activation)
+            return partial(_run_mlp, block, dict(zip(names, layers, strict=True)), activation)
     return None
 
 
-def _run_mlp(block: Any, activation: _Activation, inputs: Tensor) -> Tensor:
-    layers = [getattr(block, name) for name in _MLP_LAYERS]
-    if any(map(_is_switched_off, layers)):
+def _run_mlp(block: Any, layers: dict[str, Any], activation: Activation, inputs: Tensor) -> Tensor:
+    # An adapter that is loaded later puts a layer of its own in the place of a bare one.
+    if any(getattr(block, name) is not layer or _is_switched_off(layer) for name, layer in layers.items()):
         return type(block).forward(block, inputs)
-    tensors = [tensor for layer in layers for tensor in _LoraWeights.of(layer)]
-    flat = inputs.reshape(-1, inputs.shape[-1]).to(layers[0].base_layer.weight.dtype)
-    return _GatedMlp.apply(flat, activation, tuple(map(_scale_of, layers)), *tensors).unflatten(0, inputs.shape[:-1])
-
-
-def _by_layer(tensors: Any) -> list[_LoraWeights]:
-    size = len(_LoraWeights._fields)
-    return [_LoraWeights(*tensors[start : start + size]) for start in range(0, len(tensors), size)]
-
-
-class _GatedMlp(torch.autograd.Function):
-    """Saves two tensors of shape [tokens, intermediate size] for backward, where autograd would save four."""
-
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, activation: _Activation, scales: tuple[float, ...], *tensors: Any) -> Tensor:
-        gate, up, down = (weights.cast() for weights in _by_layer(tensors))
-        gates, gate_low_rank = gate.forward(inputs, scales[0])
-        values, up_low_rank = up.forward(inputs, scales[1])
-        output, down_low_rank = down.forward(activation.forward(gates).mul_(values), scales[2])
-        ctx.save_for_backward(inputs, gates, values, gate_low_rank, up_low_rank, down_low_rank, *gate, *up, *down)
-        ctx.activation, ctx.scales = activation, scales
-        return output
-
-    @staticmethod
-    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, gates, values, gate_low_rank, up_low_rank, down_low_rank, *tensors = ctx.saved_tensors
-        gate, up, down = _by_layer(tensors)
-        scales = ctx.scales
-        activated = ctx.activation.forward(gates)
-        grad_down_low_rank, grad_down = down.backward(grad_output, activated * values, down_low_rank, scales[2])
-        grad_product = down.input_gradient(grad_output, grad_down_low_rank)
-        grad_values = activated.mul_(grad_product)
-        grad_gates = ctx.activation.backward(grad_product.mul_(values), gates)
-        grad_gate_low_rank, grad_gate = gate.backward(grad_gates, inputs, gate_low_rank, scales[0])
-        grad_up_low_rank, grad_up = up.backward(grad_values, inputs, up_low_rank, scales[1])
-        grad_inputs = None
-        if ctx.needs_input_grad[0]:
-            through_gate = gate.input_gradient(grad_gates, grad_gate_low_rank)
-            grad_inputs = up.input_gradient(grad_values, grad_up_low_rank, onto=through_gate)
-        return grad_inputs, None, None, *grad_gate, *grad_up, *grad_down
+    if not torch.is_grad_enabled() and not any(isinstance(layer, lora.LoraLayer) for layer in layers.values()):
+        return type(block).forward(block, inputs)  # There is nothing to save, and decoding pays for each call.
+    linears, weights = zip(*map(_describe, layers.values()), strict=True)
+    tensors = [tensor for of_layer in weights for tensor in of_layer]
+    output = GatedMlp.apply(*_prepared(inputs, weights[0].weight), activation, linears, *tensors)
+    return output.view(*inputs.shape[:-1], output.shape[-1])

@@ -2,15 +2,14 @@
 
 Those are a short causal convolution (LFM2, Qwen3.5, Qwen3-Next) and the gated delta rule (the two Qwens). transformers
 computes each in a function that gets the forward's extra arguments, and which takes flash-linear-attention's or
-causal-conv1d's kernel if it can. The wrappers here rearrange a pack for that function. They hand a step of the
-generation engine, which comes as `tuneboard_states`, to that object, and pass any other call on.
+causal-conv1d's kernel if it can. The wrappers here rearrange a pack for it, or for `delta_rule`. They hand a step of
+the generation engine, which comes as `tuneboard_states`, to that object, and pass any other call on.
 """
 
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +17,13 @@ from torch import Tensor, nn
 from transformers.utils.import_utils import is_flash_linear_attention_available
 
 from tuneboard.data.micro_batches import Segments
+from tuneboard.model.kernels import delta_rule
 from tuneboard.model.kernels.attention import Pack
 from tuneboard.model.kernels.chunked_cross_entropy import scratch_bytes
 from tuneboard.model.kernels.recomputation import Part, compute_in_parts
 
 #: The delta rule works in chunks of this many tokens, and fills up each sequence's last one.
-DELTA_RULE_CHUNK = 64
+DELTA_RULE_CHUNK = delta_rule.CHUNK
 
 
 def teach_packing(model: nn.Module) -> None:
@@ -53,16 +53,16 @@ def delta_rule_peak(lengths: Sequence[int], bytes_per_token: int, device: torch.
     """Return the bytes of the largest call that the delta rule makes for a pack of sequences this long."""
     if not bytes_per_token:
         return 0
-    calls = similar_lengths(np.array(lengths), scratch_bytes(device) // bytes_per_token)
-    chunks = max(len(members) * math.ceil(lengths[members[0]] / DELTA_RULE_CHUNK) for members in calls)
-    return chunks * DELTA_RULE_CHUNK * bytes_per_token
+    filled = _in_whole_chunks(np.array(lengths))
+    calls = _longest_first(np.array(lengths), scratch_bytes(device) // bytes_per_token)
+    return int(max(filled[members].sum() for members in calls)) * bytes_per_token
 
 
 def _bytes_per_head(key: int, value: int, itemsize: int, device: torch.device) -> int:
     state = key * value // DELTA_RULE_CHUNK  # one is kept for each chunk
     if has_fla(device):
         return itemsize * (4 * (key + value) + DELTA_RULE_CHUNK + 2 * state)
-    return 4 * (12 * key + 8 * value + 4 * DELTA_RULE_CHUNK + 2 * state)  # fitted to counted tensors
+    return 4 * (8 * key + 6 * value + 4 * DELTA_RULE_CHUNK + 2 * state)  # fitted to counted tensors
 
 
 def _convolve(
@@ -81,9 +81,9 @@ def _convolve(
     if tuneboard_pack is None:
         return own(conv1d, states, *arguments, **options)
     sources, is_gap, own_tokens = _with_context(tuneboard_pack.segments, reach)
-    spaced = states[0].T.index_select(0, sources).masked_fill_(is_gap, 0)  # [tokens and context, channels]
+    spaced = states.squeeze(0).T.index_select(0, sources).masked_fill_(is_gap, 0)  # [tokens and context, channels]
     output = own(conv1d, spaced.T[None], *arguments, **options)
-    return output[0].T.index_select(0, own_tokens).T[None]
+    return output.squeeze(0).T.index_select(0, own_tokens).T[None]
 
 
 @lru_cache(maxsize=4)  # every layer asks again
@@ -124,57 +124,70 @@ def _delta_rule(
     if tuneboard_pack is None:
         return own(query, key, value, g=g, beta=beta, **options)
 
-    def compute(rows: int, edges: Tensor | None, own_tokens: Tensor, *inputs: Tensor) -> Tensor:
-        query, key, value, g, beta = (states.unflatten(0, (rows, -1)) for states in inputs)
-        output, _ = own(query, key, value, g=g, beta=beta, **{**options, "cu_seqlens": edges})
-        return output.flatten(0, 1).index_select(0, own_tokens)
+    def compute(call: _Call, *inputs: Tensor) -> Tensor:
+        query, key, value, g, beta = inputs
+        if call.edges is None:
+            normalizes = options.get("use_qk_l2norm_in_kernel", False)
+            output = delta_rule.gated_delta_rule(query, key, value, g, beta, call.counts, normalizes)
+        else:
+            arguments = {**options, "g": g[None], "beta": beta[None], "cu_seqlens": call.edges}
+            output = own(query[None], key[None], value[None], **arguments)[0].squeeze(0)
+        return output.index_select(0, call.own_places)
 
     inputs = [states.squeeze(0) for states in (query, key, value, g, beta)]
     heads, device = value.shape[2], value.device
     per_token = heads * _bytes_per_head(key.shape[-1], value.shape[-1], value.element_size(), device)
     calls = _delta_rule_calls(tuneboard_pack.segments, has_fla(device), scratch_bytes(device) // per_token)
-    parts = [
-        Part(partial(compute, rows, edges, own_tokens), [reads] * len(inputs), writes)
-        for reads, writes, rows, edges, own_tokens in calls
-    ]
+    parts = [Part(partial(compute, call), [call.reads] * len(inputs), call.writes) for call in calls]
     return compute_in_parts(parts, *inputs)[None], None
 
 
-@lru_cache(maxsize=4)
-def _delta_rule_calls(
-    segments: Segments, end_to_end: bool, most_tokens: int
-) -> list[tuple[Tensor, Tensor, int, Tensor | None, Tensor]]:
-    """Lay the sequences out end to end for flash-linear-attention, or else as rows that are padded on the right.
+class _Call(NamedTuple):
+    """The sequences that go through the delta rule together."""
 
-    Each call has the pack's tokens that it reads and writes, its number of rows, the edges between the sequences in a
-    row, and the places of the outputs that are written.
-    """
+    #: The pack's token for each place of the call, and the pack's tokens that get the outputs at `own_places`.
+    reads: Tensor
+    writes: Tensor
+    own_places: Tensor
+    #: For flash-linear-attention, the edges between the sequences. Without it, the counts of `delta_rule.Chunks`.
+    edges: Tensor | None
+    counts: list[int]
+
+
+@lru_cache(maxsize=4)
+def _delta_rule_calls(segments: Segments, end_to_end: bool, most_tokens: int) -> list[_Call]:
+    """Lay the sequences out end to end for flash-linear-attention, or else chunk by chunk."""
     lengths, own_lengths = np.array(segments.key_lengths), np.array(segments.query_lengths)
     starts = lengths.cumsum() - lengths
     calls = []
-    for members in similar_lengths(lengths, most_tokens):
-        widths = lengths[members] if end_to_end else np.full(len(members), lengths[members[0]])
-        sequence = np.repeat(members, widths)  # of each place
-        position = np.concatenate([np.arange(width) for width in widths])
+    for members in _longest_first(lengths, most_tokens):
+        counts: list[int] = []
+        if end_to_end:
+            sequence = np.repeat(members, lengths[members])
+            position = np.concatenate([np.arange(length) for length in lengths[members]])
+        else:
+            member, position, counts = delta_rule.Chunks.of(lengths[members])
+            sequence = members[member]
         length = lengths[sequence]
         reads = _in_pack(segments, starts[sequence] + np.minimum(position, length - 1))
-        own_tokens = _tensor(
-            segments, np.flatnonzero((position >= length - own_lengths[sequence]) & (position < length))
-        )
-        edges = _tensor(segments, np.cumsum([0, *widths])) if end_to_end else None
-        calls.append((reads, reads[own_tokens], 1 if end_to_end else len(members), edges, own_tokens))
+        is_own = (position >= length - own_lengths[sequence]) & (position < length)
+        own_places = _tensor(segments, np.flatnonzero(is_own))
+        edges = _tensor(segments, np.cumsum([0, *lengths[members]])) if end_to_end else None
+        calls.append(_Call(reads, reads[own_places], own_places, edges, counts))
     return calls
 
 
-def similar_lengths(lengths: np.ndarray, most_tokens: int) -> Iterator[np.ndarray]:
-    """Yield groups of sequences, the longest first, that are under half padding. Only a lone one exceeds the limit."""
-    chunks = -(-lengths // DELTA_RULE_CHUNK)
+def _longest_first(lengths: np.ndarray, most_tokens: int) -> Iterator[np.ndarray]:
+    """Yield groups of sequences, in descending order of length. Only a lone one exceeds the limit."""
     waiting = np.argsort(-lengths, kind="stable")
     while len(waiting):
-        widest = chunks[waiting[0]]
-        count = min(np.sum(2 * chunks[waiting] > widest), max(1, most_tokens // (widest * DELTA_RULE_CHUNK)))
+        count = max(1, int((_in_whole_chunks(lengths[waiting]).cumsum() <= most_tokens).sum()))
         yield waiting[:count]
         waiting = waiting[count:]
+
+
+def _in_whole_chunks(lengths: np.ndarray) -> np.ndarray:
+    return -(-lengths // DELTA_RULE_CHUNK) * DELTA_RULE_CHUNK
 
 
 def _in_pack(segments: Segments, indices: np.ndarray) -> Tensor:
@@ -184,4 +197,5 @@ def _in_pack(segments: Segments, indices: np.ndarray) -> Tensor:
 
 
 def _tensor(segments: Segments, values: np.ndarray) -> Tensor:
-    return torch.from_numpy(values).to(segments.cu_seqlens_q.device)
+    device = segments.cu_seqlens_q.device
+    return torch.from_numpy(values).to(device, non_blocking=device.type == "cuda")
