@@ -15,6 +15,7 @@ __all__ = [
     "load_rank_state_dict",
     "predict",
     "reshard",
+    "synthesize",
     "train",
 ]
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         load_rank_state_dict,
         predict,
         reshard,
+        synthesize,
         train,
     )
 else:

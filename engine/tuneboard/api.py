@@ -21,6 +21,7 @@ from tuneboard.jobs.conversions import ConversionJob, submit_export, submit_resh
 from tuneboard.jobs.dataframes import is_dataframe, store_dataframe, with_answers
 from tuneboard.jobs.follow import follow_conversion, follow_run, print_notices
 from tuneboard.jobs.prediction import PredictionJob, anchor_output, submit_prediction
+from tuneboard.jobs.synthesis import SynthesisJob, anchor_documents, leaving_notices, plan_synthesis, submit_synthesis
 from tuneboard.launch import control
 from tuneboard.messages import InputError, Message
 from tuneboard.preflight.foreground import as_json, run_with_progress
@@ -28,7 +29,7 @@ from tuneboard.runs import requirements
 from tuneboard.runs.conversions import check_reshard
 from tuneboard.runs.evaluation_plan import Plan
 from tuneboard.runs.predictions import answers_file
-from tuneboard.runs.run import Run
+from tuneboard.runs.run import Run, State
 
 PathLike = str | os.PathLike[str]
 
@@ -106,6 +107,27 @@ def predict(run: PathLike | None = None, /, dataset: Any = None, **settings: Any
 
 
 @explaining_storage_errors()
+def synthesize(config: PathLike | None = None, /, **settings: Any) -> Path | list[dict[str, str]]:
+    """Have a teacher write a dataset as `tuneboard synthesize` does, and return its file.
+
+    With `preview=True`, return only the first rows. The same call without it then goes on from them.
+    """
+    chosen, plan = plan_synthesis(anchor_output(anchor_documents(_values(_config(config), settings))))
+    print_notices(leaving_notices(chosen, plan))
+    run = submit_synthesis(chosen, plan).run
+    _follow_or_stop(run)
+    job = SynthesisJob.read(run)
+    if plan.preview and job.awaits_approval:
+        return job.result.first_rows
+    outcome = job.outcome()
+    assert outcome
+    if not job.output:
+        raise _failure(outcome, job.state.exit_code)
+    print_notices([outcome])
+    return job.output
+
+
+@explaining_storage_errors()
 def export(run: PathLike | None = None, /, **options: Any) -> Path:
     """Write and verify a deployable model in `export_dir`, as `tuneboard export` does, and return that folder."""
     name, file = _run_or_config(run)
@@ -165,12 +187,16 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _wait_for_run(run: Run) -> RunResult:
+def _follow_or_stop(run: Run) -> State:
     try:
-        state = follow_run(run)
+        return follow_run(run)
     except KeyboardInterrupt:
         _stop(run)
         raise
+
+
+def _wait_for_run(run: Run) -> RunResult:
+    state = _follow_or_stop(run)
     if state.refusal:
         raise InputError("verbatim", text=Message.from_json(state.refusal))
     if state.status not in ("finished", "stopped"):
@@ -182,11 +208,7 @@ def _wait_for_run(run: Run) -> RunResult:
 
 def _wait_for_prediction(job: PredictionJob) -> PredictionJob:
     """Return the job once it has finished. One that was stopped has nothing to return, so that raises too."""
-    try:
-        follow_run(job.run)
-    except KeyboardInterrupt:
-        _stop(job.run)
-        raise
+    _follow_or_stop(job.run)
     job = PredictionJob.read(job.run)
     if job.state.status != "finished":
         outcome = job.outcome()

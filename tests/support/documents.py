@@ -1,5 +1,7 @@
 """Writes small PDF and Word files, and a folder of manuals in every format."""
 
+import json
+import re
 import zipfile
 from xml.sax.saxutils import escape
 
@@ -67,3 +69,15 @@ def write_manuals(folder, sections=3):
     (folder / "test_plan.txt").write_text("".join(f"Pump P{n}\n=======\n\n{fact(n)}\n\n" for n in text))
     (folder / "web" / "e.html").write_text("".join(f"<h1>Pump P{n}</h1><p>{fact(n)}</p>" for n in html))
     return folder
+
+
+def teach(request):
+    """Reply to a request about a `fact` as a teacher might: two good pairs, a duplicate and an invention."""
+    pump, days = re.search(r"pump (P\d+) must be rinsed every (\d+)", request["messages"][-1]["content"]).groups()
+    pairs = [
+        (f"How often is the filter of pump {pump} rinsed?", f"Every {days} days."),
+        (f"What must be off to rinse the filter of pump {pump}?", "The motor must be switched off."),
+        (f"how often is the filter of pump {pump} rinsed", f"It is rinsed every {days} days."),
+        (f"Who makes pump {pump}?", "It is made by Siemens in Hamburg."),
+    ]
+    return json.dumps([{"question": question, "answer": answer} for question, answer in pairs])

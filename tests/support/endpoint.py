@@ -22,7 +22,8 @@ def scripted_endpoint(reply, models=("scripted",)):
             if isinstance(answer, int):
                 return self.send(answer, {"error": {"message": f"No, {self.headers['Authorization']}"}})
             message = {"role": "assistant", **({"content": answer} if isinstance(answer, str) else answer)}
-            self.send(200, {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
+            ending = message.pop("finish_reason", "stop")
+            self.send(200, {"choices": [{"index": 0, "message": message, "finish_reason": ending}]})
 
         def send(self, status, body):
             self.send_response(status)

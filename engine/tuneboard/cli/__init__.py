@@ -22,6 +22,7 @@ COMMANDS = {
     "resume": "train",
     "eval": "inference",
     "predict": "inference",
+    "synthesize": "synthesize",
     "chat": "inference",
     "serve": "inference",
     "export": "convert",
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _dispatch(words: list[str]) -> int:
     if words[:1] in (["-h"], ["--help"], ["help"]):
-        listing = "\n".join(f"  {name:<8} {translate(f'command.{name}')}" for name in COMMANDS)
+        listing = "\n".join(f"  {name:<10} {translate(f'command.{name}')}" for name in COMMANDS)
         print(translate("cli.help", commands=listing))
         return 0
     if words[:1] == ["--version"]:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from tuneboard import files
 from tuneboard.jobs.follow import follow_run
 from tuneboard.jobs.prediction import PredictionJob
+from tuneboard.jobs.synthesis import SynthesisJob
 from tuneboard.messages import InputError, Message
-from tuneboard.runs.kinds import PREDICT
+from tuneboard.runs.kinds import PREDICT, SYNTHESIZE
 from tuneboard.runs.results import report_lines
 from tuneboard.runs.run import Run, State
 from tuneboard_locales import translate
@@ -49,8 +50,9 @@ def _report_end(run: Run, state: State) -> int:
     """Print how the run ended, with its scores, and return the exit status."""
     if state.refusal:
         raise InputError("verbatim", text=Message.from_json(state.refusal))
-    if state.kind == PREDICT:
-        print(PredictionJob.read(run).outcome(), file=sys.stdout if state.status == "finished" else sys.stderr)
+    if state.kind in (PREDICT, SYNTHESIZE):
+        job = PredictionJob.read(run) if state.kind == PREDICT else SynthesisJob.read(run)
+        print(job.outcome(), file=sys.stdout if state.status == "finished" else sys.stderr)
         return 0 if state.status in ("finished", "stopped") else state.exit_code or 1
     if state.status in ("failed", "interrupted"):
         print(state.cause() or Message("cli.ended.interrupted", path=run.path), file=sys.stderr)

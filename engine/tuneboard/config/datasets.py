@@ -24,6 +24,7 @@ from tuneboard.config.dataset_card import (
 )
 from tuneboard.config.fields import DATASET_OPTIONS
 from tuneboard.config.hub_refusals import explain_refusals, leads_outside
+from tuneboard.config.model_written import held_out_file, teacher_of
 from tuneboard.config.sections import DATA_VERSION
 from tuneboard.messages import InputError, Message, first_line
 
@@ -120,6 +121,8 @@ class Source:
     is_documents: bool = False
     #: The folder's files that are not read because they are documents beside data files, or the reverse.
     of_other_kind: tuple[Path, ...] = ()
+    #: The model that wrote its rows, if it is marked so.
+    written_by: str | None = None
 
     def held_out_part(self) -> "Source":
         return replace(self, files=self.held_out)
@@ -267,7 +270,22 @@ def _refuse_local_files(name: str, entry: dict[str, Any]) -> None:
         raise InputError("hub.names_outside", name=name, path=hub_name)
 
 
-def as_documents(source: Source, path: Path) -> Source:
+def find_documents(name: str, dataset_dir: str) -> Source:
+    """Return the documents that a path or a dataset's name refers to. Text files count as documents here."""
+    try:
+        entry, place = _look_up(name, dataset_dir)
+    except InputError as error:
+        if error.message.key != "dataset.missing":
+            raise
+        entry, place = {}, name
+    if not isinstance(place, Path):
+        raise InputError("documents.missing", key="documents", name=name)
+    if place.is_file() and not is_document(place):
+        raise InputError("documents.not_a_document", key="documents", name=name, suffixes=", ".join(DOCUMENT_SUFFIXES))
+    return _as_documents(Source(name, entry=entry), place)
+
+
+def _as_documents(source: Source, path: Path) -> Source:
     """Return the source that reads this file, or the files at any depth of this folder, as documents."""
     if not path.is_dir():
         return replace(source, files=(path,), is_documents=True)
@@ -310,12 +328,14 @@ def _visible_files(folder: Path) -> list[Path]:
 
 def _with_files(source: Source, path: Path, data_version: int) -> Source:
     if data_version > 2 and (source.entry.get("documents") or _holds_documents(path)):
-        return as_documents(source, path)
+        return _as_documents(source, path)
     if not path.is_dir():
         # Read whole, the entries train[:90%] and train[90%:] would both be the same rows.
         if data_version > 1 and _SLICE.search(source.entry.get("split") or ""):
             raise InputError("dataset.split_slice", name=source.name, split=source.entry["split"])
-        return replace(source, files=(path,))
+        teacher = teacher_of(path) if data_version > 2 else None
+        beside = (held_out_file(path),) if teacher and held_out_file(path).is_file() else ()
+        return replace(source, files=(path,), held_out=beside, written_by=teacher)
     at_top = _data_files(path)
     is_saved = saved_shards(path) or (path / "dataset_dict.json").is_file()
     if data_version == 1 and at_top and not is_saved:

@@ -1,4 +1,4 @@
-"""The options of chat, serve, predict and export. They say nothing about training, so they are not a run's settings."""
+"""The options of chat, serve, predict, synthesize and export. They are not a run's settings."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -53,6 +53,23 @@ class PredictOptions(Section):
     json_schema: str | dict[str, Any] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+
+class SynthesisOptions(Section):
+    documents: str | None = None
+    output: str | None = None
+    overwrite_output: bool = False
+    #: Whether to stop after the first rows.
+    preview: bool = False
+    questions_per_passage: Annotated[int, Field(ge=1, le=20)] = 3
+    passage_tokens: Annotated[int, Field(ge=50)] = 400
+    include_passage: bool = False
+    instructions: str | None = None
+    num_generations: Annotated[int, Field(ge=1, le=256)] | None = None
+    min_reward: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    max_new_tokens: Count | None = None
 
 
 class ExportOptions(Section):

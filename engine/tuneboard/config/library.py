@@ -30,6 +30,7 @@ from tuneboard.config.datasets import (
     find_source,
     read_info,
 )
+from tuneboard.config.model_written import mark_file
 from tuneboard.messages import InputError
 
 _FILE_NAME = re.compile(rf"(.*)((?:{'|'.join(map(re.escape, READ_SUFFIXES))})(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
@@ -100,13 +101,40 @@ def same_name(upload: Path) -> Path | None:
 
 def keep_upload(upload: Path) -> Path:
     """Copy the file into data/. If a different file has its name, that one stays and this one gets a number."""
-    stem, suffix = _safe_name(upload)
+    return _keep(upload, _uploads(), *_safe_name(upload))
+
+
+def _keep(upload: Path, folder: Path, stem: str, suffix: str) -> Path:
     with _upload_lock():
-        paths = (_uploads() / (stem + (f"-{number}" if number > 1 else "") + suffix) for number in count(1))
+        paths = (folder / (stem + (f"-{number}" if number > 1 else "") + suffix) for number in count(1))
         path = next(path for path in paths if _is_free(path) or _is_same(path, upload))
         if _is_free(path):
             _copy(upload, path)
     return path
+
+
+def new_document_folder(dataset_dir: str) -> str:
+    """Make an empty folder in data/ for uploaded documents, and return the name that it is listed under."""
+    with _upload_lock(), editing_info(workspace.locate(dataset_dir)) as entries:
+        names = ("documents" + (f"-{number}" if number > 1 else "") for number in count(1))
+        name = next(
+            name
+            for name in names
+            if name not in entries and _is_free(_uploads() / name) and _is_free(workspace.locate(name))
+        )
+        (_uploads() / name).mkdir(parents=True)
+        is_beside = workspace.locate(dataset_dir) == _uploads()
+        entries[name] = {"file_name": name if is_beside else str(_uploads() / name), "documents": True}
+    return name
+
+
+def keep_document(upload: Path, dataset: Dataset) -> None:
+    """Copy the file into a folder from `new_document_folder`. It gets a number if a different file has its name."""
+    folder = dataset.path
+    if not folder or folder.resolve().parent != _uploads().resolve() or not folder.is_dir():
+        raise InputError("library.not_own_file", name=dataset.name)
+    if not upload.name.startswith((".", "~$")):  # A folder brings its hidden files along.
+        _keep(upload, folder, upload.stem, upload.suffix)
 
 
 def dataset_name(path: Path, dataset_dir: str) -> str:
@@ -160,6 +188,7 @@ def delete(dataset: Dataset, dataset_dir: str) -> None:
     with editing_info(workspace.locate(dataset_dir)) as entries:
         if dataset.path and deletes_file(dataset, dataset_dir):
             dataset.path.unlink()
+            mark_file(dataset.path).unlink(missing_ok=True)
         elif dataset.name not in entries:
             raise InputError("library.not_own_file", name=dataset.name)
         for name in names_of(dataset, entries):

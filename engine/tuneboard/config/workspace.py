@@ -45,6 +45,16 @@ def shorten(path: Path) -> str:
     return path.relative_to(root()).as_posix() if path.is_relative_to(root()) else str(path)
 
 
+def require_writable(folder: Path) -> None:
+    """Make the folder for a job's output, or refuse one that could not be written when the job is done."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError("workspace.read_only", path=folder, reason=error.strerror) from error
+    if not os.access(folder, os.W_OK):
+        raise InputError("workspace.read_only", path=folder, reason=os.strerror(errno.EACCES))
+
+
 def storage_problem(error: BaseException) -> InputError | None:
     """Return the one line that explains a full disk or a folder that cannot be written, and None for other errors."""
     path = getattr(error, "filename", None) or root()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tuneboard.config.model_written import ORIGIN_COLUMNS, WRITTEN_BY
 from tuneboard.config.schema import Settings
 from tuneboard.messages import Message
 from tuneboard.runs.preflight_report import ColumnUse
@@ -43,8 +44,10 @@ class ColumnAccount:
 
     def warnings(self, dataset: str) -> list[Message]:
         """Name what is not read."""
+        unused = [column for column, roles in self.roles.items() if roles == [NO_ROLE]]
+        origin = ORIGIN_COLUMNS if WRITTEN_BY in unused else ()
         unread = {
-            "account.unused_columns": [column for column, roles in self.roles.items() if roles == [NO_ROLE]],
+            "account.unused_columns": [column for column in unused if column not in origin],
             "account.partly_unused_columns": [
                 name for name, roles in self.roles.items() if NO_ROLE in roles and roles[1:]
             ],

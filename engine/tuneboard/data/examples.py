@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tuneboard.config.model_written import PASSAGE_ID, WRITTEN_BY
 from tuneboard.data.prompts import Prompts, among
 from tuneboard.data.records import Record
 from tuneboard.data.token_store import TokenStore
@@ -109,21 +110,43 @@ class Examples:
         contents = "".join(store.tally.fingerprint for store in self.stores).encode()
         return hashlib.sha256(contents + self.store_index.tobytes() + self.index_in_store.tobytes()).hexdigest()
 
-    def split(self, size: float, seed: int, by_prompt: bool = True) -> tuple["Examples", "Examples"]:
+    def split(
+        self, size: float, seed: int, by_prompt: bool = True, by_passage: bool = True
+    ) -> tuple["Examples", "Examples"]:
         """Return the training and the held-out examples. `size` is a share of the rows, or a number of rows.
 
         The turns of one chat never land on both sides. With `by_prompt`, neither do rows that have the same prompt, so
-        if all rows have the same one, none is held out.
+        if all rows have the same one, none is held out. With `by_passage`, neither do rows that a teacher wrote from
+        the same passage.
         """
         row_of = self.row_numbers()
         rows = int(row_of.max()) + 1
         count = int(size) if size >= 1 else math.ceil(round(size * rows, 6))
         if count >= rows:
             raise InputError("setting.val_size_takes_all", value=f"{size:g}", rows=rows)
-        group_of = self.prompts().groups(max_sharing_prefix=count) if by_prompt else np.arange(rows)
+        group_of = np.arange(rows)
+        if by_prompt:
+            prompts = self._with_passages(self.prompts()) if by_passage else self.prompts()
+            group_of = prompts.groups(max_sharing_prefix=count)
         chosen = _fill_with_groups(group_of, np.random.RandomState(seed).permutation(rows), count)
         held_out = np.isin(group_of[row_of], chosen)
         return self.select(~held_out), self.select(held_out)
+
+    def _with_passages(self, prompts: Prompts) -> Prompts:
+        """Add the passage of each row that a teacher wrote as one more of its prompts, so that it joins its rows."""
+        marks = {WRITTEN_BY, PASSAGE_ID}
+        written = [
+            n for n, store in enumerate(self.stores) if len(store) and marks <= set(store.record(0).other_columns)
+        ]
+        if not written:
+            return prompts
+        rows = self.rows()
+        numbers = np.flatnonzero(np.isin(rows.store_index, written))
+        passages = [str(rows.record(number).other_columns.get(PASSAGE_ID) or number) for number in numbers.tolist()]
+        # Small numbers stand for the passages. A prompt's digest has 64 random bits, so it is none of them.
+        digests = np.unique(passages, return_inverse=True)[1]
+        is_last = np.r_[prompts.is_last, np.ones(len(numbers), np.bool_)]
+        return Prompts(np.r_[prompts.row, numbers], np.r_[prompts.digest, digests], is_last)
 
     def interleave(self, weights: Sequence[float], repeat: bool) -> "Examples":
         """Mix the stores by weight until the first runs out, or with `repeat`, until the last does."""

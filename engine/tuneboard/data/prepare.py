@@ -86,6 +86,8 @@ def prepare_data(
     for source in training:
         if source.unlisted:
             notices.append(Message("account.files_unlisted", name=source.name, files=_listed(source, source.unlisted)))
+        if source.written_by:
+            notices.append(Message("data.model_written", name=source.name, teacher=source.written_by))
         if source.of_other_kind:
             key = "documents.others_unread" if source.is_documents else "documents.beside_data"
             notices.append(Message(key, name=source.name, files=_listed(source, source.of_other_kind)))
@@ -148,7 +150,8 @@ def choose_rows(stores: Sequence[TokenStore], settings: Settings) -> tuple[Examp
     """Return the examples of the training datasets that are trained, and those that `val_size` holds out."""
     train, held_out = Examples.concatenate(stores), Examples.concatenate([])
     if settings.val_size:
-        train, held_out = train.split(settings.val_size, settings.seed, by_prompt=settings.data_version > 1)
+        rules = {"by_prompt": settings.data_version > 1, "by_passage": settings.data_version > 2}
+        train, held_out = train.split(settings.val_size, settings.seed, **rules)
     if settings.mix_strategy != "concat":  # after the split, or a repeated row could land on both sides
         weights = settings.interleave_probs or (1.0,) * len(settings.dataset)
         train = train.interleave(weights, repeat=settings.mix_strategy == "interleave_over")

@@ -17,9 +17,10 @@ from tuneboard.launch import control
 from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import Message
 from tuneboard.runs.conversions import jobs_folder
-from tuneboard.runs.kinds import EXPORT
+from tuneboard.runs.kinds import EXPORT, SYNTHESIZE
 from tuneboard.runs.progress import Progress, redraw_seconds
 from tuneboard.runs.run import ACTIVE, Run, State
+from tuneboard.runs.synthesis import SynthesisResult
 from tuneboard_locales import translate
 
 _POLL_SECONDS = 0.1
@@ -36,7 +37,7 @@ def follow_run(run: Run, group: Sequence[Run] = (), signals: Sequence[int] = ())
     The caller's signal handlers may append to `signals` meanwhile. A new signal stops every run in `group` at a
     checkpoint, and a second Ctrl-C aborts them.
     """
-    shown = Progress.read(run).messages()
+    shown = Progress.read(run).messages() + SynthesisResult.read(run).preview()
     handled_signals = len(signals)
     bar = None
     while True:
@@ -45,6 +46,8 @@ def follow_run(run: Run, group: Sequence[Run] = (), signals: Sequence[int] = ())
             handled_signals = len(signals)
             _end_runs(group, abort=signals.count(signal.SIGINT) > 1)
         _print_new(progress.messages(), shown)
+        if state.kind == SYNTHESIZE:
+            _print_new(SynthesisResult.read(run).preview(), shown)
         if state.status == "queued":  # A server keeps its device until somebody ends it.
             holders = [lease_holder(device) for device in state.devices]
             _print_new([Message("lease.busy", who=holder) for holder in holders if all(holders)], shown)
@@ -127,7 +130,7 @@ def _draw_run(bar: "tqdm[NoReturn]", state: State, progress: Progress) -> None:
     if progress.loss is not None and progress.tokens_per_second:
         left = tqdm.format_interval(progress.seconds_left or 0)
         figures = translate("cli.figures", loss=progress.loss, speed=progress.tokens_per_second, left=left)
-    elif progress.phase == "predicting" and progress.seconds_left is not None:
+    elif progress.phase in ("predicting", "synthesizing") and progress.seconds_left is not None:
         figures = translate("predict.time_left", left=tqdm.format_interval(progress.seconds_left))
     bar.bar_format = "{desc} {bar} {n}/{total}{postfix}" if progress.total_steps else "{desc}"
     bar.total = progress.total_steps or 1

@@ -183,12 +183,7 @@ def _output(options: PredictOptions, settings: Settings) -> Path:
         raise InputError("predict.bad_output", path=workspace.shorten(path), suffixes=", ".join(OUTPUT_SUFFIXES))
     if path.exists() and any(map(path.samefile, inputs)):
         raise InputError("predict.output_is_input", path=workspace.shorten(path))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError("workspace.read_only", path=path.parent, reason=error.strerror) from error
-    if not os.access(path.parent, os.W_OK):
-        raise InputError("workspace.read_only", path=path.parent, reason=os.strerror(13))
+    workspace.require_writable(path.parent)
     return path
 
 

@@ -27,11 +27,12 @@ from tuneboard.launch.processes import end_tree, module_command, start_detached
 from tuneboard.messages import InputError, first_line
 from tuneboard.runs import llamaboard_runs, provenance, store
 from tuneboard.runs.evaluation_plan import check_second_models
-from tuneboard.runs.kinds import EVAL, KINDS, REWARD_TRIAL, TRAIN
+from tuneboard.runs.kinds import EVAL, KINDS, REWARD_TRIAL, SYNTHESIZE, TRAIN
 from tuneboard.runs.process_id import RUN_ID_VARIABLE, ProcessId
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.resuming import CHANGEABLE, MOVABLE, check_extension, refuse_fixed_changes
 from tuneboard.runs.run import ACTIVE, Run, State, submission_lock
+from tuneboard.runs.synthesis import loads_a_model
 
 SUPERVISOR = "tuneboard.launch.supervisor"
 #: What a run or an evaluation produces, and what a new run in the same folder removes.
@@ -174,7 +175,10 @@ def _implied_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
 def _checked_state(settings: Settings, kind: str, supervised: bool) -> State:
     """Check the settings, and return the run's first state with the devices that it needs."""
     _refuse_weights_in_training(settings)
-    if settings.dataset or kind != EVAL:  # Benchmarks bring their own rows.
+    if kind == SYNTHESIZE:  # It has a teacher in place of a model, and may have documents in place of a dataset.
+        if not loads_a_model(settings):
+            return State(kind=kind, devices=[], device_count=0)
+    elif settings.dataset or kind != EVAL:  # Benchmarks bring their own rows.
         check_inputs(settings)
     check_services(settings)
     trains = kind == TRAIN

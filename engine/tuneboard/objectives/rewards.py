@@ -84,7 +84,8 @@ def require_answers(settings: Settings, examples: Examples) -> None:
 class Rewards:
     """The rewards that `reward_funcs` names. Call `load` before `score`, and `close` at the end."""
 
-    def __init__(self, settings: Settings, renderer: Renderer, device: torch.device, reporter: Reporter) -> None:
+    def __init__(self, settings: Settings, renderer: Renderer | None, device: torch.device, reporter: Reporter) -> None:
+        """`renderer` reads the completions. Without one, each rollout must have its `reply`."""
         check_rewards(settings)
         self._settings = settings
         self._renderer = renderer
@@ -109,7 +110,7 @@ class Rewards:
                 answer_checks.matches_schema("{}", self._schema)
             except Exception as error:  # jsonschema fails in many ways on a schema that is none
                 raise InputError("online.bad_value", key="reward_schema", reason=first_line(error)) from error
-        if "tool_call" in settings.reward_names and not self._renderer.replies.reads_calls:
+        if "tool_call" in settings.reward_names and self._renderer and not self._renderer.replies.reads_calls:
             raise InputError("online.calls_unreadable", name=settings.model_name_or_path)
         for function in filter(None, map(UserFunction.parse, settings.reward_names)):
             self._process.load(function)
@@ -160,6 +161,9 @@ class Rewards:
 
     def _reply(self, rollout: Rollout) -> Reply:
         """Split a completion into its words, its reasoning and, if the row offers or expects any, its tool calls."""
+        if rollout.reply:
+            return rollout.reply
+        assert self._renderer
         decode, record = self._renderer.tokenizer.decode, rollout.record
         may_call = bool(record.tools or (record.answer or {}).get("tool_calls"))
         prompt_end = decode(rollout.prompt.ids[-16:].tolist())  # enough to see whether it opens the reasoning

@@ -15,6 +15,7 @@ from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import Batch
 from tuneboard.data.records import Record, UnusableRowError
 from tuneboard.data.rendering.renderer import Renderer
+from tuneboard.data.rendering.replies import Reply
 from tuneboard.data.rendering.tokenizer import context_length
 from tuneboard.data.tokens import Example, Prompt, Tokens
 from tuneboard.distributed.context import DistContext
@@ -33,6 +34,8 @@ class Rollout:
     completion: Completion
     #: The completion without special tokens. It is for rewards and for people, and is never tokenized again.
     text: str
+    #: Its parts, where another model wrote it and they are known without reading its tokens.
+    reply: Reply | None = None
 
     def sequence(self, temperature: float, **extras: Any) -> Tokens:
         """Return the prompt and the very ids that were sampled, which are the trained ones."""

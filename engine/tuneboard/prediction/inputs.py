@@ -105,7 +105,7 @@ def _trained_tags(training: Settings) -> dict[str, Any]:
 
 def _with_all_files(source: Source) -> Source:
     """Nothing is held out from a prediction, so a folder's validation and test files are read too."""
-    if source.entry.get("split"):
+    if source.entry.get("split") or source.written_by:
         return source
     return replace(source, files=tuple(dict.fromkeys([*source.files, *source.held_out])))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 TRAIN, EVAL, EXPORT, RESHARD = "train", "eval", "export", "reshard"
 PREDICT, SERVE = "predict", "serve"
 REWARD_TRIAL = "reward_trial"
+SYNTHESIZE = "synthesize"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ KINDS = {
     TRAIN: Kind("tuneboard.training.worker", is_run=True),
     EVAL: Kind("tuneboard.evaluation.worker", is_run=True),
     PREDICT: Kind("tuneboard.prediction.worker", is_run=True),
+    SYNTHESIZE: Kind("tuneboard.curation.synthesis_worker", is_run=True),
     EXPORT: Kind("tuneboard.export.worker", is_run=False),
     RESHARD: Kind("tuneboard.reshard.worker", is_run=False),
     SERVE: Kind("tuneboard.serving.server", is_run=False),

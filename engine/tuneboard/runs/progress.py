@@ -24,7 +24,7 @@ RunPhase = Literal[
 ]
 EvaluationPhase = Literal["asking", "judging", "benchmarks"]
 ConversionPhase = Literal["writing", "verifying", "quantizing", "uploading"]
-Phase = Literal["starting", "predicting", "serving"] | RunPhase | EvaluationPhase | ConversionPhase
+Phase = Literal["starting", "predicting", "synthesizing", "serving"] | RunPhase | EvaluationPhase | ConversionPhase
 _WRITE_EVERY_SECONDS = 0.5
 
 

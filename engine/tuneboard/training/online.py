@@ -22,6 +22,7 @@ from tuneboard.config.endpoints import is_endpoint
 from tuneboard.config.inference_options import Sampling
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
+from tuneboard.data.endpoint_writer import Written
 from tuneboard.data.examples import Examples
 from tuneboard.data.plan import Step, StepPlan
 from tuneboard.data.prepare import PreparedData
@@ -45,7 +46,7 @@ from tuneboard.objectives.ppo import PpoState, advantages_and_returns
 from tuneboard.objectives.rewards import Rewards, Scores
 from tuneboard.objectives.rollouts import Rollout, held_out_sample, sample_rollouts, training_sampling, with_extras
 from tuneboard.objectives.sft import Sft
-from tuneboard.objectives.writers import Writer, Written, named_model, open_writer
+from tuneboard.objectives.writers import Writer, named_model, open_writer
 from tuneboard.offload.storage import offloaded_model, open_storage
 from tuneboard.runs import rollouts as rollouts_file
 from tuneboard.runs.progress import Reporter

@@ -30,6 +30,9 @@ def empty_views(page, dashboard):
         yield f"{tab}-empty", f"#{tab}-view .empty"
     visit(page, dashboard, "runs", run="absent")
     yield "run-absent", "#runs-view .error"
+    for kind, field in (("documents", "documents"), ("prompts", "reward_funcs")):
+        visit(page, dashboard, "datasets", write=kind)
+        yield f"synthesize-{kind}", f"#datasets-{field}"
     for use in USES:
         visit(page, dashboard, "models", use=use)
         yield f"{use}-empty", f"#{use}-main .empty"

@@ -18,6 +18,7 @@ from tuneboard.compat.config_files import model_called
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import user, workspace
 from tuneboard.config.combinations import check_combinations
+from tuneboard.config.datasets import find_source
 from tuneboard.config.fields import is_blank, means, to_names
 from tuneboard.config.presets import preset
 from tuneboard.config.resolve import default_folder, resolve
@@ -82,10 +83,22 @@ class Draft:
         is_example = first.get("dataset", stage.example).strip() == stage.example
         texts = _preset_texts(stage.example if is_example else "own", method, stage.name)
         texts = texts | {key: to_text(value) for key, value in start.items()}
+        if self._brings_held_out_rows:
+            texts["val_size"] = _as_texts(Settings())["val_size"]
         for key, other in _GIVES_WAY:
             if not any(means(first.get(key), off) for off in ("", "0", "false")):
                 texts[other] = _as_texts(Settings())[other]
         return texts
+
+    @property
+    def _brings_held_out_rows(self) -> bool:
+        """Whether a teacher wrote each of the datasets, and set rows aside for the scores."""
+        first = self._first_values
+        with suppress(InputError, OSError, ValueError):  # `problems` reports it.
+            folder = first.get("dataset_dir", "").strip() or "data"
+            found = [find_source(name, folder) for name in to_names(first.get("dataset"))]
+            return bool(found) and all(source.written_by and source.held_out for source in found)
+        return False
 
     @cached_property
     def texts(self) -> dict[str, str]:

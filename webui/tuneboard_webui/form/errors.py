@@ -15,7 +15,7 @@ _LEADING_KEY = re.compile(r"[a-z][a-z0-9_]*(?=$|:| )")
 #: The field that a kind of message is about, by the start of its key.
 _ABOUT = {
     "model_name_or_path": ("model.", "runs.no_weights", "provenance."),
-    "dataset": ("dataset.", "reading.", "data.", "account.", "file."),
+    "dataset": ("dataset.", "reading.", "data.", "account.", "file.", "documents.only_text"),
     "template": ("template.",),
     "reward_weights": ("online.one_weight_each",),
     "reward_funcs": ("online.no_reward", "online.unknown_reward", "online.no_such_function", "online.file_in_run"),
@@ -28,6 +28,7 @@ _ABOUT = {
 _OTHER_LABELS = {
     **{key: f"evaluate.{key}" for key in ("against", "benchmarks", "benchmark_limit", "endpoint", "task")},
     **{key: f"models.{key}" for key in ("labels", "json_schema", "port")},
+    **{key: f"synthesis_label.{key}" for key in ("documents", "questions_per_passage", "passage_tokens", "min_reward")},
     "judge_rubric": "evaluate.rubric",
     "forgetting_dataset": "evaluate.forgetting",
     "training_rows": "evaluate.training_rows",

@@ -1,13 +1,14 @@
 """The Datasets tab is the library: the list on the left, and one dataset's columns, rows and preview on the right."""
 
+from contextlib import suppress
 from typing import Any
 
 from tuneboard.config import library
 from tuneboard.config.dataset_options import store_options
-from tuneboard.config.datasets import find_source
+from tuneboard.config.datasets import Source, find_source
 from tuneboard.config.fields import COLUMN_ROLES, to_names
 from tuneboard.config.schema import Settings
-from tuneboard.config.stages import STAGES
+from tuneboard.config.stages import PT, STAGES
 from tuneboard.config.values import to_text
 from tuneboard.jobs.preflight import Findings, Preflights
 from tuneboard.messages import InputError, Message
@@ -15,9 +16,10 @@ from tuneboard_webui import paths
 from tuneboard_webui.components.pickers import dataset_detail
 from tuneboard_webui.components.preflight import ShownCheck, shown_check
 from tuneboard_webui.components.uploads import TakesUploads, dataset_dir, refuse_if_in_use, replace_dataset, runs_using
-from tuneboard_webui.components.view import SOON_SECONDS, Call, action
+from tuneboard_webui.components.view import SOON_SECONDS, Call, View, action
 from tuneboard_webui.form.draft import Draft
 from tuneboard_webui.render.templates import address
+from tuneboard_webui.tabs.synthesize import SynthesizeView
 
 PAGE_ROWS = 10
 _ENCODINGS = ["utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "cp1254", "cp1257", "cp932", "cp949", "gb18030", "big5"]
@@ -41,6 +43,10 @@ class DatasetsTab(TakesUploads):
 
     def __init__(self, preflights: Preflights) -> None:
         self._preflights = preflights
+        self._synthesize = SynthesizeView()
+
+    def route(self, call: Call) -> View:
+        return self._synthesize if call.value("@write") else self
 
     def context(self, call: Call) -> dict[str, Any]:
         listed = library.list_datasets(dataset_dir(call))
@@ -63,6 +69,7 @@ class DatasetsTab(TakesUploads):
         asks_to_delete = call.value("asking") == "delete"
         return context | {
             "dataset": dataset,
+            "source": self._source(call, dataset),
             "settings": settings,
             "stages": STAGES,
             "rows": rows,
@@ -132,6 +139,11 @@ class DatasetsTab(TakesUploads):
     def _dataset(self, call: Call) -> library.Dataset:
         return library.find_dataset(call.value("@name"), dataset_dir(call))
 
+    def _source(self, call: Call, dataset: library.Dataset) -> Source:
+        with suppress(InputError):  # Reading its rows reports that.
+            return find_source(dataset.name, dataset_dir(call))
+        return Source(dataset.name)
+
     def _rows(self, call: Call, settings: Settings) -> Findings:
         reading = {key: getattr(settings, key) for key in _READING}
         return self._preflights.rows(call.page_id, Settings(**reading), call.number("@start"), PAGE_ROWS)
@@ -145,6 +157,8 @@ class DatasetsTab(TakesUploads):
             typed["stage"] = call.value("@stage")
         elif shown_by and typed.get("stage") not in shown_by:  # A built-in example opens with its own goal.
             typed["stage"] = shown_by[0]
+        elif self._source(call, dataset).is_documents:
+            typed["stage"] = PT.name
         problems = Draft(typed).problems()
         if not problems:
             return Draft(typed).runs()[0], None

@@ -4,20 +4,23 @@ import contextlib
 import shutil
 from typing import Any
 
-from tuneboard.config import trust, workspace
+from tuneboard.config import library, trust, workspace
 from tuneboard.config.fields import is_blank
+from tuneboard.config.stages import SFT
 from tuneboard.config.values import applies, to_text, to_values
 from tuneboard.jobs import submit
 from tuneboard.jobs.prediction import PredictionJob
 from tuneboard.jobs.summary import Summary, lineage, summarize
+from tuneboard.jobs.synthesis import SynthesisJob
 from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import chosen_rate, llamaboard_runs, logs, records, results, rollouts, store
-from tuneboard.runs.kinds import PREDICT, TRAIN
+from tuneboard.runs.kinds import PREDICT, SYNTHESIZE, TRAIN
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard_webui import paths
 from tuneboard_webui.components import answers
 from tuneboard_webui.components.frame import ONE_ACTION, RunControls
+from tuneboard_webui.components.uploads import dataset_dir
 from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, action
 from tuneboard_webui.form import fields
 from tuneboard_webui.form.filling import fill_form
@@ -61,6 +64,7 @@ class RunView(RunControls):
             "curves": curves.of_run(summary, call.language),
             "scores": scores,
             "prediction": PredictionJob.read(run) if state.kind == PREDICT else None,
+            "synthesis": SynthesisJob.read(run) if state.kind == SYNTHESIZE else None,
             "results": results,
             "answers": answers.shown_answers(call, run, scores),
             "rollouts": _rollouts(call, run),
@@ -113,6 +117,16 @@ class RunView(RunControls):
             folder = paths.new_download()
             folder.mkdir(parents=True)
             call.offer(shutil.copyfile(output, folder / output.name))
+
+    @action
+    def train_on_written(self, call: Call) -> None:
+        output = SynthesisJob.read(self.named_run(call)).output
+        if output:
+            form = call.typed.setdefault("train", {})
+            for key in ("eval_dataset", "val_size", "columns", "dataset_options"):  # They were meant for other data.
+                form.pop(key, None)
+            form.update(dataset=library.dataset_name(output, dataset_dir(call)), stage=SFT.name)
+            call.go_to = address("train")
 
     @action
     def allow_code(self, call: Call) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tuneboard.config.fields import COLUMN_ROLES
+from tuneboard.config.model_written import ORIGIN_COLUMNS, WRITTEN_BY
 from tuneboard.data.readers.choices import AnswerForm, answer_form
 from tuneboard.data.readers.errors import listed, shown
 from tuneboard.data.readers.guessing import Guess, is_complete
@@ -78,6 +79,8 @@ def find_layout(
     elif not (is_complete(roles, options.rows) and roles.keys() & {"prompt", "messages", "text"}):
         given = {role: selector.columns for role, selector in roles.items()}
         taken = {*media, *(column for columns in given.values() for column in columns)}
+        if WRITTEN_BY in names and "messages" in names:  # A teacher's rows name their passage, but do not depend on it.
+            taken.update(ORIGIN_COLUMNS)
         alike = [row for row in samples if row.keys() >= set(names)]
         guess = Guess(names, [name for name in names if name not in taken], mapping, given, alike, options).mapping()
         if isinstance(guess, Message):

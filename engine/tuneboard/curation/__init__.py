@@ -1,0 +1,1 @@
+"""Makes datasets, and finds the wrong rows in them."""
