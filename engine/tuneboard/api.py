@@ -13,6 +13,7 @@ from tuneboard.compat.config_files import config_file, over_config
 from tuneboard.compat.keys import review
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import workspace
+from tuneboard.config.cards import find_card
 from tuneboard.config.inference_options import ExportOptions
 from tuneboard.config.resolve import anchor_paths, resolve
 from tuneboard.config.workspace import explaining_storage_errors
@@ -60,11 +61,15 @@ def train(config: PathLike | None = None, /, **settings: Any) -> RunResult:
 
 
 @explaining_storage_errors()
-def check(config: PathLike | None = None, /, **settings: Any) -> dict[str, Any]:
-    """Return the pre-flight report, as `tuneboard check --json` prints it. Nothing is trained."""
+def check(config: PathLike | None = None, /, *, gpu: str | None = None, **settings: Any) -> dict[str, Any]:
+    """Return the pre-flight report, as `tuneboard check --json` prints it. Nothing is trained.
+
+    With `gpu`, a name such as `H100` or a size such as `24GB`, the cost is that on such a device.
+    """
+    card = None if gpu is None else find_card(str(gpu))
     chosen = to_settings(_values(_config(config), settings))
     check_inputs(resolve(chosen))
-    return as_json(run_with_progress(chosen))
+    return as_json(run_with_progress(chosen, card))
 
 
 @explaining_storage_errors()

@@ -4,6 +4,7 @@ from tests.support import tiny
 from tests.support.running import survivors, wait_until
 from tuneboard.compat.settings import to_settings
 from tuneboard.jobs.preflight import Preflights
+from tuneboard.launch import devices
 from tuneboard.preflight.worker import SAMPLE_ROWS
 
 
@@ -58,3 +59,10 @@ def test_rows_are_read_as_written_and_a_child_that_dies_is_reported_and_replaced
     ]
     checks.close()
     wait_until(lambda: not workers())
+
+
+def test_no_calibration_is_asked_for_while_a_job_has_the_device(job):
+    checks = Preflights()
+    with devices.lease_device([], "chat", "someone"):
+        found = checks.quotes("one", to_settings(job))
+    assert found.error.key == "quote.busy" and not found.busy and checks.child is None

@@ -113,9 +113,9 @@ def test_the_remedy_makes_it_fit(large, changes, remedy, memory):
     settings, data = large(**changes)
     estimate = estimate_memory(settings, data.train, CPU, memory * GIB)
     assert estimate.remedy == remedy
-    assert f"It would fit with {next(iter(remedy))}" in estimate.warning().text()
+    assert estimate.remedied.peak <= memory * GIB < estimate.needed
     settings, data = large(**{**changes, **remedy})
-    assert estimate_memory(settings, data.train, CPU, memory * GIB).warning() is None
+    assert estimate_memory(settings, data.train, CPU, memory * GIB).needed <= memory * GIB
 
 
 @pytest.mark.parametrize(("has_bf16", "tight", "enough"), [(True, 1.4, 1.8), (False, 1.8, 3)])

@@ -25,7 +25,7 @@ from tuneboard.distributed.context import DistContext, init_distributed
 from tuneboard.messages import InputError
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import Placement, load_for_training
-from tuneboard.model.memory_budget import Needs
+from tuneboard.model.memory_budget import Needs, gathered_bytes
 from tuneboard.model.quantization import unpack_on_loading
 from tuneboard.model.setup import Setup, blocks_of, set_up_for_training, unchecked_setup
 from tuneboard.model.value_head import add_value_head
@@ -223,6 +223,11 @@ def _settle_sharded_budget(
     if any(map(is_packed, parameters.values())):  # the whole model is on the device now, and only 8-bit weights stay so
         resident_bytes -= sum(parameter.nbytes for parameter in parameters.values())
         resident_bytes += sum(p.nbytes for p in parameters.values() if p.dtype == torch.int8) * (1 - 1 / weight_shards)
+    if weight_shards > 1 and settings.backend != "megatron":
+        blocks = [sum(p.numel() for p in block.parameters()) for block in blocks_of(setup.scorer.model)]
+        outside = sum(parameter.numel() for parameter in parameters.values()) - sum(blocks)
+        trained = sum(parameters[name].numel() for group in groups for name in group.names)
+        resident_bytes += gathered_bytes(setup.scorer.dtype.itemsize, max(blocks, default=0), outside, trained)
     setup.apply_budget(settings, _least_free_memory(dist_context) - resident_bytes)
 
 

@@ -30,7 +30,7 @@ from tuneboard.runs.run import Run
 FORMAT_VERSION = 3
 _OPTIMIZER = "optimizer"
 #: How many of the checkpoints made by the clock or by Stop are kept. Two, so that a damaged one has a fall-back.
-_MAX_UNSCHEDULED = 2
+MAX_UNSCHEDULED = 2
 
 
 @dataclass
@@ -128,7 +128,7 @@ def prune(run: Run, limit: int | None, every: int, protected: int | None) -> Non
     """Keep the newest `limit` checkpoints and the `protected` step. Of those off the `every` schedule, keep two."""
     steps = list(run.checkpoints())
     unscheduled = [step for step in steps if step % every]
-    removed = {*unscheduled[:-_MAX_UNSCHEDULED], *(steps[:-limit] if limit else ())}
+    removed = {*unscheduled[:-MAX_UNSCHEDULED], *(steps[:-limit] if limit else ())}
     for step in removed - {protected}:
         # Renamed first, so that being killed here leaves no half of a checkpoint.
         discarded = run.path / ".checkpoint.discarded"

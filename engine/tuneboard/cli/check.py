@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 from tuneboard.cli.parsing import Parser
 from tuneboard.compat.settings import check_inputs, to_settings
+from tuneboard.config.cards import find_card
 from tuneboard.config.resolve import resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError, first_line
 from tuneboard.preflight.foreground import as_json, run_with_progress
 from tuneboard.runs.preflight_report import Groups, Histogram, Report, ShownExample
+from tuneboard.runs.quote import Quote, duration, remedy_effect, remedy_text
 from tuneboard_locales import translate
 
 if TYPE_CHECKING:
@@ -31,12 +33,14 @@ def check(words: list[str]) -> int:
     parser.add_switch("json")
     parser.add_argument("--dump", metavar="FILE", type=Path, help=translate("option.dump"))
     parser.add_argument("--example", metavar="N", type=int, default=1, help=translate("option.example"))
+    parser.add_argument("--gpu", metavar="NAME", help=translate("quote.option_gpu"))
     options, values = parser.parse_with_settings(words)
+    card = None if options.gpu is None else find_card(options.gpu)
     settings = to_settings(values)
     check_inputs(resolve(settings))  # This comes before torch is loaded, so that a typo is answered at once.
     if options.dump:
         _refuse_dump_over_input(options.dump, settings)
-    preflight = run_with_progress(settings)
+    preflight = run_with_progress(settings, card, exits_soon=True)
     example = preflight.preview.show(options.example)
     if options.dump:
         _dump(preflight, options.dump)
@@ -96,8 +100,26 @@ def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:
     for name, count in report.counts().items():
         yield f"{translate(f'report.{name}'):<20}{count:,}"
     yield f"{translate('report.memory'):<20}{report.memory()} ({report.device})"
+    if report.quote:
+        yield from _quote_lines(report.quote)
     for warning in report.warnings:
         yield "\n" + translate("report.warning", text=warning)
+
+
+def _quote_lines(quote: Quote) -> Iterator[str]:
+    yield f"{translate('quote.disk'):<20}{quote.disk()}"
+    if quote.seconds_range:
+        how = f"{quote.processes} × {quote.device}, {quote.backend}, {quote.compute_type}"
+        yield f"{translate('quote.fits'):<20}{translate('quote.fits_yes' if quote.fits else 'quote.fits_no')} ({how})"
+        yield f"{translate('quote.time'):<20}{quote.time()}. {translate('quote.is_estimate')}"
+    elif quote.phases:
+        parts = (f"{translate(f'quote.phase_{name}')} {duration(seconds)}" for name, seconds in quote.phases.items())
+        yield f"{translate('quote.time'):<20}{quote.time()} ({', '.join(parts)})"
+    if quote.remedy:
+        yield f"{translate('quote.fits_with'):<20}{remedy_text(quote.remedy)}. {remedy_effect(quote.remedy)}"
+    if quote.remedied:
+        yield f"{translate('quote.time_then'):<20}{quote.remedied.time()}"
+    yield from map(str, (quote.remedied or quote).notes)
 
 
 def _bracketed(spans: list[tuple[str, bool]]) -> str:

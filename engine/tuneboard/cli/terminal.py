@@ -11,6 +11,8 @@ from tuneboard.jobs.prediction import PredictionJob
 from tuneboard.jobs.synthesis import SynthesisJob
 from tuneboard.messages import InputError, Message
 from tuneboard.runs.kinds import PREDICT, SYNTHESIZE
+from tuneboard.runs.progress import Progress
+from tuneboard.runs.quote import promises
 from tuneboard.runs.results import report_lines
 from tuneboard.runs.run import Run, State
 from tuneboard_locales import translate
@@ -59,5 +61,9 @@ def _report_end(run: Run, state: State) -> int:
         return state.exit_code or 1
     for line in report_lines(files.read_json(run.eval_results)):
         print(line)
+    for promise in promises(run, Progress.read(run).total_steps):
+        if promise.outcome:
+            figures = {"promised": promise.shown(promise.promised), "outcome": promise.shown(promise.outcome)}
+            print(translate("quote.against", name=Message(f"quote.{promise.name}"), **figures), file=sys.stderr)
     print(translate(f"cli.ended.{state.status}", path=run.path))
     return 1 if state.status == "aborted" else 0

@@ -22,7 +22,8 @@ EXTRAS = {
 _LOWEST_TEMPERATURE = 0.01
 
 
-def check_combinations(settings: Settings) -> None:
+def check_combinations(settings: Settings, elsewhere: bool = False) -> None:
+    """Refuse settings that do not go together. For a run `elsewhere`, addresses and packages are not asked for."""
     backend = scaling.named_backend(settings)
     conflict = next(conflicts(settings, backend), None)
     if conflict:
@@ -32,7 +33,7 @@ def check_combinations(settings: Settings) -> None:
         raise InputError("setting.never_restarts")  # older runs that hold it go on as they began, as a plain cosine
     if settings.stage_spec.online:
         _check_online(settings)
-    if settings.nnodes > 1 and not settings.master_addr:
+    if settings.nnodes > 1 and not settings.master_addr and not elsewhere:
         raise InputError("setting.needs", key="nnodes", other="master_addr")
     if settings.node_rank >= settings.nnodes:
         raise InputError("scaling.no_such_node", rank=settings.node_rank, nodes=settings.nnodes)
@@ -44,7 +45,7 @@ def check_combinations(settings: Settings) -> None:
     if backend == "megatron":
         settings.check_processes(scaling.world_size(settings))
     for key, extra in _extras(settings, backend):
-        if not is_installed(extra):
+        if not elsewhere and not is_installed(extra):
             raise InputError(
                 "combination.missing_extra",
                 setting=f"{key}: {_shown(settings, key, backend)}",

@@ -11,6 +11,12 @@ import numpy as np
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Indices
 
+#: What `save_steps` and `save_minutes` are under `auto`, for as long as saving stays within its share of the time.
+_AUTO_SAVE_STEPS, AUTO_SAVE_MINUTES = 500, 10
+AUTO_SAVE_SHARE = 0.03
+#: How many times a run validates if `eval_steps` is not set.
+_DEFAULT_VALIDATIONS = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -82,6 +88,16 @@ def interval_in_steps(interval: float | str, total_steps: int, steps_per_epoch: 
     if isinstance(interval, str):
         return steps_per_epoch
     return int(interval) if interval >= 1 else _share_of(total_steps, interval)
+
+
+def save_interval(settings: Settings, total_steps: int, steps_per_epoch: int) -> int:
+    steps = _AUTO_SAVE_STEPS if settings.save_steps == "auto" else settings.save_steps
+    return interval_in_steps(steps, total_steps, steps_per_epoch)
+
+
+def validation_interval(settings: Settings, total_steps: int, steps_per_epoch: int) -> int:
+    steps = settings.eval_steps or math.ceil(total_steps / _DEFAULT_VALIDATIONS)
+    return interval_in_steps(steps, total_steps, steps_per_epoch)
 
 
 def _share_of(steps: int, share: float) -> int:

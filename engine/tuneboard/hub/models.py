@@ -105,6 +105,15 @@ def download(spec: ModelSpec, on_progress: OnProgress) -> None:
         fetch_weights(repository, sizes, _MODEL_MARKER, on_progress)
 
 
+def has_weights(spec: ModelSpec) -> bool:
+    """Say whether the base model needs no download. This asks no hub."""
+    location = model_location(spec.model_name_or_path)
+    if _is_folder(location):
+        return True
+    cached = _repository(spec, location, spec.model_revision)[1].cached(_MODEL_MARKER)
+    return cached is not None and _has_weights(cached)
+
+
 def report_download(reporter: Reporter, done: int, total: int) -> None:
     """Show a download as the run's phase, and end it if the user has asked the run to stop."""
     raise_if_stop_requested(reporter.run)

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +11,11 @@ from tuneboard.config import workspace
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_values
+from tuneboard.launch import devices
 from tuneboard.launch.child import Child, Event
 from tuneboard.messages import Message
 from tuneboard.runs.preflight_report import Report, RowPage, ShownExample, log_file
+from tuneboard.runs.quote import DEVICE_BUSY, Quote
 
 _WORKER = "tuneboard.preflight.worker"
 IDLE_SECONDS = 120.0
@@ -33,6 +36,7 @@ class Findings:
     #: Whether the report is of the first rows only.
     is_sample: bool = False
     error: Message | None = None
+    quotes: tuple[Quote, ...] = ()
 
 
 class Preflights:
@@ -67,6 +71,14 @@ class Preflights:
         """
         return self._ask(asker, settings, rows={"start": start, "count": count, "file": file})
 
+    def quotes(self, asker: str, settings: Settings, cards: Sequence[str] = ()) -> Findings:
+        """Return the quote for each of these cards, or with none the calibrated one for this machine.
+
+        Ask only once `check` has given the report of the whole dataset. While a job wants the device, the error is
+        `quote.busy`, and asking again later calibrates.
+        """
+        return self._ask(asker, settings, cards=list(cards))
+
     def forget(self) -> None:
         """Drop what is known, and the child with the models that it has loaded, since either may be out of date."""
         with self._lock:
@@ -89,24 +101,30 @@ class Preflights:
             if len(self._known) > _KEPT_ANSWERS:
                 del self._known[next(iter(self._known))]
             if not known.busy:
+                if known.error == DEVICE_BUSY:
+                    del self._known[key]
                 return known
             if self._current and self._current[0] == key:
                 self._current = (key, asker, time.monotonic())
-            elif self._may_interrupt(asker, known):
+            elif wanted.get("cards") == [] and devices.is_wanted(devices.candidates(settings.devices)[0]):
+                return Findings(busy=False, error=DEVICE_BUSY)  # Even starting the child would slow that job.
+            elif self._may_interrupt(asker, known, is_quote="cards" in wanted):
                 self._current = (key, asker, time.monotonic())
                 self._request_id += 1
                 self.child = self.child or self._start()
                 self.child.send(number=self._request_id, **request)
             return known
 
-    def _may_interrupt(self, asker: str, known: Findings) -> bool:
-        """Let each page get a first answer before any page gets its whole dataset read."""
+    def _may_interrupt(self, asker: str, known: Findings, is_quote: bool) -> bool:
+        """Let each page get a first answer before any page gets its whole dataset read, or a quote."""
         if not self._current:
             return True
         key, owner, asked_at = self._current
         has_sample = self._known.get(key, Findings()).is_sample
         is_abandoned = time.monotonic() - asked_at > _ABANDONED_SECONDS
-        return owner == asker or is_abandoned or (has_sample and not known.is_sample)
+        if owner == asker or is_abandoned:
+            return True
+        return not is_quote and ("cards" in json.loads(key) or (has_sample and not known.is_sample))
 
     def _start(self) -> Child:
         def on_event(event: Event) -> None:
@@ -129,6 +147,8 @@ class Preflights:
         elif "report" in event:
             report, example = Report.from_json(event["report"]), ShownExample(**event["example"])
             found = Findings(busy=event["goes_on"], report=report, example=example, is_sample=event["is_sample"])
+        elif "quotes" in event:
+            found = Findings(busy=event["goes_on"], quotes=tuple(map(Quote.from_json, event["quotes"])))
         else:
             page = RowPage(**event["page"]) if event.get("page") else None
             found = Findings(busy=False, page=page, error=event.get("error") and Message.from_json(event["error"]))

@@ -240,7 +240,7 @@ def _new_folder(run: Run) -> Iterator[Run]:
 def _clear(run: Run) -> None:
     """Remove what an earlier run left in the folder. A refused run's log stays, with its settings appended."""
     outdated = [path for pattern in _RESULTS for path in run.path.glob(pattern) if not store.is_run(path)]
-    outdated += [run.step_log, run.progress_file, run.deepspeed_config, run.out_of_memory_steps]
+    outdated += [run.step_log, run.progress_file, run.deepspeed_config, run.out_of_memory_steps, run.quote_file]
     if _was_refused(run, run.state()) and run.settings_file.is_file():
         with run.output_log.open("ab") as log:
             log.write(b"The attempt above had these settings:\n" + run.settings_file.read_bytes() + b"\n")

@@ -70,6 +70,11 @@ def waiting_for(device: str) -> Run | None:
     return next((run for run, state in queue.active() if state.status == "queued" and device in state.devices), None)
 
 
+def is_wanted(device: str) -> bool:
+    """Say whether a job of this workspace is using the device or waiting for it."""
+    return bool(lease_holder(device)) or any(device in state.devices for _, state in queue.active())
+
+
 def lease_holder(device: str) -> Message | None:
     """Say which living process has leased this device, if one has."""
     lease = files.read_json(_lease_file(device))

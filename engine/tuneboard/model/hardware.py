@@ -43,6 +43,10 @@ def pick_device(execution: ExecutionSection) -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() and "LOCAL_RANK" not in os.environ else "cpu")
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+
+
 def _require_kernels(index: int) -> None:
     """Refuse a card that is too old for this build of torch. CUDA would start on it, and the first kernel fail."""
     built_for = map(int, re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list())))

@@ -142,6 +142,14 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
     )
 
 
+def gathered_bytes(itemsize: int, largest_block: int, outside_blocks: int, trained: int) -> int:
+    """Return what FSDP2 and ZeRO-3 hold beside their shards, from counts of parameters.
+
+    Gathered are the current block, the next, and all that is outside the blocks, with unsharded gradients.
+    """
+    return itemsize * (2 * largest_block + outside_blocks) + 4 * min(trained, largest_block + outside_blocks)
+
+
 def inference_budget(needs: Needs, execution: ExecutionSection, device: torch.device, free_bytes: float) -> Budget:
     """Return the budget for a frozen model. It saves nothing for backward, so `needs.per_token` is a safe bound."""
     if execution.micro_batch_tokens != "auto":

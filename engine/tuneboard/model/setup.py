@@ -174,7 +174,7 @@ def place(
 ) -> Setup:
     """Load a frozen model without the parity check. It then runs one sequence at a time."""
     dtype = DTYPES[compute_type]
-    model, stream = _load_or_stream(partial(load_model, spec), execution, dtype, device, stream_weights)
+    model, stream = load_or_stream(partial(load_model, spec), execution, dtype, device, stream_weights)
     scorer = (RewardScorer if spec.reward_head else TokenScorer)(model, dtype, device)
     scorer.no_dropout = NoDropout(model)  # or its idle dropout layers would rule out shared prefixes
     scorer.fast_layers.use(True)
@@ -197,7 +197,7 @@ def set_up_for_training(
     """
 
     def load_as(compute_type: str) -> Setup:
-        model, stream = _load_or_stream(load, settings, DTYPES[compute_type], device, stream_weights)
+        model, stream = load_or_stream(load, settings, DTYPES[compute_type], device, stream_weights)
         return replace(unchecked_setup(settings, model, compute_type, device, data), stream=stream)
 
     setup = _load_and_check(
@@ -238,7 +238,7 @@ def blocks_of(model: Any) -> list[torch.nn.Module]:
     return [block for stack in block_stacks(model).values() for block in stack]
 
 
-def _load_or_stream(
+def load_or_stream(
     load: Loader, execution: Scaling, dtype: torch.dtype, device: torch.device, stream_weights: bool | None
 ) -> tuple[Any, WeightStream | None]:
     """Load the model onto the device, or keep it off the device and stream its blocks through."""

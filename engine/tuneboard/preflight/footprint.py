@@ -15,6 +15,7 @@ from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
 from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.messages import InputError
+from tuneboard.model.flops import Flops
 from tuneboard.model.kernels import flash_attention
 from tuneboard.model.kernels.blocked_attention import saved_attention_weights
 from tuneboard.model.kernels.experts import experts_forward
@@ -119,6 +120,7 @@ class Footprint:
     """What the memory estimate needs to know of a model. A width is in elements per token, summed over layers."""
 
     sizes: Sizes
+    flops: Flops
     tower: Tower
     trains_tower: bool
     config: Any = field(compare=False)
@@ -165,6 +167,12 @@ class Footprint:
     plain_adapter: bool
     #: The elements of the weights that peft merges with their adapter in each forward, and keeps for backward.
     merged_elements: int
+    #: Whether the device has flash attention, if it is not here to be asked.
+    has_flash: bool | None = None
+
+    @property
+    def parameters(self) -> int:
+        return self.sizes.frozen + self.sizes.trained
 
     @property
     def has_dropout(self) -> bool:
@@ -197,7 +205,8 @@ class Footprint:
             return repeated + scores
         if not packed:  # each layer converts the mask
             return repeated + itemsize * self.attention_layers * length
-        uses_flash = itemsize < 4 and not self.attention_dropout and flash_attention.has_flash(device)
+        has_flash = flash_attention.has_flash(device) if self.has_flash is None else self.has_flash
+        uses_flash = itemsize < 4 and not self.attention_dropout and has_flash
         if uses_flash or self.has_sinks or self.soft_caps:
             return grouped
         if device.type == "cpu":
@@ -282,6 +291,7 @@ def measure(model: Any, settings: Settings) -> Footprint:
     is_recurrent = any(map(is_state_space, modules.values()))
     return Footprint(
         sizes=count_sizes(model, settings),
+        flops=Flops.of(model),
         tower=Tower.of(top.config),
         trains_tower=any(not position.in_decoder and position.depth for position in trained),
         config=config,

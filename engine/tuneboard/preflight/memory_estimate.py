@@ -7,7 +7,7 @@ The peak is what a process always holds (`resident_memory`) plus the activations
 import heapq
 import math
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from itertools import combinations, takewhile
 from typing import Any
 
@@ -15,10 +15,12 @@ import numpy as np
 import psutil
 import torch
 
+from tuneboard.backends.factory import sharding_refusal
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import scaling
+from tuneboard.config.cards import Card
 from tuneboard.config.combinations import check_combinations
-from tuneboard.config.deepspeed import deepspeed_config
+from tuneboard.config.deepspeed import compute_type_in_user_file, deepspeed_config, zero_stage
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings
@@ -33,10 +35,9 @@ from tuneboard.model import hardware
 from tuneboard.model.kernels.chunked_cross_entropy import chunk_elements, scratch_bytes
 from tuneboard.model.kernels.hybrid_layers import delta_rule_bytes, delta_rule_peak
 from tuneboard.model.layer_widths import BACKWARD_SHARE, FREED_BEFORE_DELTA_RULE
-from tuneboard.model.memory_budget import Budget, Needs, choose_budget, scan_chunk
+from tuneboard.model.memory_budget import Budget, Needs, choose_budget, gathered_bytes, scan_chunk
 from tuneboard.model.reentrancy import suits_cpu_workers
 from tuneboard.preflight.footprint import Footprint, Sizes, empty_model, measure
-from tuneboard.runs.preflight_report import gibibytes
 
 #: Python, torch and transformers on a CPU; cuBLAS's workspaces on a GPU.
 _BASELINE = {"cpu": 520 * 2**20, "cuda": 64 * 2**20}
@@ -45,6 +46,9 @@ _HEAP_SLACK = (1.2, 1.5)
 #: What the driver takes for a process before any tensor exists.
 _CUDA_CONTEXT = 2**30
 _SHORTEST_CUTOFF = 128
+_SMALL_MICRO_BATCH = 1024
+#: By those of the settings that a remedy may change on which they depend: `finetuning_type` and `quantization_bit`.
+Footprints = dict[tuple[str, int | None], Footprint]
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,7 @@ def resident_memory(settings: Settings, sizes: Sizes, itemsize: int, device: tor
         return _model_parallel(whole, settings)
     if backend not in scaling.SHARDED:
         return _replicated(whole, sizes, itemsize, offload)
-    # Gathered are the current block, the next, and all that is outside the blocks, with unsharded gradients.
-    gathered = itemsize * (2 * sizes.largest_block + sizes.outside_blocks)
-    gathered += 4 * min(sizes.trained, sizes.largest_block + sizes.outside_blocks)
+    gathered = gathered_bytes(itemsize, sizes.largest_block, sizes.outside_blocks, sizes.trained)
     shards = scaling.world_size(settings)
     shard = ResidentMemory(whole.weights / shards, whole.gradients / shards, whole.optimizer / shards, gathered)
     if backend == "fsdp2" and ModelSpec.from_settings(settings).quantization_bit == 8:
@@ -131,21 +133,88 @@ def _model_parallel(whole: ResidentMemory, settings: MegatronSection) -> Residen
     return ResidentMemory(weights, gradients, optimizer, copies, share)
 
 
+@dataclass(frozen=True)
+class Execution:
+    """How the trainer is expected to run some settings on some device."""
+
+    #: With the back end decided.
+    settings: Settings
+    footprint: Footprint
+    compute_type: str
+    layout: Layout
+    budget: Budget
+    #: These are in bytes, for one process. The last is without gradient checkpointing.
+    peak: int
+    resident: ResidentMemory
+    offloaded_bytes: float
+    activation_bytes_per_token: float
+
+    @property
+    def itemsize(self) -> int:
+        return hardware.DTYPES[self.compute_type].itemsize
+
+    @property
+    def all_layers(self) -> int:
+        return self.footprint.config.num_hidden_layers
+
+    @property
+    def checkpointed_share(self) -> float:
+        return 1 - self.budget.uncheckpointed_layers / self.footprint.layers if self.budget.checkpointing else 0.0
+
+
+def shards_weights(settings: Settings) -> bool:
+    backend = scaling.named_backend(settings)
+    is_sharding = backend == "fsdp2" or (backend == "deepspeed" and zero_stage(settings) == 3)
+    return is_sharding and scaling.world_size(settings) > 1
+
+
+def _compute_type(settings: Settings, device: torch.device, card: Card | None) -> str:
+    backend = scaling.named_backend(settings)
+    requested = compute_type_in_user_file(settings) if backend == "deepspeed" else settings.compute_type
+    if not card:
+        chosen = hardware.precisions(requested, device)[0]
+    elif requested == "bf16" and not card.has_bf16:
+        raise InputError("setting.no_bf16", device=card.name)
+    else:
+        chosen = requested if requested != "auto" else "bf16" if card.has_bf16 else "fp16"
+    return "fp32" if chosen == "fp16" and backend in ("deepspeed", "megatron") else chosen  # They have no loss scaling.
+
+
 class _ProcessMemory:
     """Follows the trainer's own choice of micro-batches and checkpointing, to find one process's peak."""
 
-    def __init__(self, settings: Settings, model: Footprint, device: torch.device, available: int) -> None:
+    def __init__(
+        self, settings: Settings, model: Footprint, device: torch.device, available: int, card: Card | None = None
+    ) -> None:
+        model = replace(model, has_flash=card.has_bf16) if card else model
         self._settings, self._model, self._device, self._available = settings, model, device, available
         self._is_packed = self._layout() != "padded"
-        self._itemsize = hardware.DTYPES[hardware.precisions(settings.compute_type, device)[0]].itemsize
+        self._compute_type = _compute_type(settings, device, card)
+        self._itemsize = hardware.DTYPES[self._compute_type].itemsize
         self._resident = resident_memory(settings, model.sizes, self._itemsize, device)
         self._offload = offloaded(settings, device)
         self._baseline = _BASELINE.get(device.type, 0)
 
-    def peak(self, steps: list[list[Group]]) -> int:
+    def execution(self, steps: list[list[Group]]) -> Execution:
+        settings, longest = self._settings, max(len(tokens) for step in steps for group in step for tokens in group)
+        budget, backend = self._budget(longest), scaling.named_backend(settings)
+        whole = resident_memory(
+            settings.model_copy(update={"offload": ()}), self._model.sizes, self._itemsize, self._device
+        )
+        return Execution(
+            settings=settings.model_copy(update={"backend": "ddp" if backend == "auto" else backend}),
+            footprint=self._model,
+            compute_type=self._compute_type,
+            layout=self._layout(),
+            budget=budget,
+            peak=self._peak(steps, budget),
+            resident=self._resident,
+            offloaded_bytes=sum(astuple(whole)[:3]) - sum(astuple(self._resident)[:3]),
+            activation_bytes_per_token=self._model.layers * self._layer_per_token(longest),
+        )
+
+    def _peak(self, steps: list[list[Group]], budget: Budget) -> int:
         resident = self._resident
-        longest = max(len(tokens) for step in steps for group in step for tokens in group)
-        budget = self._budget(longest)
         layout, replicas = self._layout(), scaling.data_parallel_size(self._settings)
         working = 0.0
         for step in steps:
@@ -195,6 +264,7 @@ class _ProcessMemory:
         needs = Needs(trained_bytes, per_token, checkpointed, model.layers, allows_cpu_workers, fixed)
         needs = replace(needs, delta_rule_bytes=max(0, self._delta_rule([longest]) - scratch_bytes(self._device)))
         free = self._available - self._baseline - self._resident.weights
+        free -= self._resident.copies * shards_weights(self._settings)
         return choose_budget(needs, self._settings, self._device, free, longest)
 
     def _per_token(self, length: int, checkpointing: bool) -> float:
@@ -282,25 +352,29 @@ def _typical_length(batch: Batch) -> int:
 class MemoryEstimate:
     """The bytes that each process needs and has."""
 
-    needed: int
+    execution: Execution
     available: int
     #: Changes of settings that would make it fit. Empty if it fits already, or if none would.
-    remedy: dict[str, Any]
+    remedy: dict[str, Any] = field(default_factory=dict)
+    remedied: Execution | None = None
+    #: Why a card cannot run the settings at all. `execution` is then in the compute type that it can.
+    refusal: Message | None = None
 
-    def warning(self) -> Message | None:
-        if self.needed <= self.available:
-            return None
-        sizes = {"needed": gibibytes(self.needed), "available": gibibytes(self.available)}
-        typed = {key: ",".join(v) if isinstance(v, tuple) else to_text(v) for key, v in self.remedy.items()}
-        changes = ", ".join(f"{key}: {value}" for key, value in typed.items())
-        return Message("preflight.memory_remedy" if changes else "preflight.memory_hopeless", changes=changes, **sizes)
+    @property
+    def needed(self) -> int:
+        return self.execution.peak
+
+    def typed_remedy(self) -> dict[str, str]:
+        return {key: ",".join(v) if isinstance(v, tuple) else to_text(v) for key, v in self.remedy.items()}
 
 
-def available_memory(settings: Settings, device: torch.device) -> int:
+def available_memory(settings: Settings, device: torch.device, card: Card | None = None) -> int:
     """Return the bytes that each process can use, without creating a CUDA context.
 
     A run waits until its GPU is free, so all of a GPU's memory counts.
     """
+    if card:
+        return max(0, card.mebibytes * 2**20 - _CUDA_CONTEXT)
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory - _CUDA_CONTEXT
     if device.type != "cpu":
@@ -312,7 +386,7 @@ def fits_one_device(settings: Settings, train: Examples, device: torch.device) -
     """Say whether each process can hold a whole copy of the model and its optimizer, as DDP needs."""
     available = available_memory(settings, device)
     try:
-        return _Estimator(settings, train, device, available).peak({"backend": "ddp"}) <= available
+        return _Estimator(settings, train, device, available).execution({"backend": "ddp"}).peak <= available
     except InputError:
         raise
     except Exception:  # a model that the estimate cannot follow gets the back end that asks least of it
@@ -320,19 +394,30 @@ def fits_one_device(settings: Settings, train: Examples, device: torch.device) -
 
 
 def estimate_memory(
-    settings: Settings, train: Examples, device: torch.device, available: int, footprint: Footprint | None = None
+    settings: Settings,
+    train: Examples,
+    device: torch.device,
+    available: int,
+    footprints: Footprints | None = None,
+    card: Card | None = None,
 ) -> MemoryEstimate:
-    """Return the peak, and a remedy if it does not fit. Pass `footprint` if it is measured already."""
-    estimator = _Estimator(settings, train, device, available, footprint)
-    needed = estimator.peak({})
-    if needed <= available:
-        return MemoryEstimate(needed, available, {})
+    """Return the peak, and a remedy if it does not fit. With a `card`, nothing is asked of the device itself.
+
+    `footprints` holds those that are measured already, and gets the new ones.
+    """
+    estimator = _Estimator(settings, train, device, available, footprints, card)
+    refusal = None
+    if card and settings.compute_type == "bf16" and not card.has_bf16:
+        refusal = Message("setting.no_bf16", device=card.name)
+    execution = estimator.execution({"compute_type": "auto"} if refusal else {})
+    if execution.peak <= available and not refusal:
+        return MemoryEstimate(execution, available)
     remedy = next(filter(estimator.fits, _remedies(settings, estimator.longest)), {})
     for key in list(remedy):  # an earlier change may be needless beside a later one
         without = {other: value for other, value in remedy.items() if other != key}
         if estimator.fits(without):
             remedy = without
-    return MemoryEstimate(needed, available, remedy)
+    return MemoryEstimate(execution, available, remedy, estimator.execution(remedy) if remedy else None, refusal)
 
 
 class _Estimator:
@@ -344,39 +429,38 @@ class _Estimator:
         train: Examples,
         device: torch.device,
         available: int,
-        footprint: Footprint | None = None,
+        footprints: Footprints | None = None,
+        card: Card | None = None,
     ) -> None:
-        self._settings, self._device, self._available = settings, device, available
+        self._settings, self._device, self._available, self._card = settings, device, available, card
         self._steps = _heaviest_steps(settings, train)
-        self._footprints = {_method(settings): footprint or measure(empty_model(settings), settings)}
+        self._footprints = {} if footprints is None else footprints
         self.longest = max(len(tokens) for step in self._steps for group in step for tokens in group)
 
-    def peak(self, changes: dict[str, Any]) -> int:
+    def execution(self, changes: dict[str, Any]) -> Execution:
         changed = resolve(self._settings.model_copy(update=changes))
-        method = _method(changed)
+        method = (changed.finetuning_type, changed.quantization_bit)
         if method not in self._footprints:
             self._footprints[method] = measure(empty_model(changed), changed)
         cut = [[tuple(tokens.head(changed.cutoff_len) for tokens in group) for group in step] for step in self._steps]
-        peak = _ProcessMemory(changed, self._footprints[method], self._device, self._available).peak(cut)
-        if peak > self._available and scaling.named_backend(changed) == "auto":
-            return min(peak, self._peak_if_allowed({**changes, "backend": "fsdp2"}) or peak)
-        return peak
+        memory = _ProcessMemory(changed, self._footprints[method], self._device, self._available, self._card)
+        execution = memory.execution(cut)
+        if execution.peak > self._available and scaling.named_backend(changed) == "auto":
+            sharded = self._if_allowed({**changes, "backend": "fsdp2"})
+            if sharded and sharded.peak < execution.peak and not sharding_refusal(changed, "fsdp2"):
+                return sharded
+        return execution
 
     def fits(self, changes: dict[str, Any]) -> bool:
-        peak = self._peak_if_allowed(changes)
-        return peak is not None and peak <= self._available
+        execution = self._if_allowed(changes)
+        return execution is not None and execution.peak <= self._available
 
-    def _peak_if_allowed(self, changes: dict[str, Any]) -> int | None:
+    def _if_allowed(self, changes: dict[str, Any]) -> Execution | None:
         try:
-            check_combinations(to_settings({**to_values(self._settings), **changes}))
-            return self.peak(changes)
+            check_combinations(to_settings({**to_values(self._settings), **changes}), elsewhere=bool(self._card))
+            return self.execution(changes)
         except InputError:
             return None
-
-
-def _method(settings: Settings) -> tuple[str, int | None]:
-    """Return those of the settings that a remedy may change on which the footprint depends."""
-    return settings.finetuning_type, settings.quantization_bit
 
 
 def _remedies(settings: Settings, longest: int) -> Iterator[dict[str, Any]]:
@@ -386,17 +470,22 @@ def _remedies(settings: Settings, longest: int) -> Iterator[dict[str, Any]]:
         if getattr(settings, key) != "auto" and (key != "backend" or settings.backend == "ddp"):
             changes = {**changes, key: "auto"}
             yield changes
+    yield {**changes, "gradient_checkpointing": True, "micro_batch_tokens": _SMALL_MICRO_BATCH}
     yield from _with_offload(settings, changes)
     if not settings.uses_adapter:
         changes = {**changes, "finetuning_type": "lora"}
         yield changes
         yield from _with_offload(settings, changes)
-    if not settings.quantization_bit:
-        yield {**changes, "quantization_bit": 4}
+    quantized = {**changes, "quantization_bit": 4}
+    if settings.quantization_bit != 4:
+        yield quantized
+        yield from _with_offload(settings, quantized)
     cutoff = 2 ** (longest - 1).bit_length() // 2  # the largest power of two below the longest example
     while cutoff >= _SHORTEST_CUTOFF:
         yield {**changes, "cutoff_len": cutoff}
         yield from _with_offload(settings, {**changes, "cutoff_len": cutoff})
+        if settings.quantization_bit != 4:
+            yield {**quantized, "cutoff_len": cutoff}
         cutoff //= 2
 
 
@@ -416,16 +505,18 @@ def _heaviest_steps(settings: Settings, train: Examples) -> list[list[Group]]:
     chosen.append(max(steps, key=lambda examples: lengths[examples].max()))
     steps_of_groups = [[train.group(index) for index in examples] for examples in chosen]
     if settings.stage_spec.online:
-        return [_with_completions(groups[: settings.global_batch_size], settings) for groups in steps_of_groups]
+        prompts = [groups[: settings.global_batch_size] for groups in steps_of_groups]
+        return [[*longest_completions(groups, settings), *groups] for groups in prompts]
     return steps_of_groups
 
 
-def _with_completions(prompts: list[Group], settings: Settings) -> list[Group]:
+def longest_completions(prompts: list[Group], settings: Settings) -> list[Group]:
     """Stand in for the completions of an online stage by the longest that it may sample, each unlike the others."""
-    length, groups = settings.completion_tokens, []
+    length = settings.completion_tokens
+    groups: list[Group] = []
     for (tokens,) in prompts:
         prompt_length = int(tokens.trained.argmax()) or len(tokens)
         for number in range(settings.completions_per_prompt):
             ids = np.concatenate([tokens.ids[:prompt_length], np.full(length, number, np.int32)])
             groups.append((replace(tokens, ids=ids, trained=np.arange(len(ids)) >= prompt_length),))
-    return [*groups, *prompts]
+    return groups

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from tuneboard.compat.settings import check_inputs
+from tuneboard.config.cards import Card
 from tuneboard.config.combinations import check_combinations
 from tuneboard.config.dataset_options import unused_settings
 from tuneboard.config.model_spec import ModelSpec
@@ -26,17 +27,20 @@ from tuneboard.data.rendering.tokenizer import load_tokenizer
 from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows, leave_out_trained
 from tuneboard.launch import devices
 from tuneboard.messages import InputError, Message, first_line
-from tuneboard.model.hardware import pick_device, unusable_gpu
+from tuneboard.model.hardware import device_name, pick_device, unusable_gpu
 from tuneboard.model.moe_aux_loss import has_moe_aux_loss
 from tuneboard.objectives import objective_for
 from tuneboard.objectives.rewards import require_answers
 from tuneboard.preflight.footprint import Footprint, empty_model, measure
 from tuneboard.preflight.groups import describe_groups
-from tuneboard.preflight.memory_estimate import available_memory, estimate_memory
+from tuneboard.preflight.memory_estimate import available_memory
 from tuneboard.preflight.preview import ExamplePreview
+from tuneboard.preflight.quote import Quoter
 from tuneboard.preflight.warnings import data_warnings, method_warnings, row_lengths
 from tuneboard.runs.evaluation_plan import check_second_models
 from tuneboard.runs.preflight_report import Groups, Histogram, ListedProblem, Report
+from tuneboard.runs.quote import Quote, record_promise
+from tuneboard.runs.run import Run
 
 _LISTED_PROBLEMS = 200
 _MOST_BINS = 40
@@ -46,6 +50,8 @@ _MOST_BINS = 40
 class Preflight:
     report: Report
     preview: ExamplePreview
+    #: It gives further quotes for the same run. None if the model is built in a way that it cannot follow.
+    quoter: Quoter | None = None
 
     def problems(self) -> Iterator[Problem]:
         """Yield every row's problem. The report lists only the first few."""
@@ -56,7 +62,8 @@ class Preflight:
 class _Assessment:
     total_steps: int
     warnings: list[Message]
-    memory_bytes: int | None = None
+    quoter: Quoter | None = None
+    quote: Quote | None = None
     groups: Groups | None = None
 
 
@@ -88,20 +95,26 @@ class Loaded:
 
 
 def run_preflight(
-    settings: Settings, on_row: Callable[[int], None] = lambda _: None, loaded: Loaded | None = None
+    settings: Settings,
+    on_row: Callable[[int], None] = lambda _: None,
+    loaded: Loaded | None = None,
+    card: Card | None = None,
 ) -> Preflight:
-    """Report on the run that these settings describe. `on_row` is called with the number of rows read so far."""
+    """Report on the run that these settings describe. `on_row` is called with the number of rows read so far.
+
+    With a `card`, the run's cost is that on such GPUs. Nothing is calibrated here.
+    """
     loaded = loaded or Loaded()
     settings = resolve(settings)
     check_inputs(settings)
-    check_combinations(settings)
+    check_combinations(settings, elsewhere=bool(card))
     check_second_models(settings)
-    device = _device_of_a_run(settings)
+    device = torch.device("cuda") if card else _device_of_a_run(settings)
     data = prepare_data(settings, objective_for(settings).encode, on_row, load=loaded.tokenizer)
     if len(data.set_aside):
         inherited = inherited_rows(ModelSpec.from_settings(settings), on_row)
         data = leave_out_trained(data, TrainedRows.of(data.train) | inherited)
-    assessed = _assess(settings, data, device, loaded)
+    assessed = _assess(settings, data, device, loaded, card)
     tallies = [store.tally for store in data.stores]
     listed = islice(_problems(data), _LISTED_PROBLEMS)
     report = Report(
@@ -115,25 +128,34 @@ def run_preflight(
         tokens=int(data.train.column("tokens").sum()),
         trained_tokens=int(data.train.column("trained_tokens").sum()),
         total_steps=assessed.total_steps,
-        memory_bytes=assessed.memory_bytes,
-        available_bytes=available_memory(settings, device),
-        device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper(),
+        memory_bytes=assessed.quote.memory_bytes if assessed.quote else None,
+        available_bytes=assessed.quote.available_bytes if assessed.quote else available_memory(settings, device, card),
+        device=card.name if card else device_name(device),
         histogram=_histogram(row_lengths(data), data.cutoff),
         problems=[ListedProblem(**vars(problem)) for problem in listed],
         warnings=[*without_effect(settings).values(), *data.notices, *assessed.warnings],
         groups=assessed.groups,
         columns=list(data.columns),
+        quote=assessed.quote,
     )
-    return Preflight(report, ExamplePreview.of(data))
+    return Preflight(report, ExamplePreview.of(data), assessed.quoter)
 
 
-def warnings_for(settings: Settings, data: PreparedData, device: torch.device) -> list[Message]:
-    """Return the warnings that the pre-flight would add to `data.notices`, for a run that is starting."""
-    return _assess(resolve(settings), data, device, Loaded()).warnings
+def warnings_for(settings: Settings, data: PreparedData, device: torch.device, run: Run | None = None) -> list[Message]:
+    """Return the warnings that the pre-flight would add to `data.notices`, for a run that is starting.
+
+    A `run` that starts from its first step also gets its quote, to be set against the outcome.
+    """
+    assessed = _assess(resolve(settings), data, device, Loaded())
+    if run and assessed.quote and not run.checkpoints():
+        record_promise(run, assessed.quote, assessed.total_steps)
+    return assessed.warnings
 
 
-def _assess(settings: Settings, data: PreparedData, device: torch.device, loaded: Loaded) -> _Assessment:
-    """Count the steps, and estimate the memory and the parameter groups on a model without weights."""
+def _assess(
+    settings: Settings, data: PreparedData, device: torch.device, loaded: Loaded, card: Card | None = None
+) -> _Assessment:
+    """Count the steps, and work out the quote and the parameter groups on a model without weights."""
     require_answers(settings, data.train)
     total_steps = StepPlan(data.train.column("tokens"), settings).total_steps
     found = _Assessment(total_steps, data_warnings(settings, data, total_steps))
@@ -145,19 +167,17 @@ def _assess(settings: Settings, data: PreparedData, device: torch.device, loaded
         found.groups = describe_groups(model, settings)
         if settings.moe_aux_loss_coef and not settings.stage_spec.trains_reward_model and not has_moe_aux_loss(model):
             found.warnings.append(Message("optimizer.no_balancing_loss"))
-        memory = estimate_memory(
-            settings, data.train, device, available_memory(settings, device), loaded.footprint(settings)
-        )
+        quoter = Quoter(settings, data, loaded.footprint(settings), device)
+        quote = quoter.on(card) if card else quoter.here()
     except InputError:
         raise
     except Exception as error:  # an unknown model can be built in any way, and may well train without an estimate
         found.warnings.append(Message("preflight.memory_unknown", reason=first_line(error)))
     else:
-        found.memory_bytes = memory.needed
-        shortage = memory.warning()
-        if shortage:
-            found.warnings.insert(0, shortage)
-    gpu_problem = unusable_gpu(settings)
+        found.quoter, found.quote = quoter, quote
+        shortages = (quote.refusal, quote.memory_warning(), None if card else quoter.disk_warning(quote))
+        found.warnings[:0] = filter(None, shortages)
+    gpu_problem = None if card else unusable_gpu(settings)
     if gpu_problem:
         found.warnings.insert(0, gpu_problem)
     return found

@@ -11,10 +11,10 @@ from tuneboard.data.examples import Examples, Indices
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.messages import Message
+from tuneboard.model.flops import EXPERT_COUNTS
 
 FEW_STEPS = 20
 MUCH_TRUNCATION = 0.1
-_EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts")
 
 
 def data_warnings(settings: Settings, data: PreparedData, total_steps: int) -> list[Message]:
@@ -69,7 +69,7 @@ def method_warnings(spec: ModelSpec, settings: Settings) -> list[Message]:
     warnings = []
     if spec.rope_scaling != "none" and load_config(spec).get_text_config().to_dict() == unscaled.to_dict():
         warnings.append(Message("method.rope_unneeded", length=unscaled.max_position_embeddings))
-    if any(getattr(unscaled, key, None) for key in _EXPERT_COUNTS):
+    if any(getattr(unscaled, key, None) for key in EXPERT_COUNTS):
         if spec.quantization_bit:
             warnings.append(Message("method.experts_not_quantized"))
         if settings.pissa_init and settings.finetuning_type == "lora":

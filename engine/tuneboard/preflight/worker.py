@@ -16,6 +16,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tuneboard.compat.settings import to_settings
+from tuneboard.config.cards import find_card
 from tuneboard.config.dataset_options import own_options
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
@@ -25,21 +26,19 @@ from tuneboard.data.records import read_options
 from tuneboard.launch.child import Parent, work_for_parent
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.runs.preflight_report import RowPage, log_file
+from tuneboard.runs.quote import DEVICE_BUSY, SupersededError
 
 if TYPE_CHECKING:
     from tuneboard.preflight.report import Loaded, Preflight
 
 _PROGRESS_SECONDS = 0.2
+_SETTLE_SECONDS = 1.5
 #: Datasets of more than this many bytes get a report on their first rows before the full one.
 _SAMPLED_BYTES = 2**17
 #: Beyond this, a change to the form would start minutes of work or a large download that nobody asked for.
 _READ_UNASKED_BYTES = 2**25
 SAMPLE_ROWS = 200
 _CELL_CHARACTERS = 20_000
-
-
-class _Superseded(Exception):
-    """A newer request is waiting."""
 
 
 class _Worker:
@@ -64,9 +63,11 @@ class _Worker:
                     raise InputError("dataset.none_chosen")
                 if "rows" in request:
                     self._send_rows(settings, **request["rows"])
+                elif "cards" in request:
+                    self._send_quotes(settings, request)
                 else:
                     self._check(settings, request)
-            except _Superseded:
+            except SupersededError:
                 pass
             except ExplainedError as error:
                 self._send(error=error.message.to_json())
@@ -92,6 +93,29 @@ class _Worker:
                     return
         self._last = (subject, run(settings))
         self._send_report(self._last[1], example)
+
+    def _send_quotes(self, settings: Settings, request: dict[str, Any]) -> None:
+        """Send the quote for each of the cards as soon as it is known, or with no cards that for this machine."""
+        subject = (request["settings"], request["files"])
+        if not self._last or self._last[0] != subject:
+            self._last = (subject, self._runner(request["files"]["model"])(settings))
+        quoter, quotes = self._last[1].quoter, []
+        assert quoter
+        if not request["cards"]:
+            # Loading the stand-in cannot be interrupted, so it waits until the user has stopped changing the form.
+            settled = time.monotonic() + _SETTLE_SECONDS * quoter.here().wants_calibration
+            while time.monotonic() < settled:
+                self._give_way()
+                time.sleep(0.05)
+            quote = quoter.calibrated(quoter.is_on_cpu, self._give_way)
+            if DEVICE_BUSY in quote.notes:
+                raise ExplainedError(DEVICE_BUSY.key)
+            quotes.append(quote.to_json())
+        for name in request["cards"]:
+            self._give_way()
+            self._send(quotes=quotes, goes_on=True)
+            quotes.append(quoter.on(find_card(name)).to_json())
+        self._send(quotes=quotes, goes_on=False)
 
     def _runner(self, model_files: object) -> Callable[[Settings], "Preflight"]:
         from tuneboard.preflight.report import Loaded, run_preflight  # This comes late, as reading rows needs no torch.
@@ -130,11 +154,14 @@ class _Worker:
             self._send(page=asdict(page))
 
     def _on_row(self, rows: int) -> None:
-        if not self._parent.requests.empty():
-            raise _Superseded
+        self._give_way()
         if time.monotonic() - self._progress_sent > _PROGRESS_SECONDS:
             self._send(rows_read=rows)
             self._progress_sent = time.monotonic()
+
+    def _give_way(self) -> None:
+        if not self._parent.requests.empty():
+            raise SupersededError
 
     def _send(self, **event: object) -> None:
         self._parent.tell(number=self._request_id, **event)

@@ -8,6 +8,7 @@ from typing import Any
 from tuneboard.config import workspace
 from tuneboard.messages import Message
 from tuneboard.runs.chosen_rate import as_text
+from tuneboard.runs.quote import Quote
 
 COLUMN_USES = ("trained", "context", "unused")
 
@@ -136,6 +137,8 @@ class Report:
     #: The held-out rows that no score will count, because the model is or was trained on their prompts.
     rows_left_out: int = 0
     columns: list[ColumnUse] = field(default_factory=list)
+    #: None where `memory_bytes` is.
+    quote: Quote | None = None
 
     @property
     def problem_count(self) -> int:
@@ -162,7 +165,8 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         problems = [{**vars(problem), "reason": problem.reason.to_json()} for problem in self.problems]
         warnings = [warning.to_json() for warning in self.warnings]
-        parts = {"histogram": vars(self.histogram), "groups": self.groups and asdict(self.groups)}
+        quote = self.quote and self.quote.to_json()
+        parts = {"histogram": vars(self.histogram), "groups": self.groups and asdict(self.groups), "quote": quote}
         columns = [vars(column) for column in self.columns]
         return {**vars(self), **parts, "problems": problems, "warnings": warnings, "columns": columns}
 
@@ -172,6 +176,7 @@ class Report:
         warnings = [Message.from_json(warning) for warning in sent["warnings"]]
         groups = sent["groups"] and Groups.from_json(sent["groups"])
         parts = {"histogram": Histogram(**sent["histogram"]), "groups": groups}
+        parts["quote"] = sent["quote"] and Quote.from_json(sent["quote"])
         columns = [ColumnUse(**column) for column in sent["columns"]]
         return cls(**{**sent, **parts, "problems": problems, "warnings": warnings, "columns": columns})
 

@@ -132,6 +132,11 @@ class Run:
         return self.path / "learning_rate.json"
 
     @property
+    def quote_file(self) -> Path:
+        """What the run was expected to cost when it started."""
+        return self.path / "quote.json"
+
+    @property
     def eval_results(self) -> Path:
         return self.path / "eval_results.json"
 

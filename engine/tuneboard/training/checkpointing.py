@@ -26,7 +26,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.sections import DATA_VERSION
 from tuneboard.config.values import changed_values, recorded_values, to_text
 from tuneboard.data.examples import Examples
-from tuneboard.data.plan import interval_in_steps
+from tuneboard.data.plan import AUTO_SAVE_MINUTES, AUTO_SAVE_SHARE, save_interval
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.tokens import Tokens
 from tuneboard.messages import ExplainedError, InputError, Message
@@ -42,9 +42,6 @@ from tuneboard.training.batch_source import BatchSource
 from tuneboard.training.provenance import data_hashes
 
 _PROBE_LENGTH = 24
-#: What `save_steps` and `save_minutes` are under `auto`, for as long as saving stays within its share of the time.
-_AUTO_STEPS, _AUTO_MINUTES = 500, 10
-_AUTO_SHARE = 0.03
 
 
 class SaveSchedule:
@@ -55,14 +52,13 @@ class SaveSchedule:
 
     def __init__(self, settings: Settings, total_steps: int, steps_per_epoch: int, now: float) -> None:
         self._settings = settings
-        steps = _AUTO_STEPS if settings.save_steps == "auto" else settings.save_steps
-        self.every_steps = interval_in_steps(steps, total_steps, steps_per_epoch)
-        self._every_seconds = 60 * (_AUTO_MINUTES if settings.save_minutes == "auto" else settings.save_minutes)
+        self.every_steps = save_interval(settings, total_steps, steps_per_epoch)
+        self._every_seconds = 60 * (AUTO_SAVE_MINUTES if settings.save_minutes == "auto" else settings.save_minutes)
         self._started = self._saved_at = now
         self._durations: list[float] = []
 
     def is_due(self, step: int, now: float) -> bool:
-        affordable = (len(self._durations) + 1) * self.save_seconds <= _AUTO_SHARE * (now - self._started)
+        affordable = (len(self._durations) + 1) * self.save_seconds <= AUTO_SAVE_SHARE * (now - self._started)
         by_steps = step % self.every_steps == 0 and (affordable or self._settings.save_steps != "auto")
         by_clock = now - self._saved_at >= self._every_seconds and (affordable or self._settings.save_minutes != "auto")
         return by_steps or by_clock
@@ -78,8 +74,8 @@ class SaveSchedule:
 
     def stretched_minutes(self) -> int | None:
         """Return about how far apart the saves by the clock will be, if their cost has made that longer than usual."""
-        minutes = round(self.save_seconds / _AUTO_SHARE / 60)
-        return minutes if self._settings.save_minutes == "auto" and minutes > _AUTO_MINUTES else None
+        minutes = round(self.save_seconds / AUTO_SAVE_SHARE / 60)
+        return minutes if self._settings.save_minutes == "auto" and minutes > AUTO_SAVE_MINUTES else None
 
 
 class Checkpointer:

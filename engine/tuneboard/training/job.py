@@ -70,7 +70,7 @@ def run_training(run: Run, reporter: Reporter, dist_context: DistContext | None 
     job = _Job(recorded, with_backend(settings, data.train, dist_context), data, trained_rows, dist_context, reporter)
     if dist_context.is_main_process:
         note_system(data.renderer.tokenizer, data.train, settings)
-        warnings = warnings_for(job.settings, data, dist_context.device)
+        warnings = warnings_for(job.settings, data, dist_context.device, run)
         for notice in (*without_effect(settings).values(), *data.notices, *warnings):
             reporter.notice(notice)
     download(ModelSpec.from_settings(settings), partial(report_download, reporter))

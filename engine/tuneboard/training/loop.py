@@ -22,7 +22,7 @@ from tuneboard.backends.runner import Runner
 from tuneboard.checkpoint.store import TrainState
 from tuneboard.config.schema import Settings
 from tuneboard.data.micro_batches import Batch
-from tuneboard.data.plan import interval_in_steps
+from tuneboard.data.plan import interval_in_steps, validation_interval
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.tokens import Group
 from tuneboard.launch.worker_host import StopRequested
@@ -43,8 +43,6 @@ from tuneboard.training.validation import evaluate_sums, validate
 
 #: The run fails at this many consecutive steps whose loss or gradient is not finite.
 MAX_SKIPPED_IN_A_ROW = 3
-#: How many times a run validates if `eval_steps` is not set.
-_DEFAULT_VALIDATIONS = 5
 #: Each replica starts this much further along the CPU's random stream than the one before.
 _REPLICA_STRIDE = 1009
 #: In fp32 a long completion's log-probabilities may differ by this much between sampling and training, by rounding.
@@ -94,9 +92,8 @@ class Trainer:
         self._recovery = OutOfMemoryRecovery(settings, runner, reporter)
 
         total_steps = batch_source.total_steps
-        in_steps = partial(interval_in_steps, total_steps=total_steps, steps_per_epoch=batch_source.steps_per_epoch)
-        self._log_every = in_steps(settings.logging_steps)
-        self._validate_every = in_steps(settings.eval_steps or math.ceil(total_steps / _DEFAULT_VALIDATIONS))
+        self._log_every = interval_in_steps(settings.logging_steps, total_steps, batch_source.steps_per_epoch)
+        self._validate_every = validation_interval(settings, total_steps, batch_source.steps_per_epoch)
         self._moe_aux_loss = MoeAuxLoss(runner.setup.scorer, settings)
         self._schedule = build_schedule(settings, total_steps)
         self._log = StepLog(reporter, state, total_steps, runner.setup.scorer.device)

@@ -44,6 +44,8 @@ def empty_views(page, dashboard):
     for panel in ("changed", "command", "configs"):
         choose(page, "train-panel", panel)
         yield f"train-{panel}", f"#panel-{panel}"
+    choose(page, "train-panel", "gpus")
+    yield "train-gpus", "#card-price_H200"
     page.locator(".goals [value=grpo]").check()
     choose(page, "train-panel", "trial")
     yield "train-rewards", "#reward_funcs"

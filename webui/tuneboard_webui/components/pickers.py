@@ -8,9 +8,9 @@ from tuneboard.config import catalog, library, workspace
 from tuneboard.jobs.summary import summarize_all
 from tuneboard.messages import InputError
 from tuneboard.runs.kinds import TRAIN
+from tuneboard.runs.quote import size
 from tuneboard.runs.run import ACTIVE
 from tuneboard_locales import translate
-from tuneboard_webui.render.templates import size
 
 _LISTED = 100
 

@@ -23,6 +23,8 @@ class ShownCheck:
     row: dict[str, Any] | None = None
     #: With this as `whole` in the address, these datasets are read to their end, however large they are.
     datasets: str = ""
+    #: Whether any of this is still to come.
+    is_waiting: bool = False
 
     @property
     def warnings(self) -> list[Message]:
@@ -47,6 +49,7 @@ def shown_check(preflights: Preflights, call: Call, settings: Settings) -> Shown
     if shown.problem:
         read = preflights.rows(call.page_id, settings, shown.problem.row - 1, 1, shown.problem.file)
         shown.row, waiting = next(iter(read.page.rows), None) if read.page else None, read.busy
+    shown.is_waiting = waiting
     if waiting:
         call.draw_again(SOON_SECONDS if not findings.is_sample else 4 * SOON_SECONDS)
     return shown

@@ -1,6 +1,5 @@
 """Renders the templates. Every value is escaped, so text from users, files and models stays text."""
 
-import math
 from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
@@ -14,6 +13,7 @@ from tuneboard.config import workspace
 from tuneboard.config.fields import is_blank
 from tuneboard.config.values import to_text
 from tuneboard.messages import Message
+from tuneboard.runs.quote import duration, remedy_effect, remedy_text, size
 from tuneboard.runs.run import Run
 from tuneboard_locales import translate
 from tuneboard_webui import paths
@@ -36,12 +36,6 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
-def size(count: float) -> str:
-    if count < 2**20:
-        return f"{math.ceil(count / 2**10)} KiB"
-    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
-
-
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -61,6 +55,9 @@ _ENVIRONMENT.globals.update(
 _ENVIRONMENT.filters.update(
     clock=clock,
     size=size,
+    duration=duration,
+    remedy_text=remedy_text,
+    remedy_effect=remedy_effect,
     count="{:,}".format,
     date=lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}" if seconds else "",
     short=workspace.shorten,

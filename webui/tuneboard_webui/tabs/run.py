@@ -14,7 +14,7 @@ from tuneboard.jobs.summary import Summary, lineage, summarize
 from tuneboard.jobs.synthesis import SynthesisJob
 from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import chosen_rate, llamaboard_runs, logs, records, results, rollouts, store
+from tuneboard.runs import chosen_rate, llamaboard_runs, logs, quote, records, results, rollouts, store
 from tuneboard.runs.kinds import PREDICT, SYNTHESIZE, TRAIN
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard_webui import paths
@@ -69,6 +69,7 @@ class RunView(RunControls):
             "answers": answers.shown_answers(call, run, scores),
             "rollouts": _rollouts(call, run),
             "last_reward": next((value for _, value in reversed(curves.read(run).get("reward", []))), None),
+            "promises": quote.promises(run, summary.progress.total_steps),
             "built_on": built_on,
             "built_from": built_from,
             "log": logs.tail(run.output_log, lines=14 if is_active else 60),

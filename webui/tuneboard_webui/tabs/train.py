@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import parse_qsl
 
 from tuneboard.compat.config_files import SUFFIXES, read_config, saved_configs
 from tuneboard.compat.keys import explain_key
@@ -19,6 +20,7 @@ from tuneboard.jobs.preflight import Preflights
 from tuneboard.jobs.reward_trial import reward_trials, submit_reward_trial
 from tuneboard.launch import commands, devices
 from tuneboard.messages import InputError, Message
+from tuneboard.runs.quote import remedy_effect, remedy_text, size
 from tuneboard.runs.reward_trial import RewardTrial
 from tuneboard.runs.run import ACTIVE
 from tuneboard.runs.store import check_name
@@ -26,13 +28,14 @@ from tuneboard_locales import translate
 from tuneboard_webui.components import pickers
 from tuneboard_webui.components.pickers import Option
 from tuneboard_webui.components.preflight import ShownCheck, shown_check, with_local_folder
+from tuneboard_webui.components.quotes import ShownQuotes, shown_quotes
 from tuneboard_webui.components.uploads import TakesUploads, dataset_dir
 from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, View, action
 from tuneboard_webui.form import fields
 from tuneboard_webui.form.draft import MODEL, Draft
 from tuneboard_webui.form.errors import setting_at_fault
 from tuneboard_webui.form.filling import fill_form, keep_trust_to_one_model
-from tuneboard_webui.render.templates import address, run_address, size
+from tuneboard_webui.render.templates import address, run_address
 
 #: The fault is the check's and not the form's, so the run may still be started.
 _CHECK_FAILED = ("preflight.crashed", "preflight.ended")
@@ -63,6 +66,7 @@ class TrainTab(TakesUploads):
             problems[setting_at_fault(error, draft.texts, draft.typed)] = error
         sections = [name for name in SECTIONS if any(map(draft.shows, fields.section_keys(name)))]
         query, panel = call.value("@find").strip(), call.value("@panel", "settings")
+        with_cards = panel == "gpus" and not query
         return {
             "draft": draft,
             "fields": fields,
@@ -71,6 +75,7 @@ class TrainTab(TakesUploads):
             "problems": problems,
             "runs": runs,
             "check": check,
+            "quotes": shown_quotes(self._preflights, call, runs[0], check, with_cards) if runs else ShownQuotes(),
             "is_naming": is_naming,
             "sections": sections,
             "section": call.value("@section") if call.value("@section") in sections else sections[0],
@@ -115,6 +120,13 @@ class TrainTab(TakesUploads):
     def try_reward(self, call: Call) -> None:
         submit_reward_trial(Draft(call.fields).runs()[0])
         call.go_to = address("train", panel="trial")
+
+    @action
+    def apply_remedy(self, call: Call) -> None:
+        """Set the fields that make the run fit. The argument holds a quote's `remedy` as a query string."""
+        remedy = {key: text for key, text in parse_qsl(call.argument) if key in fields.KEYS}
+        call.fields.update(remedy)
+        call.tell(Message("quote.applied", changes=remedy_text(remedy), effect=remedy_effect(remedy)))
 
     @action
     def check_again(self, call: Call) -> None:
