@@ -1,5 +1,8 @@
 import json
+import os
+import subprocess
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -22,6 +25,7 @@ from tuneboard.objectives import objective_for
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.run import Run
 from tuneboard.runs.synthesis import SynthesisResult, set_aside_file, write_plan
+from tuneboard_webui.form.draft import Draft
 from tuneboard_webui.tabs.synthesize import SynthesizeView
 
 
@@ -76,6 +80,8 @@ def test_documents_become_rows_that_train_without_their_passage_and_are_scored_o
     assert [notice.key for notice in data.notices] == ["account.files_held_out", "data.model_written"]
     data = prepare(val_size=0.5)
     assert len(data.held_out) > 12 and passages(data.train).isdisjoint(passages(data.held_out))
+
+    assert [float(Draft({"dataset": name}).texts["val_size"]) for name in ("qa.jsonl", "manuals")] == [0, 0.1]
 
     library.delete(library.find_dataset("qa.jsonl", "data"), "data")
     assert [path.name for path in (home / "data").iterdir()] == ["qa.held_out.jsonl"]
@@ -226,3 +232,21 @@ def test_the_command_shows_five_rows_and_the_function_goes_on_from_them(home):
         output = tuneboard.synthesize(documents=home / "manuals", teacher_model=url, output=home / "qa.json")
     assert len(json.loads(output.read_text())) == 26 and len(requests) == 15
     assert "Earlier jobs" in Visit(SynthesizeView(), "datasets", "write=documents").ask().text
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="no pseudo-terminals")
+def test_a_terminal_is_asked_before_the_whole_job(home):
+    write_manuals(home / "manuals")
+    with scripted_endpoint(teach) as (url, requests):
+        for said, asked in (("n", 3), ("y", 15)):
+            keyboard, terminal = os.openpty()
+            os.write(keyboard, f"{said}\n".encode())
+            command = [*running.TUNEBOARD, "synthesize", "documents=manuals", f"teacher_model={url}"]
+            with subprocess.Popen(command, stdin=terminal, stderr=terminal) as process:
+                os.close(terminal)
+                with suppress(OSError):  # The terminal is read until the command closes it, or it would fill up.
+                    while os.read(keyboard, 4096):
+                        pass
+            os.close(keyboard)
+            assert (process.returncode, len(requests)) == (0, asked)
+            assert (home / "data" / "manuals_qa.jsonl").exists() == (said == "y")

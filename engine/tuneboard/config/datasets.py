@@ -270,6 +270,15 @@ def _refuse_local_files(name: str, entry: dict[str, Any]) -> None:
         raise InputError("hub.names_outside", name=name, path=hub_name)
 
 
+def brings_held_out_rows(name: str, dataset_dir: str) -> bool:
+    """Say whether a teacher wrote this dataset and held rows out. It searches no folder, so half a name is cheap."""
+    folder = workspace.locate(dataset_dir)
+    entries = read_info(folder)
+    file_name = entries.get(current_name(entries, name), {}).get("file_name") or name
+    path = next((path for path in (workspace.locate(name), folder / file_name) if path.is_file()), None)
+    return bool(path and teacher_of(path) and held_out_file(path).is_file())
+
+
 def find_documents(name: str, dataset_dir: str) -> Source:
     """Return the documents that a path or a dataset's name refers to. Text files count as documents here."""
     try:

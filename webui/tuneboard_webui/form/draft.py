@@ -18,7 +18,7 @@ from tuneboard.compat.config_files import model_called
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import user, workspace
 from tuneboard.config.combinations import check_combinations
-from tuneboard.config.datasets import find_source
+from tuneboard.config.datasets import brings_held_out_rows
 from tuneboard.config.fields import is_blank, means, to_names
 from tuneboard.config.presets import preset
 from tuneboard.config.resolve import default_folder, resolve
@@ -96,8 +96,8 @@ class Draft:
         first = self._first_values
         with suppress(InputError, OSError, ValueError):  # `problems` reports it.
             folder = first.get("dataset_dir", "").strip() or "data"
-            found = [find_source(name, folder) for name in to_names(first.get("dataset"))]
-            return bool(found) and all(source.written_by and source.held_out for source in found)
+            names = to_names(first.get("dataset"))
+            return bool(names) and all(brings_held_out_rows(name, folder) for name in names)
         return False
 
     @cached_property
