@@ -15,6 +15,7 @@ __all__ = [
     "load_rank_state_dict",
     "predict",
     "reshard",
+    "review",
     "synthesize",
     "train",
 ]
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
         load_rank_state_dict,
         predict,
         reshard,
+        review,
         synthesize,
         train,
     )

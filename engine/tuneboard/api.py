@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tuneboard import files
+from tuneboard.compat import keys
 from tuneboard.compat.config_files import config_file, over_config
-from tuneboard.compat.keys import review
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import workspace
 from tuneboard.config.cards import find_card
@@ -22,11 +22,12 @@ from tuneboard.jobs.conversions import ConversionJob, submit_export, submit_resh
 from tuneboard.jobs.dataframes import is_dataframe, store_dataframe, with_answers
 from tuneboard.jobs.follow import follow_conversion, follow_run, print_notices
 from tuneboard.jobs.prediction import PredictionJob, anchor_output, submit_prediction
+from tuneboard.jobs.review import review_as_json, wait_for_review
 from tuneboard.jobs.synthesis import SynthesisJob, anchor_documents, leaving_notices, plan_synthesis, submit_synthesis
 from tuneboard.launch import control
 from tuneboard.messages import InputError, Message
 from tuneboard.preflight.foreground import as_json, run_with_progress
-from tuneboard.runs import requirements
+from tuneboard.runs import requirements, store
 from tuneboard.runs.conversions import check_reshard
 from tuneboard.runs.evaluation_plan import Plan
 from tuneboard.runs.predictions import answers_file
@@ -56,7 +57,7 @@ def train(config: PathLike | None = None, /, **settings: Any) -> RunResult:
     file = _config(config)
     values = _values(file, settings)
     run = requests.start(values, file)
-    print_notices(review(values).notices())
+    print_notices(keys.review(values).notices())
     return _wait_for_run(run)
 
 
@@ -130,6 +131,13 @@ def synthesize(config: PathLike | None = None, /, **settings: Any) -> Path | lis
         raise _failure(outcome, job.state.exit_code)
     print_notices([outcome])
     return job.output
+
+
+@explaining_storage_errors()
+def review(run: PathLike, /) -> dict[str, Any]:
+    """Return the run's rows, the most suspect first, as `tuneboard review --json` prints them."""
+    found = store.find_run(os.fspath(run))
+    return review_as_json(found, wait_for_review(found))
 
 
 @explaining_storage_errors()

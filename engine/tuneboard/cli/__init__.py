@@ -23,6 +23,7 @@ COMMANDS = {
     "eval": "inference",
     "predict": "inference",
     "synthesize": "synthesize",
+    "review": "review",
     "chat": "inference",
     "serve": "inference",
     "export": "convert",

@@ -129,6 +129,13 @@ def sources(settings: Settings, names: tuple[str, ...]) -> list[Source]:
     return found
 
 
+def scored_sources(settings: Settings, training: list[Source]) -> list[Source]:
+    """Return what is read only for scoring: `eval_dataset`, or else the held-out files of the training datasets."""
+    if settings.eval_dataset:
+        return [source.scored_part() for source in sources(settings, settings.eval_dataset)]
+    return [source.held_out_part() for source in training if source.held_out]
+
+
 def model_location(name: str, marker: str = "config.json") -> str:
     """Return the folder that holds the model's weights, or its name on the hub."""
     folder = workspace.locate(name)

@@ -10,7 +10,7 @@ from typing import Any
 from tuneboard.compat.templates import template_notices
 from tuneboard.config.datasets import Source
 from tuneboard.config.model_spec import ModelSpec
-from tuneboard.config.resolve import sources
+from tuneboard.config.resolve import scored_sources, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections import DataSection
 from tuneboard.data.examples import Examples
@@ -91,10 +91,7 @@ def prepare_data(
         if source.of_other_kind:
             key = "documents.others_unread" if source.is_documents else "documents.beside_data"
             notices.append(Message(key, name=source.name, files=_listed(source, source.of_other_kind)))
-    if settings.eval_dataset:
-        scored = [source.scored_part() for source in sources(settings, settings.eval_dataset)]
-    else:
-        scored = [source.held_out_part() for source in training if source.held_out]
+    scored = scored_sources(settings, training)
     stored = _stored_tokens(training, scored, settings, began_with) if began_with else {}
     if stored:
         notices.append(Message("account.stored_tokens"))

@@ -10,6 +10,7 @@ from tuneboard.config.sections import OptimizerSection, StageSection
 from tuneboard.data.examples import Examples, Indices
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.rendering.tokenizer import load_config
+from tuneboard.evaluation.similar_rows import similar_row_warnings
 from tuneboard.messages import Message
 from tuneboard.model.flops import EXPERT_COUNTS
 
@@ -19,7 +20,7 @@ MUCH_TRUNCATION = 0.1
 
 def data_warnings(settings: Settings, data: PreparedData, total_steps: int) -> list[Message]:
     found = (
-        _duplicate_rows(data.train.rows()),
+        *similar_row_warnings(data, settings.stage_spec),
         _much_truncation(row_lengths(data), data.cutoff),
         _one_kind_of_feedback(settings, data.train),
         _unused_embedding_rate(settings),
@@ -30,16 +31,6 @@ def data_warnings(settings: Settings, data: PreparedData, total_steps: int) -> l
 
 def row_lengths(data: PreparedData) -> Indices:
     return np.concatenate([store.row_lengths() for store in data.stores])
-
-
-def _duplicate_rows(rows: Examples) -> Message | None:
-    _, firsts, digest_index = np.unique(rows.column("row_digest"), return_index=True, return_inverse=True)
-    repeats = np.flatnonzero(firsts[digest_index] != np.arange(len(rows)))
-    if not len(repeats):
-        return None
-    repeat, first = rows.record(repeats[0]), rows.record(firsts[digest_index[repeats[0]]])
-    locations = {"file": repeat.file, "row": repeat.row, "first_file": first.file, "first_row": first.row}
-    return Message("preflight.duplicates", count=len(repeats), **locations)
 
 
 def _much_truncation(lengths: Indices, cutoff: int) -> Message | None:

@@ -6,6 +6,7 @@ TRAIN, EVAL, EXPORT, RESHARD = "train", "eval", "export", "reshard"
 PREDICT, SERVE = "predict", "serve"
 REWARD_TRIAL = "reward_trial"
 SYNTHESIZE = "synthesize"
+REVIEW = "review"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ KINDS = {
     EVAL: Kind("tuneboard.evaluation.worker", is_run=True),
     PREDICT: Kind("tuneboard.prediction.worker", is_run=True),
     SYNTHESIZE: Kind("tuneboard.curation.synthesis_worker", is_run=True),
+    REVIEW: Kind("tuneboard.curation.review_worker", is_run=True, is_listed=False),
     EXPORT: Kind("tuneboard.export.worker", is_run=False),
     RESHARD: Kind("tuneboard.reshard.worker", is_run=False),
     SERVE: Kind("tuneboard.serving.server", is_run=False),

@@ -22,7 +22,7 @@ RunPhase = Literal[
     "saving",
     "scoring",
 ]
-EvaluationPhase = Literal["asking", "judging", "benchmarks"]
+EvaluationPhase = Literal["asking", "judging", "benchmarks", "comparing", "suggesting"]
 ConversionPhase = Literal["writing", "verifying", "quantizing", "uploading"]
 Phase = Literal["starting", "predicting", "synthesizing", "serving"] | RunPhase | EvaluationPhase | ConversionPhase
 _WRITE_EVERY_SECONDS = 0.5

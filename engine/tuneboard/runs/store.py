@@ -228,7 +228,7 @@ def _registry() -> Path:
 def write_archive(run: Run, folder: Path) -> Path:
     """Write a zip file of the run's model or adapter, settings, logs and scores into `folder`, and return its path.
 
-    Checkpoints and the runs inside this one are left out.
+    Checkpoints and the runs inside this one are left out, and so is its review, which quotes the training rows.
     """
     if run.state().status != "finished":
         raise InputError("runs.no_result", name=run.name)
@@ -242,7 +242,7 @@ def write_archive(run: Run, folder: Path) -> Path:
             archive.writestr(f"{run.name}/{run.settings_file.name}", without_secrets)
         for path in sorted(run.path.rglob("*")):
             relative = path.relative_to(run.path)
-            is_internal = relative.parts[0].startswith((".", "checkpoint-", "damaged-"))
+            is_internal = relative.parts[0].startswith((".", "checkpoint-", "damaged-", "review"))
             if is_internal or path.name in private or not nested.isdisjoint(path.parents):
                 continue
             if path.is_file() and not path.is_symlink():

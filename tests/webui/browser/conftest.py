@@ -12,9 +12,10 @@ from tests.support.dashboard import Dashboard
 from tests.support.mock_hub import MockHub
 from tests.support.network import serving
 from tests.support.page import MARKUP
+from tests.support.reviewing import review_here
 from tests.support.running import train_here
 from tuneboard.config import user
-from tuneboard.runs.run import State
+from tuneboard.runs.run import Run, State
 
 SCREENSHOTS = Path(__file__).parent / "screenshots"
 
@@ -96,6 +97,7 @@ def trained_workspace(tmp_path_factory, tiny_model):
         for created, (name, values) in enumerate(runs.items(), 1_800_000_000):
             status = "stopped" if name == "halted" else "finished"
             train_here(name, **common | values).write_state(State(status=status, created=created, ended=created + 1))
+        review_here(Run(folder / "saves" / "labels"))
     return folder
 
 

@@ -78,6 +78,9 @@ def filled_views(page, dashboard, folder):
         yield f"run-{name}", f"#run-title h2:text-is('{name}')"
     visit(page, dashboard, "runs", compare=["labels", "weak"])
     yield "comparison", "#compared-scores"
+    for name, drawn in (("weak", "#review-start"), ("labels", "#review-list")):
+        visit(page, dashboard, "runs", review=name)
+        yield f"review-{name}", drawn
 
     visit(page, dashboard, "models", use="predict", model="saves/labels")
     yield "predict", "#predict-form"

@@ -6,6 +6,8 @@
 //   <button name value> sets that field, and data-clears="x" takes a field back to its default
 //   data-action         on a button, a form, a select or a file input: calls that method of the view
 //   data-pending        on a part that is still being read: what it shows now stays until then
+//   data-key            on a button with an action or on a field: that key calls the action or focuses the field
+//   data-home           where Escape takes the focus from such a field
 //   data-copy           copies the text of the element with that id
 window.tuneboard = (() => {
   const TABS = ["train", "datasets", "runs", "models"];
@@ -223,6 +225,7 @@ window.tuneboard = (() => {
         event.preventDefault();
         target.form.querySelector("[type=submit]:enabled")?.click();
       }
+      this.followShortcut(event);
       if (target.role !== "combobox") return;
       const options = this.root.querySelectorAll("[role=option]");
       if (key === "ArrowDown" || key === "ArrowUp") {
@@ -236,6 +239,23 @@ window.tuneboard = (() => {
         if (this.list) event.preventDefault();
         option ? this.choose(option) : this.closeList();
       }
+    }
+
+    followShortcut(event) {
+      const { target, key, code } = event;
+      if (key === "Escape" && target.matches("[data-key]")) return target.closest("[data-home]")?.focus();
+      if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, textarea, select")) return;
+      if (key.startsWith("Arrow") && target.matches("pre")) return; // It scrolls.
+      // On a keyboard without Latin letters, the key's place stands for its letter.
+      const name = (/^[ -~]+$/.test(key) ? key : code.replace(/^(Key|Digit)/, "")).toLowerCase();
+      const control = [...this.root.querySelectorAll("[data-key]")].find((each) => each.dataset.key.toLowerCase() === name);
+      if (!control) return;
+      event.preventDefault();
+      if (event.repeat && !key.startsWith("Arrow")) return; // A key that is held down must not decide row after row.
+      // Presses queue up, and the server knows which row is current by then, so a disabled button is asked too.
+      if (control.dataset.action) return this.ask({ action: control.dataset.action, argument: control.value });
+      control.focus();
+      control.select();
     }
 
     on_focusout({ target }) {

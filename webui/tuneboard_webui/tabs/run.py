@@ -10,12 +10,14 @@ from tuneboard.config.stages import SFT
 from tuneboard.config.values import applies, to_text, to_values
 from tuneboard.jobs import submit
 from tuneboard.jobs.prediction import PredictionJob
+from tuneboard.jobs.review import submit_review
 from tuneboard.jobs.summary import Summary, lineage, summarize
 from tuneboard.jobs.synthesis import SynthesisJob
 from tuneboard.launch.devices import lease_holder
 from tuneboard.messages import InputError, Message
 from tuneboard.runs import chosen_rate, llamaboard_runs, logs, quote, records, results, rollouts, store
 from tuneboard.runs.kinds import PREDICT, SYNTHESIZE, TRAIN
+from tuneboard.runs.review import Review
 from tuneboard.runs.run import ACTIVE, RESUMABLE, Run
 from tuneboard_webui import paths
 from tuneboard_webui.components import answers
@@ -102,6 +104,13 @@ class RunView(RunControls):
     def train_further(self, call: Call) -> None:
         run = self.named_run(call)
         _open_form(call, to_values(records.settings_from_weights(run)), Message("runs.continued", name=run.name))
+
+    @action
+    def review(self, call: Call) -> None:
+        run = self.named_run(call)
+        if not Review.read(run):
+            submit_review(run)
+        call.go_to = address("runs", review=workspace.shorten(run.path))
 
     @action
     def download(self, call: Call) -> None:

@@ -13,6 +13,7 @@ from tuneboard_locales import translate
 from tuneboard_webui.components.view import FOLLOW_SECONDS, Call, View, action
 from tuneboard_webui.render import curves
 from tuneboard_webui.render.templates import address
+from tuneboard_webui.tabs.review import ReviewView
 from tuneboard_webui.tabs.run import RunView
 
 PAGE_RUNS = 25
@@ -24,9 +25,11 @@ class RunsTab(View):
     template = "runs.html"
 
     def __init__(self) -> None:
-        self._run, self._comparison = RunView(), ComparisonView()
+        self._run, self._comparison, self._review = RunView(), ComparisonView(), ReviewView()
 
     def route(self, call: Call) -> View:
+        if call.value("@review"):
+            return self._review
         return self._run if call.value("@run") else self._comparison if call.value("@compare") else self
 
     def context(self, call: Call) -> dict[str, Any]:
