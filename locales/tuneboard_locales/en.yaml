@@ -999,6 +999,7 @@ review:
   reason_near_duplicate: "It is a near duplicate of row {row} of {file}."
   reason_leak: "It is held out, but its prompt leaked into training, so no score counts it."
   reason_near_leak: "It is held out, but nearly the same as training row {row} of {file}, which is a leak."
+  weak: "Neither the model nor the other rows predict these answers well, so a wrong row may get a low score. Read the top of the ranking anyway, or review a run that has learned more."
 
 view:
   empty_title: "No run yet"

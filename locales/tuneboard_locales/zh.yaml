@@ -1000,6 +1000,7 @@ review:
   reason_near_duplicate: "它与 {file} 第 {row} 行几乎相同。"
   reason_leak: "它是留出行，但其提示泄漏到了训练中，因此不计入任何得分。"
   reason_near_leak: "它是留出行，却与 {file} 的训练行第 {row} 行几乎相同，属于泄漏。"
+  weak: "模型和其他行都不能很好地预测这些答案，因此有误的行也可能得分很低。仍请查看排名靠前的行，或审查一次学得更充分的运行。"
 
 view:
   empty_title: "还没有任务"

@@ -71,7 +71,7 @@ def test_planted_labels_come_first_with_the_right_label_suggested(labels, home, 
 def test_a_clean_set_has_no_suspect(labels, home):
     write_csv(home / "data" / "labels.csv", planted_rows(200, 0)[0])
     _, review, rows = train_and_review("run", **labels[0], **LEARNING, num_train_epochs=3)
-    assert not review.tagged["suspect"]
+    assert not review.tagged["suspect"] and not review.notices
     assert not any(row.suggestion for row in rows)
 
 
@@ -97,6 +97,11 @@ def test_swapped_text_is_found_among_chats_with_a_copy_and_a_leak(job, home):
     assert {row.row: row.suggestion for row in ranked[:3]} == {4: answers[50], 31: answers[3], 51: answers[30]}
     tags = {(row.file, row.row): row.tags for row in ranked[3:] if row.tags}
     assert tags == {("chats.jsonl", 61): ["duplicate"], ("scored.jsonl", 1): ["duplicate", "leak", "held_out"]}
+
+
+def test_a_review_says_when_nothing_explains_the_answers(job):
+    _, review, _ = train_and_review("run", **job | {"max_steps": 1})
+    assert [notice.key for notice in review.messages()] == ["review.weak"]
 
 
 def test_another_stage_is_compared_without_its_model(job, home):

@@ -53,6 +53,8 @@ class ModelEvidence:
     #: None if the model could not be loaded.
     setup: Setup | None
     notices: list[Message]
+    #: See `ranking.learned_share`.
+    learned: float = 0.0
 
 
 def gather_model_evidence(
@@ -95,8 +97,9 @@ def gather_model_evidence(
         return values
 
     deviations = by_row(ranking.loss_deviations(passes, tokens, labels))
-    from_losses = ranking.doubt_from_losses(deviations, ranking.learned_share(passes, tokens))
-    return ModelEvidence(deviations, from_losses, by_row(ranking.doubt_from_gains(gains)), setup, notices)
+    learned = ranking.learned_share(passes, tokens)
+    from_losses = ranking.doubt_from_losses(deviations, learned)
+    return ModelEvidence(deviations, from_losses, by_row(ranking.doubt_from_gains(gains)), setup, notices, learned)
 
 
 def _recorded_passes(run: Run, train: Examples) -> list[Losses]:

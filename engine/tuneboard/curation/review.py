@@ -68,6 +68,10 @@ class Evidence:
         #: The log-odds still differ where the scores have reached 1.
         self.order = np.argsort(-log_odds, kind="stable")
 
+    def is_weak(self) -> bool:
+        """Say whether neither the model nor the probe knows the answers well, so that few suspects prove nothing."""
+        return bool(self.model.learned < 0.5 and (self.probe.fit <= 0).mean() > 2 * ranking.EXPECTED_WRONG)
+
 
 def run_review(run: Run, reporter: Reporter) -> None:
     """Write the review of `run` into its folder. `reporter` is that of the review's own job."""
@@ -204,7 +208,8 @@ def _write(run: Run, run_id: str, settings: Settings, evidence: Evidence, task: 
 
     tagged = {tag: np.flatnonzero(has_tag[tag][evidence.order]).tolist() for tag in TAGS}
     labels = list(task.classes) if task.kind == "labels" else []
-    notices = [notice.to_json() for notice in evidence.model.notices]
+    is_weak = settings.stage_spec.rows == "answers" and evidence.is_weak()
+    notices = [notice.to_json() for notice in (*evidence.model.notices, *[Message("review.weak")] * is_weak)]
     review = Review(run_id, len(similar.rows), datasets, tagged, labels, notices)
     review.write(run, map(reviewed, evidence.order.tolist()))
 

@@ -12,6 +12,7 @@ from tuneboard.launch import control
 from tuneboard.launch.child import Child, Event
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.runs import llamaboard_runs, provenance, store
+from tuneboard.runs.chosen_rate import ChosenRate
 from tuneboard.runs.kinds import REVIEW, TRAIN
 from tuneboard.runs.records import settings_of
 from tuneboard.runs.review import Review, Version, decisions_lock, job_of, read_rows, request_file, write_saved
@@ -77,7 +78,7 @@ def train_again(run: Run, version: Version) -> Run:
     settings = provenance.pin_revision(run.path, settings_of(run))
     names = (*version.dataset, *version.eval_dataset)
     folders = (run.path.with_name(f"{run.name}-v{number}") for number in count(2))
-    changes = {
+    changes: dict[str, Any] = {
         "dataset": tuple(version.dataset),
         "eval_dataset": tuple(version.eval_dataset),
         "val_size": 0.0,
@@ -85,4 +86,7 @@ def train_again(run: Run, version: Version) -> Run:
         "data_version": DATA_VERSION,
         "output_dir": next(str(path) for path in folders if not path.exists()) if store.is_in_saves(run.path) else None,
     }
+    chosen = ChosenRate.read(run) if settings.learning_rate == "auto" else None
+    if chosen:
+        changes["learning_rate"] = chosen.learning_rate
     return submit.submit(settings.model_copy(update=changes))
