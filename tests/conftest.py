@@ -20,7 +20,6 @@ from tuneboard.runs.servers import server_jobs
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 os.environ["TUNEBOARD_CALIBRATE"] = "0"  # Every test has a new workspace, and would measure the machine again.
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # DeepSpeed imports it
 # PowerShell would report its use and look for updates.
 os.environ.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
 # These folders come last, because they also hold the tools' own copies of programs such as openssl.

@@ -22,6 +22,8 @@ __all__ = [
 
 # Without this, transformers downloads compiled kernels from the Hugging Face Hub and runs them, even for a local model.
 os.environ.setdefault("USE_HUB_KERNELS", "0")
+# MLflow reports its use once it is imported. DeepSpeed imports it, and transformers imports DeepSpeed to save a model.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 if TYPE_CHECKING:
     from tuneboard.api import (

@@ -65,3 +65,9 @@ def test_a_quantized_format_that_needs_a_kernel_says_how_to_allow_it(tiny_model,
     load(tiny_model)
     with pytest.raises(InputError, match=r"gpt-oss-triton-kernels.*USE_HUB_KERNELS=1"):
         hub_kernels.get_kernel("kernels-community/gpt-oss-triton-kernels", version=1)
+
+
+def test_mlflow_reports_nothing_whichever_library_imports_it():
+    environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_DISABLE_TELEMETRY"}
+    command = [sys.executable, "-c", "import os, tuneboard; print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"]
+    assert subprocess.check_output(command, env=environment, text=True).strip() == "true"

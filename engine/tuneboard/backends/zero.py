@@ -179,7 +179,6 @@ def _gathering_whole_modules(deepspeed: Any, units: dict[nn.Module, nn.Module]) 
 
 
 def _import_deepspeed(dist_context: DistContext) -> Any:
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # DeepSpeed imports MLflow wherever it is installed
     os.environ["DS_ACCELERATOR"] = dist_context.device.type
     for name, value in {"RANK": dist_context.rank, "WORLD_SIZE": dist_context.size, "LOCAL_RANK": 0}.items():
         os.environ.setdefault(name, str(value))

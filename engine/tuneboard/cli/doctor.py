@@ -43,7 +43,6 @@ def doctor(words: list[str]) -> int:
     parser.add_argument("--report", metavar="FILE", type=Path, help=translate("option.report"))
     options = parser.parse_args(words)
 
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # DeepSpeed imports MLflow.
     from tuneboard.doctor import survey
 
     output = _Output(options.report)

@@ -115,7 +115,6 @@ class WeightsAndBiases:
 
 class MLflow:
     def __init__(self, tracked: TrackedRun) -> None:
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         os.chdir(workspace.root())  # it makes folders beside a local store
         from mlflow.entities import Param, RunTag
         from mlflow.tracking import MlflowClient
