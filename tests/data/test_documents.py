@@ -42,7 +42,7 @@ def test_a_folder_of_documents_is_trained_by_section_and_each_unreadable_file_is
     assert not len(data.held_out)  # test_plan.txt is a document like any other
     assert [(each.text, each.other_columns) for each in records if each.file == "a.pdf"][1] == (
         f"# Pump P1\n\n{fact(1)}",
-        {"page": 2},
+        {"file": "a.pdf", "page": 2},
     )
     store = data.train.stores[0]
     assert {problem.file: problem.reason.key.removeprefix("documents.") for problem in store.problems()} == {

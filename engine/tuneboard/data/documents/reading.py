@@ -42,7 +42,10 @@ def document_rows(path: Path, source: Source, options: ReadOptions, notify: Noti
         yield None, BadRow(passages.key, **passages.values)
         return
     for passage in passages:
-        yield passage.line, {"text": passage.text} | ({"page": passage.page} if passage.page else {})
+        yield (
+            passage.line,
+            {"text": passage.text, "file": source.file_name(path)} | ({"page": passage.page} if passage.page else {}),
+        )
 
 
 def _blocks(path: Path, source: Source, options: ReadOptions, notify: Notify) -> list[Block]:
