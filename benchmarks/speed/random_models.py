@@ -32,7 +32,7 @@ class Size(NamedTuple):
 SIZES = {
     "tiny": Size(128, 448, 4, 4, 2, 512, True, 64),
     # Few layers, so that a CPU is soon done, and wide ones, so that the matrix products dominate.
-    "small": Size(1024, 3584, 4, 8, 2, 8192, True, 192),
+    "small": Size(1024, 3584, 4, 8, 2, 8192, True, 256),
     "1b": Size(2048, 8192, 16, 32, 8, 128_256, True, 512),  # Llama 3.2 1B
     "8b": Size(4096, 14336, 32, 32, 8, 128_256, False, 512),  # Llama 3.1 8B
 }

@@ -1,41 +1,37 @@
-"""One timed training by each side, in a process and a folder of its own."""
+"""The trainers that are compared, their tunings, and how each gets a process and a folder of its own."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import own_run
+import peers
+import psutil
 import torch
-from peers import python_of
+from transformers import AutoConfig
 
-HERE = Path(__file__).resolve().parent
-
-
-class Peer(NamedTuple):
-    package: str
-    #: None is the best found: one row on a CPU, and a whole step on a GPU.
-    pass_rows: int | None = None
-    checkpointing: bool = False
-    packing: bool = False
-
-
-PEERS = {
-    "plain": Peer("plain", 1),
-    "llamafactory-defaults": Peer("llamafactory", 2, checkpointing=True),
-    "llamafactory-tuned": Peer("llamafactory"),
-    "trl-defaults": Peer("trl", 8, checkpointing=True),
-    "trl-tuned": Peer("trl"),
-    **({"liger": Peer("liger"), "unsloth": Peer("unsloth")} if torch.cuda.is_available() else {}),
-}
-NAMES = ("tuneboard", "tuneboard-unshared", *PEERS)
-#: Other tunings, for checking that the tuned ones are the best. They run only when named.
-TRIALS = {
-    **{f"{name}-{rows}-rows": Peer(name, rows) for name in ("llamafactory", "trl") for rows in (2, 4)},
-    "llamafactory-packed": Peer("llamafactory", 1, packing=True),
+PACKAGES = ("tuneboard", "plain", *peers.PACKAGES)
+_PROCESS = Path(__file__).resolve().with_name("trainer_process.py")
+#: The rows in a micro-batch on default settings, which also include gradient checkpointing.
+_DEFAULT_ROWS = {"llamafactory": 2, "trl": 8, "unsloth": 2}
+_VARIABLES = {
+    # Nothing is fetched, and no peer reports on its use.
+    **dict.fromkeys(("HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK", "AXOLOTL_DO_NOT_TRACK"), "1"),
+    "UNSLOTH_DISABLE_STATISTICS": "1",
+    # On a CPU, Unsloth would otherwise leave a model unquantized if it fits.
+    "UNSLOTH_CPU_LOAD_IN_4BIT": "1",
+    # Python keeps its bytecode, as it does for a user.
+    "PYTHONDONTWRITEBYTECODE": "",
+    # One GPU, or some would spread over all.
+    "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],
 }
 
 
@@ -43,67 +39,153 @@ class SideFailedError(Exception):
     pass
 
 
-def run(side, workload, model, options):
-    """Seconds in training, seconds from launch to the first loss, the last loss and the peak memory."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "rows.json").write_text(json.dumps(workload.rows))
-        if side.startswith("tuneboard"):
-            return _run_tuneboard(side, workload, model, options, folder)
-        peer, batch, checkpointing, packing = (PEERS | TRIALS)[side]
-        batch = min(workload.step_rows, batch or (workload.step_rows if torch.cuda.is_available() else 1))
-        job = {**vars(workload), "method": workload.method, "stage": workload.stage, "model": str(model)}
-        job.update(peer=peer, batch=batch, checkpointing=checkpointing, packing=packing)
-        job.update(precision=options.precision, template=options.template)
-        (folder / "job.json").write_text(json.dumps(job))
-        python = sys.executable if peer == "plain" else python_of(peer, options.peers)
+class Side(NamedTuple):
+    name: str
+    package: str
+    #: The rows in a micro-batch. None leaves that to `_micro_batch_rows`.
+    rows: int | None
+    checkpointing: bool
+    #: Whether a micro-batch's rows are joined without padding.
+    packed: bool
+    unshared: bool
+
+    @classmethod
+    def named(cls, name):
+        """Read a name such as `trl`, `trl:4`, `unsloth:4:packed`, `llamafactory:defaults` or `tuneboard:unshared`."""
+        package, *words = name.split(":")
+        rows = [int(word) for word in words if word.isdecimal() and int(word) and package != "tuneboard"]
+        known = {"defaults": _DEFAULT_ROWS, "packed": ("trl", "liger", "unsloth"), "unshared": ("tuneboard",)}
+        if package not in PACKAGES or len(rows) + sum(package in known.get(word, ()) for word in words) != len(words):
+            raise ValueError(name)
+        rows = rows[0] if rows else _DEFAULT_ROWS[package] if "defaults" in words else None
+        return cls(name, package, rows, "defaults" in words, "packed" in words, "unshared" in words)
+
+
+class Runner:
+    """Runs one training at a time. `options.start` says how their processes start."""
+
+    def __init__(self, options, folder, deadline):
+        self._options, self._folder, self._deadline = options, folder, deadline
+        self._waiting = {}
+
+    def close(self):
+        for process in self._waiting.values():
+            _end(process)
+
+    def prepare(self, sides):
+        """Have the sides do their imports now, all at once, so that none does so while another is timed."""
+        if self._options.start == "launch":
+            return
+        started = []
+        for side in sides:
+            if self._key(side) not in self._waiting:
+                with suppress(SideFailedError):  # `run` reports it
+                    folder = Path(tempfile.mkdtemp(dir=self._folder))
+                    process = self._start(self._command(side), folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                    self._waiting[self._key(side)] = process
+                    started.append(process)
+        for process in started:
+            process.stdout.readline()
+
+    def run(self, side, workload, wants_untrained_loss):
+        """Return the result that job.py describes. After a launch it also has the seconds until the `first_loss`."""
+        job = {**side._asdict(), **vars(workload)}
+        job.update(batch=_micro_batch_rows(side, workload), wants_untrained_loss=wants_untrained_loss)
+        job.update(precision=self._options.precision, cpu_time=self._options.cpu_time)
+        with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+            folder = Path(scratch)
+            (folder / "rows.json").write_text(json.dumps(workload.rows))
+            (folder / "job.json").write_text(json.dumps(job))
+            launched = time.time()
+            if self._options.start != "launch":
+                self._hand_over(side, folder)
+            elif side.package == "tuneboard":
+                exit_code, first_loss_at = own_run.launch(
+                    SimpleNamespace(**job), folder, lambda command: self._start(command, folder)
+                )
+                _check(exit_code, folder)
+                return {**own_run.read_result(folder), "first_loss": first_loss_at - launched}
+            else:
+                _check(self._start(self._command(side), folder).wait(), folder)
+            result = json.loads((folder / "result.json").read_bytes())
+        first_loss_at = result.pop("first_loss_at", None)
+        return {**result, "first_loss": first_loss_at - launched} if self._options.start == "launch" else result
+
+    def _key(self, side):
+        return side.package if self._options.start == "fork" else side.name
+
+    def _hand_over(self, side, folder):
+        self._command(side)  # which fails if the side is not installed
+        process = self._waiting[self._key(side)]
+        if process.poll() is not None:  # its imports have failed
+            _check(process.returncode, process.folder)
+        with suppress(BrokenPipeError):
+            process.stdin.write(f"{folder}\n")
+        with _ended_at(self._deadline, process):
+            answer = process.stdout.readline()
+        if self._options.start == "together":
+            del self._waiting[self._key(side)]
+        _check(
+            int(answer) if answer else process.wait(), folder if (folder / "output.txt").exists() else process.folder
+        )
+
+    def _command(self, side):
+        python = sys.executable
+        if side.package in peers.PACKAGES:
+            python = peers.python_of(side.package, self._options.peers)
         if not python:
-            raise SideFailedError("it does not install here")
-        launched = time.time()
-        _finish(_start([python, HERE / ("plain_loop.py" if peer == "plain" else "peer_run.py")], folder), folder)
-        result = json.loads((folder / "result.json").read_bytes())
-        return {**result, "first_loss": result["first_loss_at"] - launched}
+            raise SideFailedError(f"it is not installed; see `python benchmarks/speed/peers.py {side.package}`")
+        return [python, _PROCESS, side.package, self._options.start]
+
+    def _start(self, command, folder, **pipes):
+        own = {"TUNEBOARD_HOME": folder, "HF_DATASETS_CACHE": folder / "cache"}
+        own["UNSLOTH_COMPILE_LOCATION"] = self._folder / "unsloth_compiled_cache"  # kept between rounds
+        variables = {**os.environ, **_VARIABLES, **{name: str(path) for name, path in own.items()}}
+        with (folder / "output.txt").open("a") as output:
+            streams = {"stdout": output, "stderr": output, **pipes}
+            process = subprocess.Popen(command, cwd=folder, env=variables, text=True, bufsize=1, **streams)
+        process.folder = folder
+        return process
 
 
-def _run_tuneboard(side, workload, model, options, folder):
-    answers = "chosen: response, rejected: rejected" if workload.stage == "dpo" else "response: response"
-    settings = {
-        "model_name_or_path": model,
-        "dataset": folder / "rows.json",
-        "columns": f"{{prompt: prompt, {answers}{', system: system' * ('system' in workload.rows[0])}}}",
-        "stage": workload.stage,
-        "finetuning_type": workload.method,
-        "cutoff_len": workload.cutoff,
-        "global_batch_size": workload.step_rows,
-        "num_train_epochs": 1,
-        "disable_shuffling": True,
-        "compute_type": options.precision,
-        "share_prefixes": side == "tuneboard",
-        "output_dir": "run",
-    }
-    log, launched = folder / "run" / "trainer_log.jsonl", time.time()
-    process = _start([sys.executable, "-m", "tuneboard", "train", *(f"{k}={v}" for k, v in settings.items())], folder)
-    while process.poll() is None and not (log.exists() and log.stat().st_size):
-        time.sleep(0.1)
-    first_loss = time.time() - launched
-    _finish(process, folder)
-    results = json.loads((folder / "run" / "train_results.json").read_bytes())
-    return {
-        "seconds": results["train_seconds"] + results["reference_seconds"],
-        "first_loss": first_loss,
-        "last_loss": json.loads(log.read_text().splitlines()[-1])["loss"],
-        "peak": results["peak_memory_bytes"],
-    }
+def _check(exit_code, folder):
+    if exit_code:
+        raise SideFailedError((folder / "output.txt").read_text()[-3000:].rstrip() + f" (exit code {exit_code})")
 
 
-def _start(command, folder):
-    # One GPU, or LLaMA-Factory and TRL would spread over all.
-    first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
-    own = {"TUNEBOARD_HOME": str(folder), "HF_DATASETS_CACHE": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": first_gpu}
-    with (folder / "output.txt").open("w") as output:
-        return subprocess.Popen(command, cwd=folder, env={**os.environ, **own}, stdout=output, stderr=output)
+@contextmanager
+def _ended_at(deadline, process):
+    timer = threading.Timer(min(deadline - time.monotonic(), threading.TIMEOUT_MAX), _end, [process])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+    if time.monotonic() >= deadline:
+        raise TimeoutError
 
 
-def _finish(process, folder):
-    if process.wait():
-        raise SideFailedError(f"exit code {process.returncode}: " + (folder / "output.txt").read_text()[-1500:])
+def _end(process):
+    if process.poll() is None:
+        for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+
+
+def _micro_batch_rows(side, workload):
+    # peft adds an adapter to the weights of all experts in every pass, which costs more than padding does.
+    on_cpu = workload.step_rows if workload.name == "moe" else 1
+    most = side.rows or (_rows_that_fit(workload) if torch.cuda.is_available() else on_cpu)
+    return max(rows for rows in range(1, most + 1) if workload.step_rows % rows == 0)
+
+
+def _rows_that_fit(workload):
+    """Return how many rows the plain loop has room for on this GPU. The factors are those that counts.py finds."""
+    config = AutoConfig.from_pretrained(workload.model).get_text_config()
+    per_token = config.num_hidden_layers * (28 * config.hidden_size + 8 * config.intermediate_size)
+    per_token += 14 * config.vocab_size  # the logits and their gradient
+    stored = sum(path.stat().st_size for path in Path(workload.model).glob("*.safetensors"))
+    room = 0.8 * torch.cuda.mem_get_info()[1] - stored * {"qlora": 0.4, "full": 9}.get(workload.name, 1)
+    longest = max(sum(len(sequence["input_ids"]) for sequence in example) for example in workload.examples)
+    return max(1, int(room / per_token / longest))
