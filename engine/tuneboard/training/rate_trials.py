@@ -98,6 +98,7 @@ def _choose(
         losses = search(rule_rate, trials.loss_at)
     runner.setup.end_step()  # or running out of memory here would count towards keeping micro-batches small
     runner.backend.loss_scale = loss_scale
+    runner.step_flops = runner.step_seconds = 0.0
 
     listed = [{"learning_rate": rate, "loss": loss if loss < math.inf else None} for rate, loss in losses.items()]
     seconds = time.perf_counter() - started
