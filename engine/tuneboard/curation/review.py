@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import transformers
@@ -103,7 +104,7 @@ def run_review(run: Run, reporter: Reporter) -> None:
 def _read_data(run: Run, settings: Settings, reporter: Reporter) -> PreparedData:
     """Return the rows that the run read, and refuse if its datasets now hold others."""
     states = [files.read_json(folder / MANIFEST).get("position", {}) for folder in run.checkpoints().values()]
-    state = next((each for each in reversed(states) if each), {})
+    state: dict[str, Any] = next(filter(None, reversed(states)), {})
     fingerprint, has_todays_rules = state.get("data_fingerprint", ""), state.get("tokens_version") == DATA_VERSION
     on_row = partial(report_row, reporter)
     data = prepare_data(settings, objective_for(settings).encode, on_row, "" if has_todays_rules else fingerprint)
