@@ -12,7 +12,6 @@ import contextlib
 import io
 import json
 import os
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -26,7 +25,6 @@ from tuneboard import files
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.resolve import resolve
 from tuneboard.config.yaml_files import write_settings
-from tuneboard.messages import ExplainedError
 from tuneboard.runs import logs
 from tuneboard.runs.chosen_rate import ChosenRate
 from tuneboard.runs.progress import Reporter
@@ -116,14 +114,8 @@ def train(values: dict[str, object], folder: Path) -> tuple[dict[str, float], Ch
     """Return the last line of a run's log, which has its held-out loss, and what `auto` became."""
     run = Run(folder)
     write_settings(run.settings_file, resolve(to_settings(values)))
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):
-            run_training(run, Reporter(run))
-    except ExplainedError as error:
-        # Pythia magnifies rounding, which can keep a trained model from being published. Its loss is logged by then.
-        if error.message.key != "checkpoint.reloads_otherwise":
-            raise
-        print(f"At a rate of {values['learning_rate']}: {error}", file=sys.stderr)
+    with contextlib.redirect_stdout(io.StringIO()):
+        run_training(run, Reporter(run))
     last_line, chosen = list(logs.read_lines(run.step_log))[-1], ChosenRate.read(run)
     files.remove(folder)
     return last_line, chosen

@@ -17,6 +17,7 @@ from tuneboard.checkpoint import weights
 from tuneboard.doctor.processes import together
 from tuneboard.messages import ExplainedError
 from tuneboard.offload.storage import offloaded_model, open_storage
+from tuneboard.training import checkpointing
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 
@@ -81,6 +82,12 @@ def test_tied_moe_weights_come_out_in_parallel_under_per_expert_names(job, home,
         assert set(weight_map) == set(original.keys()) > {"model.layers.1.mlp.experts.3.gate_proj.weight"}
     alone = train_here("alone", device, **job)
     torch.testing.assert_close(*(logits(job, home, plain.load(each.path)) for each in (run, alone)), rtol=0, atol=1e-4)
+
+
+def test_a_difference_that_the_models_own_rounding_explains_does_not_stop_publishing(job, monkeypatch, device):
+    """Pythia magnifies rounding beyond the usual tolerance. A tiny model does so only beyond a tolerance of nothing."""
+    monkeypatch.setattr(checkpointing, "rounding_tolerance", lambda *_: -1)
+    assert (train_here("run", device, **job, compute_type="fp32").path / "adapter_model.safetensors").exists()
 
 
 def test_a_saved_model_that_is_not_the_trained_one_is_not_published(job, monkeypatch, device):

@@ -114,6 +114,18 @@ class GradientCheck:
         return total
 
 
+@torch.no_grad()
+def explained_by_rounding(model: nn.Module, outputs: Callable[[], Tensor]) -> float:
+    """Return the mean difference in an fp32 model's outputs that rounding explains. Some models magnify it greatly."""
+
+    def nudge(_module: object, _inputs: object, embedded: Tensor) -> Tensor:
+        return embedded * (1 + torch.finfo(torch.float32).eps * _fixed_noise(embedded.shape)).to(embedded.device)
+
+    expected = outputs()
+    with unwrap(model).get_input_embeddings().register_forward_hook(nudge):
+        return _NOISE_MULTIPLE * (outputs() - expected).abs().mean().item()
+
+
 def _errors(found: Gradients, expected: Gradients) -> dict[str, float]:
     differences = {name: (found.get(name, 0) - value).norm() / value.norm() for name, value in expected.items()}
     return {name: difference.nan_to_num(torch.inf, torch.inf).item() for name, difference in differences.items()}

@@ -30,6 +30,7 @@ from tuneboard.data.plan import AUTO_SAVE_MINUTES, AUTO_SAVE_SHARE, save_interva
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.tokens import Tokens
 from tuneboard.messages import ExplainedError, InputError, Message
+from tuneboard.model.gradient_check import explained_by_rounding
 from tuneboard.model.hardware import DTYPES, is_out_of_memory, release_memory
 from tuneboard.model.parity_check import rounding_tolerance
 from tuneboard.model.published_names import TrainedState
@@ -277,9 +278,13 @@ def publish_result(
     if checkpoint.state.probe:
         saved = ModelSpec.from_weights(settings, checkpoint.folder)
         scorer = place(saved, settings, checkpoint.state.compute_type, device).scorer
+        outputs = partial(scorer.plain_output, _probe_tokens(train))
         with torch.no_grad():
-            difference = _probe_difference(scorer.plain_output(_probe_tokens(train)), checkpoint.state)
-        if not difference <= rounding_tolerance(scorer.dtype, saved.quantization_bit):
+            difference = _probe_difference(outputs(), checkpoint.state)
+        tolerance = rounding_tolerance(scorer.dtype, saved.quantization_bit)
+        if difference > tolerance and scorer.dtype == torch.float32:
+            tolerance = explained_by_rounding(scorer.model, outputs)
+        if not difference <= tolerance:
             raise ExplainedError("checkpoint.reloads_otherwise", name=name, difference=f"{difference:.2g}")
     _copy_model(checkpoint.model_files(), reporter.run.path)
     if step != state.step:
