@@ -69,7 +69,7 @@ def read_result(folder):
         for line, start in zip(lines, starts, strict=False)
     ]
     trainable = 0
-    for path in run.glob("*.safetensors"):
+    for path in run.glob("*model*.safetensors"):
         with safe_open(path, "numpy") as weights:
             trainable += sum(math.prod(weights.get_slice(name).get_shape()) for name in weights.keys())  # noqa: SIM118
     return {
