@@ -18,6 +18,8 @@ import psutil
 import torch
 from transformers import AutoConfig
 
+from tuneboard.launch import devices
+
 PACKAGES = ("tuneboard", "plain", *peers.PACKAGES)
 _PROCESS = Path(__file__).resolve().with_name("trainer_process.py")
 #: The rows in a micro-batch on default settings, which also include gradient checkpointing.
@@ -141,6 +143,8 @@ class Runner:
         own = {"TUNEBOARD_HOME": folder, "HF_DATASETS_CACHE": folder / "cache"}
         own["UNSLOTH_COMPILE_LOCATION"] = self._folder / "unsloth_compiled_cache"  # kept between rounds
         variables = {**os.environ, **_VARIABLES, **{name: str(path) for name, path in own.items()}}
+        if command[2] == "tuneboard" and not torch.cuda.is_available():  # as the supervisor starts a run's worker
+            variables.update(devices.allocator_environment(devices.CPU))
         with (folder / "output.txt").open("a") as output:
             streams = {"stdout": output, "stderr": output, **pipes}
             process = subprocess.Popen(command, cwd=folder, env=variables, text=True, bufsize=1, **streams)

@@ -146,6 +146,6 @@ def test_the_workers_hold_every_example_once_and_fit_in_memory_together(lengths,
 def test_two_workers_are_used_only_where_they_pay():
     split = Budget(1280, False, 10**6, cpu_workers=2).split_among_cpu_workers
     assert list(map(len, split(rows([220] * 16), "shared"))) == [4, 4]
-    assert not split(rows([60] * 16), "shared")
+    assert not split(rows([30] * 16), "shared")
     assert not split(rows([3000, 200, 200]), "shared")
     assert not split(rows([60] * 16, prefix=400), "shared")

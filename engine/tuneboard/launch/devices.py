@@ -39,6 +39,18 @@ def environment(*devices: str) -> dict[str, str]:
     return {} if CPU in devices else {"CUDA_VISIBLE_DEVICES": ",".join(devices)}
 
 
+def allocator_environment(*devices: str) -> dict[str, str]:
+    """Return the variable that keeps glibc's heap compact under a CPU's tensors. A process reads it only as it starts.
+
+    An aligned block leaves a small remainder. While glibc caches that, the block is too small for the next tensor of
+    its own size once it is freed.
+    """
+    if CPU not in devices:
+        return {}
+    tunables = ["glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0", os.environ.get("GLIBC_TUNABLES")]
+    return {"GLIBC_TUNABLES": ":".join(filter(None, tunables))}
+
+
 def needed(candidates: Sequence[str], processes: int) -> int:
     """Return how many devices to lock. Processes share the CPU, but each has a GPU of its own."""
     if CPU not in candidates and processes > len(candidates):

@@ -62,7 +62,8 @@ def _supervise_run(run: Run, state: State) -> None:
             state = replace(state, status="running", started=time.time())
             with submission_lock():  # A rename may be rewriting this run's paths while it is still queued.
                 run.write_state(state)
-            state = _run_worker(run, state, devices.environment(*acquired))
+            variables = {**devices.environment(*acquired), **devices.allocator_environment(*acquired)}
+            state = _run_worker(run, state, variables)
         queue.leave(state.run_id)
         run.record_end(state)
 

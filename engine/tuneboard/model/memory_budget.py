@@ -67,7 +67,7 @@ class Budget:
             return [math.prod(Batch(members, layout, torch.device("cpu")).shape) for members in micro_batches]
 
         sequential_sizes = sizes(split_step(groups, layout, self.tokens_for(groups, layout)))
-        if len(sequential_sizes) == 1:
+        if sum(sequential_sizes) <= self.tokens // self.cpu_workers:
             return []
         # Together the workers hold no more tokens than one would.
         shares = split_among_replicas(groups, layout, self.tokens // self.cpu_workers, self.cpu_workers)
