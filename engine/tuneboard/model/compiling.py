@@ -52,7 +52,7 @@ def compile_regions(
     micro_batches = steps * step_tokens / tokens
     if not is_required and steps * max(1, step_tokens / setup.budget.tokens) < _FEWEST_MICRO_BATCHES:
         return Message("speed.too_short")
-    trial = _Trial(setup, tokens)
+    trial = Trial(setup, tokens)
     workers = setup.budget.cpu_workers
 
     if not is_required:
@@ -73,7 +73,7 @@ def compile_regions(
     return None
 
 
-class _Trial:
+class Trial:
     """Runs forward and backward on made-up tokens, with each region's call handed to a method that measures it."""
 
     def __init__(self, setup: Setup, tokens: int) -> None:
