@@ -125,6 +125,13 @@ def test_runs_wait_only_for_the_devices_that_they_chose(scripted, two_gpus):
         scripted("wait", devices="5")
 
 
+def test_a_run_on_the_cpu_gets_a_compact_heap_and_the_users_own_tunables_win(scripted, two_gpus, monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.mxfast=64")
+    on_cpu, on_gpu = (at_work(scripted("wait", devices=device)).output_log.read_text() for device in ("cpu", "0"))
+    assert "tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.mxfast=64" in on_cpu
+    assert "heap glibc.malloc.mxfast=64" in on_gpu
+
+
 def test_gpus_come_with_their_free_memory_unless_hidden(two_gpus, monkeypatch):
     assert [(gpu.name, gpu.free_bytes) for gpu in scaling.gpus()] == [("Card, large", 2**30), ("Card", None)]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")

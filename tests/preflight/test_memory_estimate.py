@@ -75,8 +75,10 @@ def assert_near_a_loaded_model(tmp_path, family, dtype, device, **method):
     assert footprint.sizes.frozen == sum(p.numel() for p in model.parameters() if not p.requires_grad)
     scorer = TokenScorer(model, dtype).train()
     scorer.fast_layers.use(True)
-    measured = (saved_for_backward(scorer, 128) - saved_for_backward(scorer, 64)) / 64
-    assert footprint.bytes_per_token(dtype.itemsize, 128, torch.device(device)) == pytest.approx(measured, rel=0.2)
+    # The difference between two lengths leaves out what is saved whatever the length.
+    measured = saved_for_backward(scorer, 128) - saved_for_backward(scorer, 64)
+    long, short = (n * footprint.bytes_per_token(dtype.itemsize, n, torch.device(device)) for n in (128, 64))
+    assert long - short == pytest.approx(measured, rel=0.2)
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ ORPHANING = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {S
 
 def work(run, reporter):
     print("device", os.environ.get("CUDA_VISIBLE_DEVICES"))
+    print("heap", os.environ.get("GLIBC_TUNABLES"))
     for order in settings_of(run).default_system.split():
         if order == "shout":
             print("x" * 2**20)
