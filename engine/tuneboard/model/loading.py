@@ -180,7 +180,9 @@ def _cast_weights(model: Any, frozen_dtype: torch.dtype | None) -> None:
     for parameter in model.parameters():
         dtype = torch.float32 if parameter.requires_grad else frozen_dtype
         if dtype and parameter.is_floating_point():
-            parameter.data = parameter.data.to(dtype)
+            # A weight that is mapped from its file is not aligned as a resumed run's is, and a CPU's products of a
+            # single row round by alignment.
+            parameter.data = parameter.data.to(dtype, copy=parameter.requires_grad and parameter.is_cpu)
 
 
 def _apply_changes(model: Any, spec: ModelSpec, adapters: list[StoredAdapter]) -> ModelChanges:

@@ -60,7 +60,7 @@ class Budget:
 
     def split_among_cpu_workers(self, groups: Sequence[Group], layout: Layout) -> list[list[list[Group]]]:
         """Return each CPU worker's micro-batches, or an empty list if the step is better run by one worker."""
-        if self.cpu_workers == 1:
+        if self.cpu_workers == 1 or len(groups) < self.cpu_workers:
             return []
 
         def sizes(micro_batches: list[list[Group]]) -> list[int]:
@@ -73,7 +73,7 @@ class Budget:
         shares = split_among_replicas(groups, layout, self.tokens // self.cpu_workers, self.cpu_workers)
         sizes_by_worker = [sizes(micro_batches) for micro_batches in shares]
         is_faster = max(map(sum, sizes_by_worker)) <= _BUSIEST_WORKER_SHARE * sum(sequential_sizes)
-        fits = sum(map(max, sizes_by_worker)) <= self.most_tokens
+        fits = sum(max(sizes, default=0) for sizes in sizes_by_worker) <= self.most_tokens
         return shares if is_faster and fits else []
 
 
