@@ -18,6 +18,7 @@ from tuneboard.data.records import Record
 from tuneboard.evaluation.answers import Question
 from tuneboard.evaluation.choices import wrong_answers
 from tuneboard.generation.engine import Engine
+from tuneboard.model.kernels.chunked_cross_entropy import LogitTransform
 from tuneboard.runs.results import read_predictions
 from tuneboard.runs.task import Task
 
@@ -83,9 +84,7 @@ def test_every_score_of_a_model_equals_the_plain_loop(device, home, tiny_model, 
 def test_token_accuracy_is_the_same_from_a_models_own_logits(home, tiny_model, train, evaluate, monkeypatch):
     run = train(max_steps=12)
     fused = files.read_json(run.eval_results)["tuned"]
-    monkeypatch.setattr(
-        "tuneboard.model.kernels.chunked_cross_entropy.LogitTransform.__call__", lambda _, logits: 2 * logits
-    )
+    monkeypatch.setattr(LogitTransform, "of", lambda _: LogitTransform(scale=2))
     again, scores = evaluate(run.path, against="none", max_predictions=0)
     assert "full logits" in again.progress_file.read_text()
     assert scores["tuned"]["token_accuracy"] == fused["token_accuracy"] > 0
