@@ -137,7 +137,7 @@ def test_scores_say_which_rows_they_stand_for(home, job, dashboard, page):
     expect(page.locator("#answers tr", has_text="cut off, not scored")).to_have_count(5)
     visit(page, dashboard, "runs", run="saves/leaked")
     expect(page.locator("#scores-1")).to_contain_text("All 5 rows were trained on")
-    expect(page.locator("#run table")).to_have_count(0)
+    expect(page.locator("#run table:not(#run-quote table)")).to_have_count(0)
 
 
 def test_llamaboards_config_and_runs_are_shown(home, dashboard, page):
