@@ -379,7 +379,7 @@ CASES = {
     "zero_stage": Changes(deepspeed_config, 3, {**DEEPSPEED, "zero_stage": 2}),
     "deepspeed": Changes(deepspeed_config, "models/deepspeed.json", DEEPSPEED),
     "offload": Changes(memory_estimate, "optimizer", FULL),
-    "offload_to": Refused(memory_estimate, "disk", {**DEEPSPEED, "offload": "optimizer"}),
+    "offload_to": Refused(memory_estimate, "disk", {**DEEPSPEED, "zero_stage": 2, "offload": "optimizer"}),
     "nnodes": Changes(torchrun_options, 3, TWO_NODES),
     "node_rank": Changes(torchrun_options, 1, TWO_NODES),
     "master_addr": Changes(torchrun_options, "localhost", TWO_NODES),

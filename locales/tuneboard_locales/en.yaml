@@ -1744,6 +1744,13 @@ deepspeed:
   unknown_auto: "{path} has \"auto\" for {key}, and Tuneboard has no value for that. Write one, or remove the key."
   as_stage_2: "{path} asks for less than ZeRO stage 2. It runs as stage 2, which makes the same update in less memory."
   other_schedule: "The scheduler in {path} is not the one that lr_scheduler_type and the warm-up settings describe. Remove it from the file, and give the schedule as those settings."
+  bad_value: "{path} sets {key} to {value}, which DeepSpeed cannot work with. Correct the value, or remove the key."
+  hysteresis: "fp16.hysteresis in {path} has no effect. A step that overflows is repeated at a lower loss scale at once, so that its examples are not lost."
+  lowered: "With offload to NVMe, {key} in {path} is lowered to {value}. This does not change what is learned."
+  nvme_stage: "DeepSpeed offloads to NVMe only in ZeRO stage 3. Choose that stage, or offload to the host's memory (offload_to: cpu, or \"device\": \"cpu\" in a DeepSpeed file)."
+  nvme_unbuilt: "DeepSpeed cannot build its extension for NVMe here. Install a C++ compiler and libaio with its headers (on Debian or Ubuntu: apt install g++ libaio-dev), or offload to the host's memory. DeepSpeed said: {reason}"
+  nvme_folder: "DeepSpeed cannot swap to {path}: {reason}. Set nvme_path in a DeepSpeed file to a writable folder on a local disk that allows direct I/O."
+  nvme_locked_memory: "DeepSpeed locks its buffers for NVMe in memory, and this process may not lock enough. Raise the limit with ulimit -l unlimited (in Docker: --ulimit memlock=-1), or offload to the host's memory."
 
 ranks:
   failed: "Rank {rank} failed. {reason}"

@@ -1745,6 +1745,13 @@ deepspeed:
   unknown_auto: "{path} の {key} は \"auto\" ですが、Tuneboard には対応する値がありません。値を書くか、キーを削除してください。"
   as_stage_2: "{path} は ZeRO ステージ 2 未満を指定しています。同じ更新をより少ないメモリで行えるステージ 2 で実行します。"
   other_schedule: "{path} の scheduler は、lr_scheduler_type とウォームアップの設定が表すものと異なります。ファイルから削除し、スケジュールはそれらの設定で指定してください。"
+  bad_value: "{path} は {key} を {value} にしていますが、DeepSpeed はこの値を使えません。値を直すか、キーを削除してください。"
+  hysteresis: "{path} の fp16.hysteresis は効果がありません。オーバーフローしたステップはすぐに低い損失スケールでやり直されるため、その例は失われません。"
+  lowered: "NVMe へのオフロードでは、{path} の {key} は {value} に下げられます。学習される内容は変わりません。"
+  nvme_stage: "DeepSpeed が NVMe にオフロードできるのは ZeRO ステージ 3 だけです。そのステージを選ぶか、ホストメモリにオフロードしてください（offload_to: cpu、または DeepSpeed ファイルで \"device\": \"cpu\"）。"
+  nvme_unbuilt: "DeepSpeed はここで NVMe 用の拡張をビルドできません。C++ コンパイラと、ヘッダー付きの libaio をインストールするか（Debian や Ubuntu では apt install g++ libaio-dev）、ホストメモリにオフロードしてください。DeepSpeed のメッセージ: {reason}"
+  nvme_folder: "DeepSpeed は {path} にスワップできません: {reason}。DeepSpeed ファイルの nvme_path を、ダイレクト I/O ができるローカルディスク上の書き込み可能なフォルダーにしてください。"
+  nvme_locked_memory: "DeepSpeed は NVMe 用のバッファをメモリにロックしますが、このプロセスは十分な量をロックできません。ulimit -l unlimited（Docker では --ulimit memlock=-1）で上限を上げるか、ホストメモリにオフロードしてください。"
 
 ranks:
   failed: "ランク {rank} が失敗しました。{reason}"

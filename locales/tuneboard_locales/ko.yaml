@@ -1745,6 +1745,13 @@ deepspeed:
   unknown_auto: "{path}의 {key} 값이 \"auto\"이지만 Tuneboard가 채울 값이 없습니다. 값을 쓰거나 키를 제거하세요."
   as_stage_2: "{path}의 ZeRO 단계가 2보다 낮습니다. 더 적은 메모리로 같은 업데이트를 하는 2단계로 실행합니다."
   other_schedule: "{path}의 scheduler가 lr_scheduler_type 및 워밍업 설정과 다릅니다. 파일에서 제거하고 스케줄은 그 설정으로 지정하세요."
+  bad_value: "{path}에서 {key}을(를) {value}(으)로 설정했지만 DeepSpeed는 이 값을 쓸 수 없습니다. 값을 고치거나 키를 삭제하세요."
+  hysteresis: "{path}의 fp16.hysteresis는 효과가 없습니다. 오버플로가 난 스텝은 곧바로 더 낮은 손실 스케일로 반복되므로 그 예제는 사라지지 않습니다."
+  lowered: "NVMe 오프로드에서는 {path}의 {key}이(가) {value}(으)로 낮아집니다. 학습되는 내용은 바뀌지 않습니다."
+  nvme_stage: "DeepSpeed는 ZeRO 3단계에서만 NVMe로 오프로드합니다. 그 단계를 고르거나 호스트 메모리로 오프로드하세요(offload_to: cpu 또는 DeepSpeed 파일의 \"device\": \"cpu\")."
+  nvme_unbuilt: "여기서는 DeepSpeed가 NVMe 확장을 빌드할 수 없습니다. C++ 컴파일러와 libaio 및 그 헤더를 설치하거나(Debian, Ubuntu: apt install g++ libaio-dev) 호스트 메모리로 오프로드하세요. DeepSpeed의 메시지: {reason}"
+  nvme_folder: "DeepSpeed가 {path}(으)로 스왑할 수 없습니다: {reason}. DeepSpeed 파일의 nvme_path를 직접 I/O가 되는 로컬 디스크의 쓰기 가능한 폴더로 설정하세요."
+  nvme_locked_memory: "DeepSpeed는 NVMe용 버퍼를 메모리에 잠그는데, 이 프로세스는 충분히 잠글 수 없습니다. ulimit -l unlimited(Docker: --ulimit memlock=-1)로 한도를 올리거나 호스트 메모리로 오프로드하세요."
 
 ranks:
   failed: "{rank}번 랭크가 실패했습니다. {reason}"

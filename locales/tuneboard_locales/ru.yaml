@@ -1745,6 +1745,13 @@ deepspeed:
   unknown_auto: "В {path} для {key} указано \"auto\", но у Tuneboard нет для этого значения. Впишите его или удалите ключ."
   as_stage_2: "В {path} задана стадия ZeRO ниже 2. Используется стадия 2: обновление то же, а памяти нужно меньше."
   other_schedule: "scheduler в {path} не совпадает с тем, что задают lr_scheduler_type и настройки разогрева. Удалите его из файла и задайте расписание этими настройками."
+  bad_value: "В {path} для {key} задано {value}, а с этим DeepSpeed работать не может. Исправьте значение или удалите ключ."
+  hysteresis: "fp16.hysteresis в {path} не действует. Шаг с переполнением сразу повторяется с меньшим масштабом потерь, поэтому его примеры не теряются."
+  lowered: "При офлоаде на NVMe {key} из {path} снижается до {value}. На результат обучения это не влияет."
+  nvme_stage: "DeepSpeed выгружает на NVMe только на стадии ZeRO 3. Выберите эту стадию или выгружайте в ОЗУ (offload_to: cpu либо \"device\": \"cpu\" в файле DeepSpeed)."
+  nvme_unbuilt: "DeepSpeed не может собрать здесь своё расширение для NVMe. Установите компилятор C++ и libaio с заголовками (в Debian или Ubuntu: apt install g++ libaio-dev) или выгружайте в ОЗУ. Сообщение DeepSpeed: {reason}"
+  nvme_folder: "DeepSpeed не может выгружать в {path}: {reason}. Укажите в файле DeepSpeed в nvme_path доступную для записи папку на локальном диске с прямым вводом-выводом."
+  nvme_locked_memory: "DeepSpeed закрепляет буферы для NVMe в памяти, а этому процессу нельзя закрепить достаточно. Поднимите лимит командой ulimit -l unlimited (в Docker: --ulimit memlock=-1) или выгружайте в ОЗУ."
 
 ranks:
   failed: "Ошибка на ранге {rank}. {reason}"

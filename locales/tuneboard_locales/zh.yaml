@@ -1745,6 +1745,13 @@ deepspeed:
   unknown_auto: "{path} 中 {key} 为 \"auto\"，而 Tuneboard 没有对应的值。请填写一个值，或删除该键。"
   as_stage_2: "{path} 要求的 ZeRO 阶段低于 2。将按阶段 2 运行，更新结果相同，内存占用更少。"
   other_schedule: "{path} 中的 scheduler 与 lr_scheduler_type 和预热设置所描述的不同。请将它从文件中删除，并用这些设置指定学习率计划。"
+  bad_value: "{path} 将 {key} 设为 {value}，DeepSpeed 无法使用该值。请更正该值，或删除此键。"
+  hysteresis: "{path} 中的 fp16.hysteresis 不起作用。溢出的步骤会立即以更低的损失缩放重做，因此不会丢失其样本。"
+  lowered: "卸载到 NVMe 时，{path} 中的 {key} 会降为 {value}。这不会改变学到的内容。"
+  nvme_stage: "DeepSpeed 仅在 ZeRO 第 3 阶段支持卸载到 NVMe。请选择该阶段，或卸载到主机内存（offload_to: cpu，或在 DeepSpeed 文件中写 \"device\": \"cpu\"）。"
+  nvme_unbuilt: "DeepSpeed 无法在此构建其 NVMe 扩展。请安装 C++ 编译器以及 libaio 及其头文件（Debian 或 Ubuntu：apt install g++ libaio-dev），或卸载到主机内存。DeepSpeed 的信息：{reason}"
+  nvme_folder: "DeepSpeed 无法交换到 {path}：{reason}。请在 DeepSpeed 文件中将 nvme_path 设为支持直接 I/O 的本地磁盘上的可写文件夹。"
+  nvme_locked_memory: "DeepSpeed 会将其 NVMe 缓冲区锁定在内存中，而此进程可锁定的内存不足。请用 ulimit -l unlimited 提高限制（Docker 中：--ulimit memlock=-1），或卸载到主机内存。"
 
 ranks:
   failed: "Rank {rank} 失败。{reason}"

@@ -129,7 +129,7 @@ def test_several_gpus_share_the_model_and_the_time(weightless):
     parallel = {"backend": "megatron", "tensor_model_parallel_size": 8, "pipeline_model_parallel_size": 4}
     one, two = (on(num_processes=8, nnodes=nodes, micro_batch_tokens=1024, **parallel) for nodes in (4, 8))
     assert one.fits and two.phases["training"] < one.phases["training"]
-    assert on("T4", num_processes=512, zero_stage=3).compute_type == "fp32"
+    assert on("T4", num_processes=512, zero_stage=3).compute_type == "fp16"
     with pytest.raises(InputError, match="num_hidden_layers"):
         on(**{**parallel, "pipeline_model_parallel_size": 3})
 

@@ -14,7 +14,7 @@ from tuneboard.backends.megatron.mtp import add_mtp_layers
 from tuneboard.backends.replicated import Replicated
 from tuneboard.backends.runner import Runner
 from tuneboard.backends.weight_source import WeightSource, is_packed
-from tuneboard.config.deepspeed import deepspeed_config, zero_stage
+from tuneboard.config.deepspeed import deepspeed_config, takes_fp16, zero_stage
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples
@@ -163,8 +163,7 @@ def _set_up_main_process(
             streams.append(WeightStream(model, blocks_of(model), dtype, device, None))
         return model
 
-    # DeepSpeed and Megatron have no loss scaling here, so on a device without bf16 `auto` means fp32.
-    needs_fp32 = settings.backend != "fsdp2" and precisions(settings.compute_type, dist_context.device)[0] == "fp16"
+    needs_fp32 = not takes_fp16(settings) and precisions(settings.compute_type, dist_context.device)[0] == "fp16"
     setup = set_up_for_training(
         settings,
         load,

@@ -78,11 +78,11 @@ class LossScale:
     #: Updates since the value last changed.
     steady_steps: int = 0
 
-    def after_step(self, overflowed: bool) -> "LossScale":
+    def after_step(self, overflowed: bool, growth_steps: float | None = None) -> "LossScale":
         """Return the scale for the next step. An overflow costs one halving, however many the step itself needed."""
         if overflowed:
             return LossScale(self.value / 2)
-        if self.steady_steps + 1 >= SCALE_GROWTH_STEPS:
+        if self.steady_steps + 1 >= (growth_steps or SCALE_GROWTH_STEPS):
             return LossScale(self.value * 2)
         return LossScale(self.value, self.steady_steps + 1)
 

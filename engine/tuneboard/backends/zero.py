@@ -3,15 +3,17 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from tuneboard.backends import nvme
 from tuneboard.backends.data_parallel import DataParallel, set_learning_rates, without_hooks
-from tuneboard.backends.interface import Loss, MicroBatch, OptimizerState, StepResult
+from tuneboard.backends.interface import Loss, LossScale, MicroBatch, OptimizerState, StepResult
 from tuneboard.backends.weight_source import WeightSource
+from tuneboard.config.deepspeed import deepspeed_config, loss_scaling_in_user_file
 from tuneboard.config.schema import Settings
 from tuneboard.data.micro_batches import Batch
 from tuneboard.distributed.context import DistContext
@@ -33,31 +35,52 @@ class Zero(DataParallel):
         config: dict[str, Any],
     ) -> None:
         self._library = deepspeed = _import_deepspeed(dist_context)
+        deepspeed.init_distributed("nccl" if dist_context.device.type == "cuda" else "gloo", auto_mpi_discovery=False)
+        config = nvme.in_own_folders(config, owner=self)
         self._shards_weights = config["zero_optimization"]["stage"] == 3
         scorer = setup.scorer
         blocks = blocks_of(scorer.model)
+        self._swapper = nvme.weight_swapper(config, blocks, scorer.dtype, dist_context.size)
         for module in (*blocks, scorer):
             source.fill(module, scorer.dtype)
             if self._shards_weights:
-                deepspeed.zero.Init(module, config_dict_or_path=config, dtype=scorer.dtype)
+                deepspeed.zero.Init(module, config_dict_or_path=config, dtype=scorer.dtype, param_swapper=self._swapper)
         super().__init__(scorer, groups, settings, dist_context)
         units = {**{block: block for block in blocks}, scorer.head: scorer} if self._shards_weights else {}
         with _gathering_whole_modules(deepspeed, units):
             self._engine, *_ = deepspeed.initialize(model=scorer, optimizer=self._optimizer, config=config)
         self._module = self._engine
         self._state_is_linked = False
+        self._scaling = loss_scaling_in_user_file(settings) if scorer.dtype == torch.float16 else {}
+        if "initial_scale_power" in self._scaling:
+            self.loss_scale = LossScale(2.0 ** self._scaling["initial_scale_power"])
         if scorer.dtype != torch.float32:  # DeepSpeed made its fp32 copies from the rounded weights
             for group in groups:
                 for name in group.names:
                     self._write(self._parameters[name], source.take(name))
 
     def step(self, micro_batches: Sequence[MicroBatch], loss: Loss, denominator: int, lr_factor: float) -> StepResult:
-        local_sums = self._forward_backward(micro_batches, loss, denominator).cpu().double()
-        loss_sum, *metric_sums = self._dist_context.all_reduce(local_sums).tolist()
+        zero, fixed = self._engine.optimizer, self._scaling.get("loss_scale")
+        lowest = fixed or self._scaling.get("min_loss_scale", 1)
+        first = scale = float(fixed or max(lowest, self.loss_scale.value))
         set_learning_rates(self._optimizer, self._base_rates, lr_factor)
-        with explaining_out_of_memory("training.optimizer_out_of_memory"):
-            self._engine.step()
-        applied = self._engine.was_step_applied()
+        while True:
+            zero.loss_scale = scale  # DeepSpeed multiplies the loss by it, and divides the gradient and its norm
+            local_sums = self._forward_backward(micro_batches, loss, denominator).cpu().double()
+            loss_sum, *metric_sums = self._dist_context.all_reduce(local_sums).tolist()
+            with explaining_out_of_memory("training.optimizer_out_of_memory"):
+                self._engine.step()
+            applied = self._engine.was_step_applied()
+            if not applied and getattr(zero, "swap_optimizer", False):
+                zero.optimizer_swapper.flush_gradients()  # or their late writes could land on the next gradients' files
+            if applied or not math.isfinite(loss_sum) or scale <= lowest:
+                break
+            # DeepSpeed has dropped the gradient. As on the other back ends, the step is repeated at a lower scale.
+            scale = max(lowest, scale / 2)
+
+        if applied and self._scorer.dtype == torch.float16:
+            before, window = LossScale(first, self.loss_scale.steady_steps), self._scaling.get("loss_scale_window")
+            self.loss_scale = LossScale(first) if fixed else before.after_step(scale < first, window)
         norm = float(self._engine.get_global_grad_norm()) if applied else math.nan
         return StepResult(loss_sum / denominator, norm, applied, tuple(metric_sums))
 
@@ -67,25 +90,28 @@ class Zero(DataParallel):
         return self._engine(batch, names)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self._flat_weights())
+        return Snapshot(flat for _, flat in self._present_flat_weights())
 
     @torch.no_grad()
     def start_over(self, snapshot: Snapshot) -> None:
-        # ZeRO keeps views of the state, so it stays allocated. To Adam and to SGD, zeros are the same as no state.
-        for state in self._optimizer.state.values():
-            for value in state.values():
-                value.zero_()
-        snapshot.restore()
-
-        # As after an update, the weights that compute are made from the fp32 ones.
         zero = self._engine.optimizer
-        if not self._shards_weights:
+
+        def to_restore() -> Iterator[Tensor]:
+            for index, flat in self._present_flat_weights():
+                # ZeRO keeps views of the state, so it stays allocated. To Adam and SGD, zeros are the same as no state.
+                for value in self._optimizer.state.get(flat, {}).values():
+                    value.zero_()
+                yield flat
+                if self._shards_weights:  # As after an update, the weights that compute are made from the fp32 ones.
+                    zero._reassign_or_swap_out_partitioned_parameters(index)
+
+        if self._shards_weights:
+            zero._partition_all_parameters()
+            snapshot.restore(to_restore())
+            zero._post_step(timer_names=[])
+        else:
+            snapshot.restore(to_restore())
             zero.update_lp_params()
-            return
-        for index in range(len(self._flat_weights())):
-            zero._reassign_or_swap_out_partitioned_parameters(index)
-        zero._partition_all_parameters()
-        zero._post_step(timer_names=[])
 
     def weight(self, name: str) -> Tensor:
         parameter = self._parameters[name]
@@ -105,7 +131,7 @@ class Zero(DataParallel):
             return
         # ZeRO has one step counter for many parameters. They differ only where some went unused.
         most_stepped = max((state[name] for name in state), key=lambda entry: float(entry.get("step", 0)))
-        for flat in self._flat_weights():
+        for _, flat in self._present_flat_weights():
             self._optimizer.state[flat] = {
                 key: torch.zeros_like(flat) if key != "step" else value.to(flat.device, copy=True)
                 for key, value in most_stepped.items()
@@ -124,8 +150,13 @@ class Zero(DataParallel):
         # ZeRO's hooks would partition each module again after its forward, and expect the same calls in every process.
         offload = self._engine.optimizer.parameter_offload
         offload.partition_all_parameters()
-        gathered = self._library.zero.GatheredParameters(list(self._parameters.values()))
-        with gathered, without_hooks([*offload.forward_hooks, *offload.backward_hooks]):
+        parameters = list(self._parameters.values())
+        with ExitStack() as gathered, without_hooks([*offload.forward_hooks, *offload.backward_hooks]):
+            # There are not buffers enough to read all weights from NVMe at once, so each gives its own back.
+            for together in [[each] for each in parameters] if self._swapper else [parameters]:
+                gathered.enter_context(self._library.zero.GatheredParameters(together))
+                if self._swapper and together[0].ds_tensor.final_location == "nvme":
+                    self._swapper.remove_partition_and_release_buffers(together)
             yield
 
     def _backward(self, loss: Tensor) -> None:
@@ -135,6 +166,17 @@ class Zero(DataParallel):
     def _flat_weights(self) -> list[Tensor]:
         zero = self._engine.optimizer
         return zero.fp32_partitioned_groups_flat if self._shards_weights else zero.single_partition_of_fp32_groups
+
+    def _present_flat_weights(self) -> Iterator[tuple[int, Tensor]]:
+        """Yield each flat fp32 weight with its index. One that lives on NVMe is in memory, with its state, meanwhile."""
+        zero = self._engine.optimizer
+        for index, flat in enumerate(self._flat_weights()):
+            is_swapped = self._shards_weights and zero._swappable_optimizer_subgroup(index)
+            if is_swapped:
+                zero._optimizer_states_and_gradient_swap_in(index)
+            yield index, flat
+            if is_swapped:
+                zero._optimizer_states_and_gradient_swap_out(index)
 
     def _link_state(self) -> None:
         """Link every parameter to its optimizer state. ZeRO-2 does so after one group's update, and misses the rest."""
@@ -156,6 +198,12 @@ class Zero(DataParallel):
             set_state(parameter, value, key)
         else:
             set_weight(parameter, value)
+
+
+def check_nvme(settings: Settings, dist_context: DistContext) -> None:
+    """Refuse offload to NVMe where it cannot work, before a model is loaded."""
+    _import_deepspeed(dist_context)
+    nvme.require_nvme(deepspeed_config(settings, "fp32", dist_context.device.type))
 
 
 @contextmanager
@@ -186,5 +234,6 @@ def _import_deepspeed(dist_context: DistContext) -> Any:
 
     # It would spend half a minute compiling a shared-memory collective for CPUs, and then probe every other extension.
     vars(deepspeed.ops).setdefault("__compatible_ops__", {})["deepspeed_shm_comm"] = False
-    deepspeed.init_distributed("nccl" if dist_context.device.type == "cuda" else "gloo", auto_mpi_discovery=False)
+    if dist_context.device.type == "cpu":  # It asks for hardware, but torch computes in fp16 on any CPU.
+        deepspeed.get_accelerator().is_fp16_supported = lambda: True
     return deepspeed

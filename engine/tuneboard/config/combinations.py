@@ -74,9 +74,8 @@ def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
         ("backend", "num_processes"): backend == "single" and scaling.world_size(settings) > 1,
         ("backend", "quantization_bit"): backend == "megatron" and quantized,
         ("backend", "optim"): sharded and not settings.optimizer_is_elementwise,
-        ("backend", "compute_type"): backend == "deepspeed" and settings.compute_type == "fp16",
         ("backend", "compile_kernels"): backend in ("deepspeed", "megatron") and settings.compile_kernels is True,
-        ("backend", "offload_to"): sharded and settings.offload_to == "disk" and offload - {"activations"},
+        ("backend", "offload_to"): backend == "fsdp2" and settings.offload_to == "disk" and offload - {"activations"},
         ("offload", "quantization_bit"): "weights" in offload and quantized,
         ("offload", "finetuning_type"): "weights" in offload and not sharded and settings.finetuning_type == "full",
         ("offload", "zero_stage"): backend == "deepspeed"

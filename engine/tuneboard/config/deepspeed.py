@@ -12,9 +12,29 @@ from tuneboard.messages import InputError, Message, first_line
 #: In elements.
 _BUCKETS = {"reduce_bucket_size": 5 * 10**7, "allgather_bucket_size": 5 * 10**7}
 _STAGE_3_BUCKETS = {"stage3_prefetch_bucket_size": 5 * 10**7, "stage3_param_persistence_threshold": 10**4}
+#: To read one parameter's state, DeepSpeed swaps in its whole sub-group, and a gathered weight keeps its buffer. Larger
+#: values would make a checkpoint read the state hundreds of times over, and use up the buffers.
+_MOST_UNDER_NVME = {
+    "offload_optimizer": {"sub_group_size": 2**22},
+    "offload_param": {"sub_group_size": 2**22, "stage3_max_reuse_distance": 0},
+}
+#: For a sub-group's weights, its gradient and Adam's two moments.
+_OPTIMIZER_BUFFERS = 4
+#: Other ways of swapping, which the reading and writing of state by parameter does not follow.
+_REFUSED_UNDER_NVME = (
+    *(f"zero_optimization.offload_optimizer.{key}" for key in ("pipeline_read", "pipeline_write", "fast_init")),
+    "aio.use_gds",
+)
+#: The keys under `fp16` that steer the loss scale, and the values that each may have.
+_SCALE_KEYS = {
+    "loss_scale": (0, 2**64),
+    "initial_scale_power": (0, 64),
+    "loss_scale_window": (1, 2**64),
+    "min_loss_scale": (2**-14, 2**64),
+}
 #: Switched on, each of these changes what is learned or moves state where checkpoints cannot reach it.
 _REFUSED = (
-    *("fp16.enabled", "amp.enabled", "torch_autocast.enabled", "compression_training", "curriculum_learning.enabled"),
+    *("amp.enabled", "torch_autocast.enabled", "compression_training", "curriculum_learning.enabled"),
     *("data_efficiency.enabled", "progressive_layer_drop.enabled", "tensor_parallel", "sequence_parallel_size"),
     *(f"zero_optimization.zero_quantized_{what}" for what in ("weights", "nontrainable_weights", "gradients")),
     *("zero_optimization.zenflow", "zero_optimization.offload_optimizer.ratio"),
@@ -34,10 +54,18 @@ def deepspeed_config(settings: Settings, compute_type: str, device_type: str) ->
     stage = zero_stage(settings)
     zero: dict[str, Any] = {"stage": stage, **_BUCKETS, **(_STAGE_3_BUCKETS if stage == 3 else {})}
     zero.update({key: value for key, value in given.items() if value != "auto" and key != "stage"})
+    swapped = on_nvme(settings)
     for kind, key in _OFFLOAD_KEYS.items():
         if kind in settings.offload or _offloads(given, key):
-            zero[key] = {"pin_memory": True, **given.get(key, {}), "device": "cpu"}
-            zero[key]["pin_memory"] = zero[key]["pin_memory"] is not False and device_type == "cuda"
+            part = zero[key] = {"pin_memory": True, **given.get(key, {}), "device": "cpu"}
+            part["pin_memory"] = part["pin_memory"] is not False and device_type == "cuda"
+        if kind in swapped:
+            part.update(device="nvme", nvme_path=part.get("nvme_path") or workspace.shorten(workspace.cache()))
+            zero.update({name: min(most, zero.get(name, most)) for name, most in _MOST_UNDER_NVME[key].items()})
+            if kind == "optimizer":
+                part["buffer_count"] = max(_OPTIMIZER_BUFFERS, part.get("buffer_count", 0))
+            elif not _offloads(given, key):
+                part["max_in_cpu"] = 0  # DeepSpeed would keep a billion trained weights in host memory
     # Stage 3 cannot overlap while we, not DeepSpeed, say where a step ends.
     zero["overlap_comm"] = stage == 2 and device_type == "cuda" and zero.get("overlap_comm", True)
     config = {
@@ -49,6 +77,8 @@ def deepspeed_config(settings: Settings, compute_type: str, device_type: str) ->
         "managed_gradient_accumulation": False,
         "gradient_clipping": settings.max_grad_norm,
         "bf16": {"enabled": compute_type == "bf16", "check_grad_overflow": True},
+        # A static scale, which the back end sets for each step.
+        "fp16": {"enabled": compute_type == "fp16", "loss_scale": 1},
         "zero_allow_untested_optimizer": True,
         "zero_force_ds_cpu_optimizer": False,
         "zero_optimization": zero,
@@ -64,27 +94,62 @@ def zero_stage(settings: Settings) -> int:
     given = read_user_file(settings).get("zero_optimization", {}).get("stage", 0 if settings.deepspeed else "auto")
     if given != "auto":
         return max(2, given)
-    return settings.zero_stage or (3 if "weights" in settings.offload else 2)
+    return settings.zero_stage or (3 if "weights" in settings.offload or on_nvme(settings) else 2)
+
+
+def on_nvme(settings: Settings) -> list[str]:
+    """Return the kinds of offload that DeepSpeed swaps to a disk, by `offload_to` or by the user's file."""
+    if scaling.named_backend(settings) != "deepspeed":
+        return []
+    given = read_user_file(settings).get("zero_optimization", {})
+    chosen = settings.offload if settings.offload_to == "disk" else ()
+    return [kind for kind, key in _OFFLOAD_KEYS.items() if kind in chosen or given.get(key, {}).get("device") == "nvme"]
+
+
+def nvme_parts(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return those of a configuration's `offload_optimizer` and `offload_param` that go to NVMe."""
+    zero = config["zero_optimization"]
+    return {key: zero[key] for key in _OFFLOAD_KEYS.values() if zero.get(key, {}).get("device") == "nvme"}
 
 
 def compute_type_in_user_file(settings: Settings) -> str:
-    """Return the compute type. A user's file that switches bf16 on or off overrules `auto`."""
-    enabled = read_user_file(settings).get("bf16", {}).get("enabled", "auto")
-    if enabled == "auto":
+    """Return the compute type. A user's file that switches fp16 on, or bf16 on or off, overrules `auto`."""
+    if settings.compute_type != "auto":
         return settings.compute_type
-    return "bf16" if enabled else "fp32"
+    fp16, bf16 = _enabled(settings, "fp16"), _enabled(settings, "bf16")
+    if fp16 and fp16 != "auto":
+        return "fp16"
+    return "auto" if bf16 == "auto" else "bf16" if bf16 else "fp32"
+
+
+def takes_fp16(settings: Settings) -> bool:
+    """Say whether `auto` may choose fp16. Megatron has no loss scaling here, and a DeepSpeed file can switch it off."""
+    backend = scaling.named_backend(settings)
+    return bool(_enabled(settings, "fp16")) if backend == "deepspeed" else backend != "megatron"
+
+
+def loss_scaling_in_user_file(settings: Settings) -> dict[str, float]:
+    """Return the keys with which a user's file steers the loss scale."""
+    given = read_user_file(settings).get("fp16", {})
+    return {key: given[key] for key in _SCALE_KEYS if given.get(key, "auto") != "auto"}
+
+
+def _enabled(settings: Settings, precision: str) -> Any:
+    return read_user_file(settings).get(precision, {}).get("enabled", "auto")
 
 
 def check_user_file(settings: Settings) -> list[Message]:
     """Refuse a user's file that contradicts the settings, and return notices about what in it is overruled."""
     own, path = read_user_file(settings), settings.deepspeed
     values = dict(_flatten(own))
-    for key in _REFUSED:
+    swapped, compute_type = on_nvme(settings), compute_type_in_user_file(settings)
+    refused = [*_REFUSED, *(_REFUSED_UNDER_NVME if swapped else ())]
+    for key in refused + ["fp16.fp16_master_weights_and_grads"] * (compute_type == "fp16"):
         if any(name.startswith(key) and value not in (False, None, "auto") for name, value in values.items()):
             raise InputError("deepspeed.refused", path=path, key=key)
-    for key in _OFFLOAD_KEYS.values():
-        if values.get(f"zero_optimization.{key}.device") == "nvme":
-            raise InputError("deepspeed.refused", path=path, key=f"zero_optimization.{key}.device: nvme")
+    if swapped and zero_stage(settings) != 3:  # stage 2 would keep the state in host memory without a word
+        raise InputError("deepspeed.nvme_stage")
+    _check_values(values, path, swaps=bool(swapped))
     agreements = {
         "gradient_clipping": ("max_grad_norm", settings.max_grad_norm),
         "train_batch_size": ("global_batch_size", settings.global_batch_size),
@@ -98,8 +163,12 @@ def check_user_file(settings: Settings) -> list[Message]:
     }
     if settings.zero_stage:
         agreements["zero_optimization.stage"] = ("zero_stage", settings.zero_stage)
-    if settings.compute_type != "auto":
-        agreements["bf16.enabled"] = ("compute_type", settings.compute_type == "bf16")
+    if compute_type != "auto":
+        agreements |= {f"{name}.enabled": ("compute_type", compute_type == name) for name in ("bf16", "fp16")}
+    for kind, key in _OFFLOAD_KEYS.items():
+        if kind in settings.offload and settings.offload_to != "auto" and _offloads(own.get("zero_optimization", {}), key):
+            device = "nvme" if settings.offload_to == "disk" else "cpu"
+            agreements[f"zero_optimization.{key}.device"] = ("offload_to", device)
     for key, (setting, expected) in agreements.items():
         if values.get(key, "auto") not in ("auto", expected):
             raise InputError("deepspeed.disagrees", path=path, key=key, value=values[key], setting=setting)
@@ -107,12 +176,35 @@ def check_user_file(settings: Settings) -> list[Message]:
         raise InputError(
             "deepspeed.disagrees", path=path, key="optimizer.type", value=values.get("optimizer.type"), setting="optim"
         )
-    deepspeed_config(settings, "fp32", "cpu")
+    used = dict(_flatten(deepspeed_config(settings, "fp32", "cpu")))
     # An older run has trained on the settings' schedule all along, and goes on so.
     if "scheduler" in own and settings.data_version > 1 and not _same_schedule(values.get("scheduler.type"), settings):
         raise InputError("deepspeed.other_schedule", path=path)
     below_stage_2 = path and values.get("zero_optimization.stage", 0) in (0, 1)
-    return [Message("deepspeed.as_stage_2", path=path)] if below_stage_2 else []
+    notices = [Message("deepspeed.as_stage_2", path=path)] if below_stage_2 else []
+    if compute_type == "fp16" and values.get("fp16.hysteresis", 1) != 1:
+        notices.append(Message("deepspeed.hysteresis", path=path))
+    for key in (f"zero_optimization.{name}" for name in _MOST_UNDER_NVME["offload_param"]):
+        if values.get(key, "auto") not in ("auto", used.get(key)):
+            notices.append(Message("deepspeed.lowered", path=path, key=key, value=used[key]))
+    return notices
+
+
+def _check_values(values: dict[str, Any], path: str | None, swaps: bool) -> None:
+    """Refuse what is out of place among the values that Tuneboard itself computes with."""
+    ranges = {f"fp16.{key}": bounds for key, bounds in _SCALE_KEYS.items()}
+    if swaps:
+        counts = ("offload_optimizer.buffer_count", "offload_param.buffer_count", "offload_param.buffer_size")
+        ranges |= {f"zero_optimization.{key}": (0, 2**64) for key in (*counts, *_MOST_UNDER_NVME["offload_param"])}
+    for key, value in values.items():
+        if key in ranges:
+            least, most = ranges[key]
+            is_usable = value == "auto" or (isinstance(value, int | float) and least <= value <= most)
+            is_usable = is_usable and not (value == "auto" and "buffer" in key)
+        else:
+            is_usable = not (swaps and key.endswith(".nvme_path")) or isinstance(value, str | None)
+        if not is_usable:
+            raise InputError("deepspeed.bad_value", path=path, key=key, value=value)
 
 
 def _same_schedule(kind: Any, settings: TrainingSection) -> bool:
@@ -138,7 +230,7 @@ def read_user_file(settings: ScalingSection) -> dict[str, Any]:
     for key in _OFFLOAD_KEYS.values():
         if key in zero and zero[key] is None:
             del zero[key]
-    parts = [own.get("bf16", {}), *(part for key, part in zero.items() if key.startswith("offload_"))]
+    parts = [own.get("bf16", {}), own.get("fp16", {}), *(part for key, part in zero.items() if key.startswith("offload_"))]
     if not all(isinstance(part, dict) for part in parts):
         raise InputError("deepspeed.malformed", path=path)
     return own

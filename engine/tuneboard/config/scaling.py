@@ -52,7 +52,7 @@ def data_parallel_size(settings: Scaling) -> int:
 def offload_target(settings: Scaling, device_type: str, kind: str | None = None) -> str:
     """Return `cpu` or `disk` for one kind of offload. Without a kind, it is for a model that is not in use."""
     if kind in ("optimizer", "weights") and named_backend(settings) in SHARDED:
-        return "cpu"  # the only place that their own mechanisms share
+        return "disk" if settings.offload_to == "disk" else "cpu"  # only DeepSpeed can use a disk, and only if asked
     if settings.offload_to != "auto":
         return settings.offload_to
     return "cpu" if device_type == "cuda" else "disk"

@@ -1,11 +1,11 @@
 """Keeps a copy of some tensors in a file, to put them back after they have changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
 
-from tuneboard.offload.storage import DiskStorage
+from tuneboard.offload.storage import DiskStorage, Slot
 
 #: A tensor travels in pieces of about this size, so that a large one is never whole in host memory.
 _PIECE_BYTES = 2**26
@@ -19,16 +19,24 @@ class Snapshot:
 
     def __init__(self, tensors: Iterable[Tensor]) -> None:
         storage = DiskStorage(torch.device("cpu"))
-        self._pieces = [(piece, storage.slot(piece)) for tensor in tensors for piece in _split(tensor)]
-        for piece, slot in self._pieces:
-            slot.write(piece.contiguous())
+        self._pieces: list[Tensor] = []
+        self._slots: list[Slot] = []
+        for piece in _pieces_of(tensors):  # One at a time, as a tensor may be in memory only until the next is taken.
+            self._pieces.append(piece)
+            self._slots.append(storage.slot(piece))
+            self._slots[-1].write(piece.contiguous())
 
-    def restore(self) -> None:
-        for piece, slot in self._pieces:
+    def restore(self, tensors: Iterable[Tensor] | None = None) -> None:
+        """Put the values back where they were, or into these tensors of the same shapes."""
+        for piece, slot in zip(self._pieces if tensors is None else _pieces_of(tensors), self._slots, strict=True):
             stored = torch.empty(piece.shape, dtype=piece.dtype, device="cpu")
             wait = slot.read_into(stored)
             wait()
             piece.copy_(stored)
+
+
+def _pieces_of(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
+    return (piece for tensor in tensors for piece in _split(tensor))
 
 
 def _split(tensor: Tensor) -> tuple[Tensor, ...]:

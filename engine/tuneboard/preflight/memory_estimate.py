@@ -20,7 +20,7 @@ from tuneboard.compat.settings import to_settings
 from tuneboard.config import scaling
 from tuneboard.config.cards import Card
 from tuneboard.config.combinations import check_combinations
-from tuneboard.config.deepspeed import compute_type_in_user_file, deepspeed_config, zero_stage
+from tuneboard.config.deepspeed import compute_type_in_user_file, deepspeed_config, takes_fp16, zero_stage
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings
@@ -106,16 +106,16 @@ def _deepspeed_zero(
 ) -> ResidentMemory:
     """Count for ZeRO, which holds all weights in the compute type and fp32 masters with the optimizer."""
     zero = deepspeed_config(settings, "fp32" if itemsize == 4 else "bf16", device.type)["zero_optimization"]
-    to_cpu = {key for key, part in zero.items() if isinstance(part, dict) and part.get("device") == "cpu"}
-    on_host = set() if device.type == "cpu" else to_cpu
+    places = ("nvme",) if device.type == "cpu" else ("nvme", "cpu")
+    away = {key for key, part in zero.items() if isinstance(part, dict) and part.get("device") in places}
     shards = scaling.world_size(settings)
     weights = sizes.frozen_bytes(itemsize, ModelSpec.from_settings(settings)) + itemsize * sizes.trained
     if zero["stage"] == 3:
-        weights, copies = 0 if "offload_param" in on_host else weights / shards, shard.copies
+        weights, copies = 0 if "offload_param" in away else weights / shards, shard.copies
     else:
         copies = itemsize * min(sizes.trained, sizes.largest_block + sizes.outside_blocks)
-    if "offload_optimizer" in on_host:
-        return ResidentMemory(weights, 0, 0, copies)
+    if "offload_optimizer" in away:  # the gradients then add up in host memory
+        return ResidentMemory(weights, shard.gradients * (device.type == "cpu"), 0, copies)
     return ResidentMemory(weights, shard.gradients, shard.optimizer + 4 * sizes.trained / shards, copies)
 
 
@@ -177,7 +177,7 @@ def _compute_type(settings: Settings, device: torch.device, card: Card | None) -
         raise InputError("setting.no_bf16", device=card.name)
     else:
         chosen = requested if requested != "auto" else "bf16" if card.has_bf16 else "fp16"
-    return "fp32" if chosen == "fp16" and backend in ("deepspeed", "megatron") else chosen  # They have no loss scaling.
+    return "fp32" if chosen == "fp16" and not takes_fp16(settings) else chosen
 
 
 class _ProcessMemory:

@@ -98,6 +98,10 @@ def with_backend(settings: Settings, train: Examples, dist_context: DistContext)
     decided: dict[str, Any] = {"backend": backend}
     if backend == "deepspeed":
         decided["compute_type"] = deepspeed.compute_type_in_user_file(settings)
+        if deepspeed.on_nvme(settings):
+            from tuneboard.backends.zero import check_nvme
+
+            check_nvme(settings, dist_context)
     if backend == "megatron":
         from tuneboard.backends.megatron.supported import check_model
 
@@ -242,6 +246,7 @@ class _Job:
 
         notices = [*setup.notices, *_adapter_notices(settings, setup.scorer.model)]
         offload_to = {kind: scaling.offload_target(settings, device_type, kind) for kind in settings.offload}
+        offload_to |= dict.fromkeys(deepspeed.on_nvme(settings), "disk")
         if offload_to:
             choices["offload"] = offload_to
         if device_type == "cpu" and "cpu" in offload_to.values():
