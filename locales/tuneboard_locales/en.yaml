@@ -1252,7 +1252,7 @@ quote:
   not_measured: "The speed could not be measured ({reason}). That does not stop the run."
   one_process_measured: "One process was measured. The time for several is worked out from that."
   longest_completions: "This takes every completion to be {tokens} tokens long. Shorter ones take less."
-  second_models: "The memory leaves out the second model ({keys}), which needs room too."
+  second_models: "The memory leaves out {keys}, whose config cannot be read as such a model from here. It needs room too."
   host_memory: "Offloading takes about {needed} of the host's memory or disk for each GPU."
   disk_too_small: "This run writes about {needed}, and the disk has {free} free. Free some space, or keep fewer checkpoints with save_total_limit."
   option_gpu: "quote the run for a GPU that is not here: a name such as H100, or a size such as 24GB"
@@ -1276,6 +1276,7 @@ quote:
   applied: "The form now has {changes}. {effect}"
   same_learning: "This does not change what is learned."
   changes_learning: "This changes what is learned."
+  second_model: "The memory counts {needed} for the weights of {key}, which are never sharded."
 
 report:
   reading: "Reading and tokenizing"

@@ -1253,7 +1253,7 @@ quote:
   not_measured: "速度を測定できませんでした（{reason}）。学習は実行できます。"
   one_process_measured: "測定したのは 1 プロセスです。複数プロセスの時間はそこから算出しています。"
   longest_completions: "すべての生成文を {tokens} トークンとして計算しています。短ければ時間も短くなります。"
-  second_models: "メモリには 2 つ目のモデル（{keys}）を含めていません。その分の空きも必要です。"
+  second_models: "{keys} は、ここではその種類のモデルとして設定を読めないため、メモリに含めていません。その分の空きも必要です。"
   host_memory: "オフロードは GPU 1 枚あたりホストのメモリまたはディスクを約 {needed} 使います。"
   disk_too_small: "この実行は約 {needed} を書き込みますが、ディスクの空きは {free} です。空きを増やすか、save_total_limit で残すチェックポイントを減らしてください。"
   option_gpu: "手元にない GPU での見積もりを出します。H100 などの名前、または 24GB などの容量"
@@ -1277,6 +1277,7 @@ quote:
   applied: "フォームを {changes} にしました。{effect}"
   same_learning: "学習される内容は変わりません。"
   changes_learning: "学習される内容が変わります。"
+  second_model: "メモリには {key} の重み {needed} を含めています。この重みはシャーディングされません。"
 
 report:
   reading: "読み込み・トークン化中"

@@ -1253,7 +1253,7 @@ quote:
   not_measured: "속도를 측정하지 못했습니다({reason}). 학습은 실행할 수 있습니다."
   one_process_measured: "프로세스 하나를 측정했습니다. 여러 프로세스의 시간은 이를 바탕으로 계산했습니다."
   longest_completions: "모든 생성문을 {tokens} 토큰으로 가정했습니다. 더 짧으면 시간도 줄어듭니다."
-  second_models: "메모리에는 두 번째 모델({keys})이 포함되지 않았으며, 그 공간도 필요합니다."
+  second_models: "{keys}은(는) 여기서 그런 모델로 설정을 읽을 수 없어 메모리에 포함되지 않았습니다. 그 공간도 필요합니다."
   host_memory: "오프로드는 GPU 하나당 호스트의 메모리나 디스크를 약 {needed} 사용합니다."
   disk_too_small: "이 실행은 약 {needed}를 기록하지만 디스크 여유 공간은 {free}입니다. 공간을 확보하거나 save_total_limit로 보관할 체크포인트를 줄이세요."
   option_gpu: "여기에 없는 GPU의 견적을 냅니다. H100 같은 이름이나 24GB 같은 용량"
@@ -1277,6 +1277,7 @@ quote:
   applied: "양식을 {changes}(으)로 바꿨습니다. {effect}"
   same_learning: "학습되는 내용은 바뀌지 않습니다."
   changes_learning: "학습되는 내용이 바뀝니다."
+  second_model: "메모리에는 {key}의 가중치 {needed}이(가) 포함되며, 이 가중치는 샤딩되지 않습니다."
 
 report:
   reading: "읽기 및 토큰화 중"

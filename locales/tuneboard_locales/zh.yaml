@@ -1253,7 +1253,7 @@ quote:
   not_measured: "无法测量速度（{reason}）。这不影响训练。"
   one_process_measured: "只测量了一个进程，多进程的时间由此推算。"
   longest_completions: "这里假定每个回答都有 {tokens} 个词元。回答更短则耗时更少。"
-  second_models: "内存未计入第二个模型（{keys}），它也需要空间。"
+  second_models: "内存未计入 {keys}，因为无法在此将其配置读取为此类模型。它也需要空间。"
   host_memory: "卸载时每块 GPU 约占用主机 {needed} 的内存或磁盘。"
   disk_too_small: "本次运行约写入 {needed}，而磁盘只剩 {free}。请腾出空间，或用 save_total_limit 少保留一些检查点。"
   option_gpu: "为本机没有的 GPU 做预估：名称如 H100，或容量如 24GB"
@@ -1277,6 +1277,7 @@ quote:
   applied: "表单已改为 {changes}。{effect}"
   same_learning: "这不会改变模型学到的内容。"
   changes_learning: "这会改变模型学到的内容。"
+  second_model: "内存已计入 {key} 的权重 {needed}，这些权重不会被分片。"
 
 report:
   reading: "正在读取并分词"

@@ -86,7 +86,7 @@ def train_each(dist_context, runs):
         return result
 
     Runner.step = watched
-    for run, attempts, original in runs:  # noqa: B007 - `watched` reads it
+    for run, attempts, original in runs:
         if original and dist_context.is_main_process:
             later = shutil.ignore_patterns("training_args.yaml", "train_results.json", "checkpoint-[3-9]")
             shutil.copytree(original.path, run.path, ignore=later, dirs_exist_ok=True)
@@ -205,7 +205,9 @@ def test_the_folder_of_a_run_that_is_going_is_left_alone(home):
 
     config = deepspeed.deepspeed_config(to_settings(ON_DISK), "bf16", "cuda")
     first, second = Owner(), Owner()
-    folders = [nvme.in_own_folders(config, owner)["zero_optimization"]["offload_optimizer"] for owner in (first, second)]
+    folders = [
+        nvme.in_own_folders(config, owner)["zero_optimization"]["offload_optimizer"] for owner in (first, second)
+    ]
     assert sorted(map(str, workspace.cache().glob("tuneboard*"))) == sorted(each["nvme_path"] for each in folders)
     del first
     assert list(map(str, workspace.cache().glob("tuneboard*"))) == [folders[1]["nvme_path"]]

@@ -146,6 +146,14 @@ def test_each_way_of_scaling_divides_what_it_should(large):
     assert bytes_a_parameter(backend="megatron", tensor_model_parallel_size=2, **eight) == [2, 2, 4]
 
 
+def test_fsdp2_pads_a_parameter_that_has_fewer_rows_than_there_are_processes(large):
+    settings, _ = large(backend="fsdp2", lora_rank=8, lora_target="q_proj")
+    sizes = measure(settings).sizes
+    held = resident_memory(settings.model_copy(update={"num_processes": 64}), sizes, 2, torch.device("cuda"))
+    # Half of the adapter is in matrices of 8 rows, and a process that has a row holds an eighth of such a matrix.
+    assert held.gradients == pytest.approx(4 * sizes.trained * (1 / 8 + 1 / 64) / 2)
+
+
 def test_a_model_fits_one_device_or_does_not(large):
     for hidden, fits in ((64, True), (2**17, False)):
         settings, data = large(hidden, num_processes=2)

@@ -20,6 +20,7 @@ from tuneboard.config.cards import CARDS, COMMON, find_card
 from tuneboard.launch import devices
 from tuneboard.messages import InputError
 from tuneboard.model.flops import Flops
+from tuneboard.model.kernels.chunked_cross_entropy import scratch_bytes
 from tuneboard.preflight import calibration
 from tuneboard.preflight.report import Loaded, run_preflight
 from tuneboard.runs.quote import Quote, SupersededError, changes_learning, promises
@@ -111,6 +112,48 @@ def test_the_remedy_fits_and_says_whether_it_changes_what_is_learned(weightless)
     assert Quote.from_json(json.loads(json.dumps(t4.to_json()))) == t4
     hopeless = asked.on(find_card("1GB"))
     assert not hopeless.fits and not hopeless.remedy
+
+
+def test_second_models_count_towards_the_memory(weightless, home):
+    values, loaded = {**weightless({**LLAMA_8B, "num_hidden_layers": 4}), "max_new_tokens": 64}, Loaded()
+    layer = 2 * (2 * 4096**2 + 2 * 4096 * 1024 + 3 * 4096 * 14336)
+    embeddings = 2 * 128_256 * 4096
+    for name, kind in (("large", "CausalLM"), ("reward", "SequenceClassification")):
+        shutil.copytree(values["model_name_or_path"], home / name)
+        config = files.read_json(home / name / "config.json")
+        files.write_json(
+            home / name / "config.json", {**config, "num_hidden_layers": 32, "architectures": [f"LlamaFor{kind}"]}
+        )
+    large, reward = 32 * layer + 2 * embeddings, 32 * layer + embeddings
+
+    def on(card="H200", **changes):
+        fixed = {"micro_batch_tokens": 1024, "gradient_checkpointing": True}
+        settings = to_settings({**values, **fixed, **changes})
+        return run_preflight(settings, loaded=loaded, card=find_card(card)).report.quote
+
+    grpo = {"stage": "grpo", "reward_funcs": "length", "reward_length": 9, "num_generations": 2, "beta": 0.1}
+    alone = on(**grpo).memory_bytes
+    crowded = {
+        **grpo,
+        "reward_funcs": "reward_model",
+        "reward_length": None,
+        "reward_model": "reward",
+        "ref_model": "large",
+    }
+    assert on(**crowded).memory_bytes - alone == pytest.approx(large + reward, rel=1e-3)
+    tight = on("24GB", **crowded)
+    assert alone < tight.available_bytes and not tight.fits and "weights" in tight.remedy["offload"]
+    assert "ref_model" in " ".join(map(str, tight.notes))
+    assert on(stage="distill", teacher_model="large", num_processes=8, backend="fsdp2").memory_bytes > large
+    full = {**grpo, "finetuning_type": "full"}
+    copy = on(**full).memory_bytes - on(**{**full, "beta": 0}).memory_bytes
+    assert copy == pytest.approx(4 * layer + 2 * embeddings, rel=1e-3)
+    # DPO's reference and its policy take turns on the device.
+    pairs = tiny.write_rows(home / "pairs.jsonl", [{"prompt": "red", "chosen": "cat", "rejected": "dog"}] * 2)
+    dpo = {"stage": "dpo", "dataset": str(pairs)}
+    in_turn = large + scratch_bytes(torch.device("cuda"))
+    assert on(**dpo).memory_bytes < large
+    assert on(**dpo, ref_model="large").memory_bytes == pytest.approx(in_turn, rel=0.01)
 
 
 def test_several_gpus_share_the_model_and_the_time(weightless):

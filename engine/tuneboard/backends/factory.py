@@ -25,7 +25,7 @@ from tuneboard.distributed.context import DistContext, init_distributed
 from tuneboard.messages import InputError
 from tuneboard.model.hardware import DTYPES, free_memory, precisions, release_memory
 from tuneboard.model.loading import Placement, load_for_training
-from tuneboard.model.memory_budget import Needs, gathered_bytes
+from tuneboard.model.memory_budget import Needs, gathered_bytes, row_padding
 from tuneboard.model.quantization import unpack_on_loading
 from tuneboard.model.setup import Setup, blocks_of, set_up_for_training, unchecked_setup
 from tuneboard.model.value_head import add_value_head
@@ -215,7 +215,12 @@ def _settle_sharded_budget(
 ) -> None:
     """Size the micro-batches for the memory that will be free once each process has its shard of the weights."""
     parameters = dict(setup.scorer.model.named_parameters())
-    sizes = {name: parameter.numel() * source.dtype(name).itemsize for name, parameter in parameters.items()}
+
+    def elements(parameter: Tensor) -> int:
+        rows = len(parameter) if parameter.ndim and settings.backend == "fsdp2" else 0
+        return round(parameter.numel() * row_padding(rows, weight_shards))
+
+    sizes = {name: elements(parameter) * source.dtype(name).itemsize for name, parameter in parameters.items()}
     trained_bytes = sum(sizes[name] for group in groups for name in group.names)
     setup.needs = replace(setup.needs, trained_bytes=trained_bytes // optimizer_shards)
     resident_bytes = 0 if "weights" in settings.offload else sum(sizes.values()) / weight_shards
@@ -223,9 +228,9 @@ def _settle_sharded_budget(
         resident_bytes -= sum(parameter.nbytes for parameter in parameters.values())
         resident_bytes += sum(p.nbytes for p in parameters.values() if p.dtype == torch.int8) * (1 - 1 / weight_shards)
     if weight_shards > 1 and settings.backend != "megatron":
-        blocks = [sum(p.numel() for p in block.parameters()) for block in blocks_of(setup.scorer.model)]
-        outside = sum(parameter.numel() for parameter in parameters.values()) - sum(blocks)
-        trained = sum(parameters[name].numel() for group in groups for name in group.names)
+        blocks = [sum(map(elements, block.parameters())) for block in blocks_of(setup.scorer.model)]
+        outside = sum(map(elements, parameters.values())) - sum(blocks)
+        trained = sum(elements(parameters[name]) for group in groups for name in group.names)
         resident_bytes += gathered_bytes(setup.scorer.dtype.itemsize, max(blocks, default=0), outside, trained)
     setup.apply_budget(settings, _least_free_memory(dist_context) - resident_bytes)
 

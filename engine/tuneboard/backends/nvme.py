@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,6 @@ from tuneboard.messages import InputError, first_line
 _PREFIX = "tuneboard-swap-"
 #: More than the 8 MiB that Linux and Docker let a process lock by default, and less than any real model's buffers.
 _LOCKED_BYTES = 2**26
-#: DeepSpeed reads and writes whole blocks of up to this many elements, and pads its tensors to them.
-_ALIGNMENT = 2**16
 
 
 def require_nvme(config: dict[str, Any]) -> None:
@@ -35,6 +34,7 @@ def require_nvme(config: dict[str, Any]) -> None:
     if not parts:
         return
     from deepspeed.ops.op_builder import AsyncIOBuilder
+    from torch.utils.cpp_extension import _get_build_directory
 
     for part in parts.values():
         folder = workspace.locate(part["nvme_path"])
@@ -52,7 +52,12 @@ def require_nvme(config: dict[str, Any]) -> None:
     # torch looks for ninja on PATH, and the environment that holds it need not be activated.
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     try:
-        AsyncIOBuilder().load(verbose=True)
+        # A build that is aborted leaves torch's own lock behind, for which every later one would wait for ever.
+        builds = [Path(_get_build_directory(name, verbose=False)) for name in ("async_io", "pin_memory")]
+        with FileLock(builds[0] / "tuneboard.lock"):
+            for build in builds:
+                (build / "lock").unlink(missing_ok=True)
+            AsyncIOBuilder().load(verbose=True)
     except (RuntimeError, OSError, ImportError) as error:
         raise InputError("deepspeed.nvme_unbuilt", reason=first_line(error)) from error
 
@@ -96,22 +101,22 @@ def _remove(folder: Path, lock: FileLock) -> None:
 def weight_swapper(config: dict[str, Any], blocks: Sequence[nn.Module], dtype: torch.dtype, shards: int) -> Any:
     """Return what moves all the model's weights to and from NVMe, or None if they are not offloaded there.
 
-    Each gathered parameter takes a buffer, and all buffers have one size. DeepSpeed's five are too few for whole blocks,
-    so they are fitted to the blocks here. What is larger than a buffer, as embeddings often are, stays in host memory.
+    Each gathered parameter takes a buffer, and all have one size. DeepSpeed's five are too few for whole blocks, so
+    they are fitted to the blocks here. What is larger than a buffer, as embeddings often are, stays in host memory.
     """
     part = nvme_parts(config).get("offload_param")
     if not part:
         return None
     from deepspeed.runtime.config import DeepSpeedConfig
-    from deepspeed.runtime.swap_tensor.partitioned_param_swapper import AsyncPartitionedParameterSwapper
+    from deepspeed.runtime.swap_tensor.partitioned_param_swapper import MIN_AIO_BYTES, AsyncPartitionedParameterSwapper
 
     class Swapper(AsyncPartitionedParameterSwapper):
         def swappable_tensor(self, param: Any = None, numel: Any = None) -> bool:
             return bool(super().swappable_tensor(param, numel) and numel <= self.elements_per_buffer)
 
-    largest = max((parameter.numel() for block in blocks for parameter in block.parameters()), default=1)
-    matrices = max((sum(parameter.ndim > 1 for parameter in block.parameters()) for block in blocks), default=0)
-    part.setdefault("buffer_size", math.ceil(largest / shards / _ALIGNMENT) * _ALIGNMENT)
+    sizes = [[math.ceil(parameter.numel() / shards) for parameter in block.parameters()] for block in blocks]
+    swapped = max((sum(size * dtype.itemsize >= MIN_AIO_BYTES for size in block) for block in sizes), default=0)
+    part["buffer_size"] = int(part.get("buffer_size") or max(chain([1], *sizes)))
     # The block that computes and the next one, and as many again for what lies outside the blocks.
-    part["buffer_count"] = max(part.get("buffer_count", 5), 3 * matrices)
+    part["buffer_count"] = max(5, part.get("buffer_count", 0), 3 * swapped)
     return Swapper(DeepSpeedConfig(config), dtype)

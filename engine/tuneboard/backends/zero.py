@@ -168,7 +168,7 @@ class Zero(DataParallel):
         return zero.fp32_partitioned_groups_flat if self._shards_weights else zero.single_partition_of_fp32_groups
 
     def _present_flat_weights(self) -> Iterator[tuple[int, Tensor]]:
-        """Yield each flat fp32 weight with its index. One that lives on NVMe is in memory, with its state, meanwhile."""
+        """Yield each flat fp32 weight with its index. One on NVMe is in memory meanwhile, with its state."""
         zero = self._engine.optimizer
         for index, flat in enumerate(self._flat_weights()):
             is_swapped = self._shards_weights and zero._swappable_optimizer_subgroup(index)
@@ -186,18 +186,17 @@ class Zero(DataParallel):
 
     def _write(self, parameter: Any, whole: Tensor, key: str | None = None) -> None:
         """Write this process's part of a tensor to the fp32 weight, or to the optimizer's state under `key`."""
-        utils = self._library.utils
-        if self._shards_weights:  # its setters want a length that the processes divide
-            whole = torch.nn.functional.pad(whole.flatten(), (0, -whole.numel() % self._dist_context.size))
-            value = whole.chunk(self._dist_context.size)[self._dist_context.rank]
-            set_weight, set_state = utils.safe_set_local_fp32_param, utils.safe_set_local_optimizer_state
+        utils, zero = self._library.utils, self._engine.optimizer
+        if self._shards_weights:  # Its own setters fail where a parameter is padded, or is on NVMe.
+            part, index = zero._get_fp32_opt_state_partition(parameter, release_swap_buffers=False, optim_state_key=key)
+            own = whole.flatten()[len(part) * self._dist_context.rank :][: len(part)]
+            part.detach().zero_()[: len(own)] = own
+            if zero._swappable_optimizer_subgroup(index):
+                zero._optimizer_states_and_gradient_swap_out(index)
+        elif key:
+            utils.safe_set_full_optimizer_state(parameter, whole, key)
         else:
-            value = whole
-            set_weight, set_state = utils.safe_set_full_fp32_param, utils.safe_set_full_optimizer_state
-        if key:
-            set_state(parameter, value, key)
-        else:
-            set_weight(parameter, value)
+            utils.safe_set_full_fp32_param(parameter, whole)
 
 
 def check_nvme(settings: Settings, dist_context: DistContext) -> None:

@@ -150,7 +150,7 @@ def check_user_file(settings: Settings) -> list[Message]:
     if swapped and zero_stage(settings) != 3:  # stage 2 would keep the state in host memory without a word
         raise InputError("deepspeed.nvme_stage")
     _check_values(values, path, swaps=bool(swapped))
-    agreements = {
+    agreements: dict[str, tuple[str, Any]] = {
         "gradient_clipping": ("max_grad_norm", settings.max_grad_norm),
         "train_batch_size": ("global_batch_size", settings.global_batch_size),
         "train_micro_batch_size_per_gpu": ("per_device_train_batch_size", settings.per_device_train_batch_size),
@@ -166,7 +166,11 @@ def check_user_file(settings: Settings) -> list[Message]:
     if compute_type != "auto":
         agreements |= {f"{name}.enabled": ("compute_type", compute_type == name) for name in ("bf16", "fp16")}
     for kind, key in _OFFLOAD_KEYS.items():
-        if kind in settings.offload and settings.offload_to != "auto" and _offloads(own.get("zero_optimization", {}), key):
+        if (
+            kind in settings.offload
+            and settings.offload_to != "auto"
+            and _offloads(own.get("zero_optimization", {}), key)
+        ):
             device = "nvme" if settings.offload_to == "disk" else "cpu"
             agreements[f"zero_optimization.{key}.device"] = ("offload_to", device)
     for key, (setting, expected) in agreements.items():
@@ -230,7 +234,11 @@ def read_user_file(settings: ScalingSection) -> dict[str, Any]:
     for key in _OFFLOAD_KEYS.values():
         if key in zero and zero[key] is None:
             del zero[key]
-    parts = [own.get("bf16", {}), own.get("fp16", {}), *(part for key, part in zero.items() if key.startswith("offload_"))]
+    parts = [
+        own.get("bf16", {}),
+        own.get("fp16", {}),
+        *(part for key, part in zero.items() if key.startswith("offload_")),
+    ]
     if not all(isinstance(part, dict) for part in parts):
         raise InputError("deepspeed.malformed", path=path)
     return own

@@ -150,6 +150,14 @@ def gathered_bytes(itemsize: int, largest_block: int, outside_blocks: int, train
     return itemsize * (2 * largest_block + outside_blocks) + 4 * min(trained, largest_block + outside_blocks)
 
 
+def row_padding(rows: int, shards: int) -> float:
+    """Return the factor by which FSDP2 enlarges a parameter, whose first dimension it pads to divide it evenly.
+
+    It is near 1 unless there are more processes than rows, as with stacked experts or an adapter's rank.
+    """
+    return math.ceil(rows / shards) * shards / rows if rows else 1.0
+
+
 def inference_budget(needs: Needs, execution: ExecutionSection, device: torch.device, free_bytes: float) -> Budget:
     """Return the budget for a frozen model. It saves nothing for backward, so `needs.per_token` is a safe bound."""
     if execution.micro_batch_tokens != "auto":

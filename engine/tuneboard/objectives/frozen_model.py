@@ -40,7 +40,7 @@ def open_reference(
     if reference_is_adapter_off(settings):
         with reference_model(policy.setup.scorer.model):
             yield policy
-    elif _reference_is_starting_model(settings) and policy_is_untrained:
+    elif reference_is_starting_model(settings) and policy_is_untrained:
         yield policy
     else:
         require_same_vocabulary(spec, renderer)
@@ -52,10 +52,10 @@ def open_reference(
 
 def reference_is_adapter_off(settings: Settings) -> bool:
     """Say whether the policy gives the reference's log-probabilities when its trained adapter is switched off."""
-    return _reference_is_starting_model(settings) and settings.uses_adapter and not settings.continued_adapter
+    return reference_is_starting_model(settings) and settings.uses_adapter and not settings.continued_adapter
 
 
-def _reference_is_starting_model(settings: Settings) -> bool:
+def reference_is_starting_model(settings: Settings) -> bool:
     return not settings.ref_model and ModelSpec.reference(settings) == ModelSpec.from_settings(settings)
 
 

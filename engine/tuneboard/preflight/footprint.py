@@ -1,8 +1,9 @@
 """Measures a model on the meta device: its parameter counts, and the activations that it saves for each token."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
@@ -31,6 +32,7 @@ from tuneboard.model.layer_widths import (
     saved_inside,
 )
 from tuneboard.model.loading import load_for_training
+from tuneboard.model.memory_budget import row_padding
 from tuneboard.model.reentrancy import has_plain_adapter
 from tuneboard.model.structure import block_stacks, config_value, layer_positions, transformers_model
 from tuneboard.optim.groups import plan_groups
@@ -74,6 +76,22 @@ class Sizes:
     outside_blocks: int
     largest_trained: int
     optimizer_bytes: int
+    #: All of them again, by whether they are trained and by the size of their first dimension.
+    by_rows: dict[tuple[bool, int], int] = field(default_factory=dict, compare=False)
+
+    def padded(self, shards: int) -> "Sizes":
+        """Return the counts with the padding that FSDP2 adds for so many processes."""
+        frozen = trained = 0
+        for (is_trained, rows), elements in self.by_rows.items():
+            extra = round(elements * (row_padding(rows, shards) - 1))
+            frozen, trained = frozen + extra * (not is_trained), trained + extra * is_trained
+        return replace(
+            self,
+            frozen=self.frozen + frozen,
+            trained=self.trained + trained,
+            largest_block=round(self.largest_block * (1 + (frozen + trained) / (self.frozen + self.trained))),
+            optimizer_bytes=round(self.optimizer_bytes * (1 + trained / self.trained)),
+        )
 
     def frozen_bytes(self, itemsize: int, spec: ModelSpec) -> float:
         """Return the bytes of the frozen weights, with `itemsize` bytes for each element that is not quantized."""
@@ -85,7 +103,8 @@ class Sizes:
         return itemsize * (self.frozen - self.quantizable) + quantized_bytes * self.quantizable
 
 
-def count_sizes(model: Any, settings: Settings) -> Sizes:
+def count_sizes(model: Any, settings: Settings | None) -> Sizes:
+    """Count a model that is trained with these settings, or without any a frozen one."""
     top = transformers_model(model)
     every = set(model.parameters())
     trained = {parameter for parameter in every if parameter.requires_grad}
@@ -94,8 +113,11 @@ def count_sizes(model: Any, settings: Settings) -> Sizes:
     linear = {module.weight for module in model.modules() if isinstance(module, nn.Linear | Conv1D)}
     fused = [module for module in model.modules() if type(module) is nn.Linear or experts_forward(module)]
     without_copy = {parameter for module in (top.get_input_embeddings(), *fused) for parameter in module.parameters()}
-    state_bytes = {False: settings.optimizer_state_bytes, True: _ADAMW_BYTES}
+    by_rows: Counter[tuple[bool, int]] = Counter()
+    for parameter in every:
+        by_rows[parameter.requires_grad, len(parameter) if parameter.ndim else 1] += parameter.numel()
     return Sizes(
+        by_rows=by_rows,
         frozen=_elements(every - trained),
         trained=_elements(trained),
         trained_matrices=_elements({parameter for parameter in trained - without_copy if parameter.ndim > 1}),
@@ -104,10 +126,15 @@ def count_sizes(model: Any, settings: Settings) -> Sizes:
         largest_block=max(map(_elements, blocks), default=0),
         outside_blocks=_elements(every - in_blocks),
         largest_trained=max((parameter.numel() for parameter in trained), default=0),
-        optimizer_bytes=sum(
-            state_bytes[group.left_to_adamw] * _elements(set(map(model.get_parameter, group.names)))
-            for group in plan_groups(model, starting_rate(settings, model), settings)
-        ),
+        optimizer_bytes=_optimizer_bytes(model, settings) if settings else 0,
+    )
+
+
+def _optimizer_bytes(model: Any, settings: Settings) -> int:
+    state_bytes = {False: settings.optimizer_state_bytes, True: _ADAMW_BYTES}
+    return sum(
+        state_bytes[group.left_to_adamw] * _elements(set(map(model.get_parameter, group.names)))
+        for group in plan_groups(model, starting_rate(settings, model), settings)
     )
 
 

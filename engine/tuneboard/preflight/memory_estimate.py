@@ -38,6 +38,7 @@ from tuneboard.model.layer_widths import BACKWARD_SHARE, FREED_BEFORE_DELTA_RULE
 from tuneboard.model.memory_budget import Budget, Needs, choose_budget, gathered_bytes, scan_chunk
 from tuneboard.model.reentrancy import suits_cpu_workers
 from tuneboard.preflight.footprint import Footprint, Sizes, empty_model, measure
+from tuneboard.preflight.second_models import second_models
 
 #: Python, torch and transformers on a CPU; cuBLAS's workspaces on a GPU.
 _BASELINE = {"cpu": 520 * 2**20, "cuda": 64 * 2**20}
@@ -73,6 +74,8 @@ def offloaded(settings: Settings, device: torch.device) -> tuple[str, ...]:
 
 def resident_memory(settings: Settings, sizes: Sizes, itemsize: int, device: torch.device) -> ResidentMemory:
     """Return what a process holds under the chosen back end and offload. `itemsize` is the compute type's."""
+    if scaling.named_backend(settings) == "fsdp2":
+        sizes = sizes.padded(scaling.world_size(settings))
     weights = sizes.frozen_bytes(itemsize, ModelSpec.from_settings(settings)) + 4 * sizes.trained
     whole = ResidentMemory(
         weights, 4 * sizes.trained, sizes.optimizer_bytes, itemsize * sizes.trained_matrices * (itemsize < 4)
@@ -148,6 +151,8 @@ class Execution:
     resident: ResidentMemory
     offloaded_bytes: float
     activation_bytes_per_token: float
+    #: The weights of each second model on the device, by the setting that names it. None if they are not known.
+    second_models: dict[str, float | None] = field(default_factory=dict)
 
     @property
     def itemsize(self) -> int:
@@ -193,7 +198,15 @@ class _ProcessMemory:
         self._itemsize = hardware.DTYPES[self._compute_type].itemsize
         self._resident = resident_memory(settings, model.sizes, self._itemsize, device)
         self._offload = offloaded(settings, device)
-        self._baseline = _BASELINE.get(device.type, 0)
+        self._second_models, self._unread = second_models(settings)
+        self._baseline = _BASELINE.get(device.type, 0) + sum(self._second_bytes(stays=True).values())
+
+    def _second_bytes(self, stays: bool, streams: bool = True) -> dict[str, float]:
+        """Return the weights on the device of the second models that stay through training, or of the others."""
+        settings, device = self._settings, self._device.type
+        streamed = streams and "weights" in settings.offload and scaling.offload_target(settings, device) != device
+        chosen = (model for model in self._second_models if model.stays == stays)
+        return {model.key: model.bytes_on_device(self._itemsize, streamed) for model in chosen}
 
     def execution(self, steps: list[list[Group]]) -> Execution:
         settings, longest = self._settings, max(len(tokens) for step in steps for group in step for tokens in group)
@@ -201,6 +214,7 @@ class _ProcessMemory:
         whole = resident_memory(
             settings.model_copy(update={"offload": ()}), self._model.sizes, self._itemsize, self._device
         )
+        streamed = sum(self._second_bytes(True, streams=False).values()) - sum(self._second_bytes(True).values())
         return Execution(
             settings=settings.model_copy(update={"backend": "ddp" if backend == "auto" else backend}),
             footprint=self._model,
@@ -209,7 +223,8 @@ class _ProcessMemory:
             budget=budget,
             peak=self._peak(steps, budget),
             resident=self._resident,
-            offloaded_bytes=sum(astuple(whole)[:3]) - sum(astuple(self._resident)[:3]),
+            offloaded_bytes=sum(astuple(whole)[:3]) - sum(astuple(self._resident)[:3]) + streamed,
+            second_models={**self._second_bytes(True), **self._second_bytes(False), **dict.fromkeys(self._unread)},
             activation_bytes_per_token=self._model.layers * self._layer_per_token(longest),
         )
 
@@ -227,6 +242,11 @@ class _ProcessMemory:
         spec = ModelSpec.from_settings(self._settings)
         if spec.quantization_bit:  # every process loads it whole, even if it is then sharded
             held = max(held, self._model.sizes.frozen_bytes(self._itemsize, spec))
+        reference = sum(self._second_bytes(stays=False).values())
+        if reference:  # The policy's weights make way for it, but ZeRO's fp32 weights and gradients do not.
+            kept = 2 * resident.gradients * (scaling.named_backend(self._settings) == "deepspeed")
+            longest = max(len(tokens) for step in steps for group in step for tokens in group)
+            held = max(held, kept + reference + longest * self._layer_per_token(longest) + scratch_bytes(self._device))
         return int(self._baseline + held)
 
     def _working_memory(self, share: list[list[Group]], layout: Layout, budget: Budget) -> float:

@@ -21,7 +21,6 @@ from tuneboard.backends.megatron.supported import check_model
 from tuneboard.checkpoint.store import MAX_UNSCHEDULED
 from tuneboard.config import scaling, workspace
 from tuneboard.config.cards import Card, find_card
-from tuneboard.config.endpoints import is_endpoint
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_values
@@ -36,7 +35,6 @@ from tuneboard.launch.child import Child, Event
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.model.flops import Work
 from tuneboard.model.hardware import device_name
-from tuneboard.objectives.frozen_model import reference_is_adapter_off
 from tuneboard.preflight.calibration import Calibration, Speed
 from tuneboard.preflight.footprint import Footprint
 from tuneboard.preflight.memory_estimate import (
@@ -358,14 +356,12 @@ class _Run:
         )
 
     def memory_notes(self) -> list[Message]:
-        settings, notes = self.execution.settings, []
-        stage = settings.stage_spec
-        keys = ("reward_model", "judge_model") if stage.uses_rewards else ("teacher_model",) if stage.online else ()
-        second = [key for key in keys if getattr(settings, key) and not is_endpoint(getattr(settings, key))]
-        if settings.uses_reference and (settings.ref_model or stage.online) and not reference_is_adapter_off(settings):
-            second.append("ref_model")
-        if second:
-            notes.append(Message("quote.second_models", keys=", ".join(second)))
+        notes = [
+            Message("quote.second_model", key=key, needed=size(held))
+            if held
+            else Message("quote.second_models", keys=key)
+            for key, held in self.execution.second_models.items()
+        ]
         if self.execution.offloaded_bytes:
             notes.append(Message("quote.host_memory", needed=size(self.execution.offloaded_bytes)))
         return notes
