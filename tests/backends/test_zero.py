@@ -185,6 +185,7 @@ def refused_without_loading(dist_context, run, cause, words):
     from deepspeed.ops.op_builder import AsyncIOBuilder
 
     AsyncIOBuilder.has_function = lambda *_: False  # as where libaio is missing
+    AsyncIOBuilder.load = None
     nvme.can_lock_memory = lambda: cause != "memory"
     training_job.download = training_job.start_backend = None
     with pytest.raises(InputError, match=words):

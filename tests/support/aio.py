@@ -52,6 +52,7 @@ def use_plain_files():
         from tuneboard.backends import nvme
 
         AsyncIOBuilder.load = lambda *_, **__: types.SimpleNamespace(aio_handle=Handle)
+        AsyncIOBuilder.is_compatible = lambda *_, **__: True
         nvme.can_lock_memory = lambda: True
 
 

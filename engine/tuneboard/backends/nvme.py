@@ -33,6 +33,7 @@ def require_nvme(config: dict[str, Any]) -> None:
     parts = nvme_parts(config)
     if not parts:
         return
+    from deepspeed.git_version_info import installed_ops
     from deepspeed.ops.op_builder import AsyncIOBuilder
     from torch.utils.cpp_extension import _get_build_directory
 
@@ -49,6 +50,9 @@ def require_nvme(config: dict[str, Any]) -> None:
             raise InputError("deepspeed.nvme_folder", path=folder, reason=error.strerror) from error
     if not can_lock_memory():  # DeepSpeed would abort the process
         raise InputError("deepspeed.nvme_locked_memory")
+    builder = AsyncIOBuilder()  # Its `load` would compile another extension for minutes before it asks this.
+    if not (installed_ops.get(builder.NAME) or builder.is_compatible(verbose=True)):
+        raise InputError("deepspeed.nvme_unbuilt", reason=builder.error_log)
     # torch looks for ninja on PATH, and the environment that holds it need not be activated.
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     try:
@@ -57,7 +61,7 @@ def require_nvme(config: dict[str, Any]) -> None:
         with FileLock(builds[0] / "tuneboard.lock"):
             for build in builds:
                 (build / "lock").unlink(missing_ok=True)
-            AsyncIOBuilder().load(verbose=True)
+            builder.load(verbose=True)
     except (RuntimeError, OSError, ImportError) as error:
         raise InputError("deepspeed.nvme_unbuilt", reason=first_line(error)) from error
 
