@@ -123,3 +123,22 @@ def test_trained_experts_equal_their_own_forward_and_compute_no_wide_product_twi
     assert sum(products) == 6
     for ours, theirs in zip(found, expected, strict=True):
         assert (ours - theirs).norm() < 1e-5 * theirs.norm()
+
+
+def test_lora_on_a_router_equals_peft_and_leaves_the_router_as_it_is(device):
+    model = adapted("qwen3_moe", QWEN, ["mlp.gate.weight"], 4).to(device)
+    layer = next(module for module in model.modules() if isinstance(module, ParamWrapper))
+    hidden = torch.randn(30, 32, device=device, requires_grad=True)
+    leaves = [hidden, *(parameter for parameter in layer.parameters() if parameter.requires_grad)]
+    stored = layer.get_param().clone()
+
+    def routed():
+        logits, weights, chosen = layer(hidden)
+        return logits, weights, chosen, *torch.autograd.grad(logits.square().sum() + weights[:, 0].sum(), leaves)
+
+    expected = routed()
+    FastLayers(model).use(True)
+    assert "forward" in vars(layer)
+    torch.testing.assert_close(routed(), expected)
+    with model.disable_adapter():
+        torch.testing.assert_close(layer(hidden)[0], hidden @ stored.T)

@@ -55,6 +55,22 @@ def test_chunked_head_equals_full_logits(small_chunks, transform, trained, wrapp
     )
 
 
+def test_the_head_adds_to_a_gradient_in_place_what_autograd_would(small_chunks, device):
+    torch.manual_seed(0)
+    head = torch.nn.Linear(16, 301, device=device)
+    micro_batches = [(torch.randn(20, 16, device=device), torch.randint(301, [20], device=device)) for _ in range(3)]
+    total = sum(head(hidden).log_softmax(-1).gather(1, targets[:, None]).sum() for hidden, targets in micro_batches)
+    expected = torch.autograd.grad(total, [head.weight, head.bias])
+
+    through_autograd = []
+    head.weight.register_hook(lambda gradient: through_autograd.append(gradient is not None))
+    for hidden, targets in micro_batches:
+        transform = chunked_cross_entropy.LogitTransform()
+        chunked_cross_entropy.token_log_probs(hidden, targets, head, transform, 301, accumulates=True).sum().backward()
+    torch.testing.assert_close((head.weight.grad, head.bias.grad), expected)
+    assert sum(through_autograd) == 1  # the first, when there is no gradient to add to
+
+
 @pytest.mark.parametrize("trained", [False, True])
 def test_full_logits_never_exist(small_chunks, tmp_path, trained, device):
     class Largest(TorchDispatchMode):
