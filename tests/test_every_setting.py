@@ -232,6 +232,11 @@ CASES = {
     "mask_history": Changes(weights, True),
     # Stage
     "stage": Changes(weights, "rm", DPO),
+    "use_dft_loss": Changes(losses, True),
+    "use_asft_loss": Changes(losses, True),
+    "asft_alpha": Changes(losses, 5, {"use_asft_loss": True}),
+    "use_eaft_loss": Changes(losses, True),
+    "eaft_alpha": Changes(losses, 2, {"use_eaft_loss": True}),
     "pref_loss": Changes(losses, "hinge", DPO),
     "pref_beta": Changes(losses, 0.5, DPO),
     "pref_ftx": Changes(losses, 0.5, DPO),

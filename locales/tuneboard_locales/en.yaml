@@ -128,6 +128,11 @@ field:
   pref_loss: {label: "Preference loss", help: "sigmoid is plain DPO. It, hinge and ipo compare with a reference model; orpo and simpo need none."}
   pref_beta: {label: "Beta", help: "The scale of the rewards. Higher keeps the model nearer its reference. For orpo it weighs the odds ratio; simpo wants about 2."}
   pref_ftx: {label: "SFT weight", help: "Adds this much of the supervised loss on the chosen or good answers, which keeps them likely."}
+  use_dft_loss: {label: "DFT loss", help: "Weighs each token by the probability that the model gives it. Validation still uses cross-entropy."}
+  use_asft_loss: {label: "ASFT loss", help: "DFT, plus a penalty for moving away from the reference model, which runs in every step."}
+  asft_alpha: {label: "ASFT anchor weight", help: "The weight of the KL divergence from the reference model."}
+  use_eaft_loss: {label: "EAFT loss", help: "Weighs each token by how unsure the model is there, so that it forgets less of what it is sure of."}
+  eaft_alpha: {label: "EAFT exponent", help: "The power to which each token's weight is raised. 0 gives plain cross-entropy."}
   dpo_label_smoothing: {label: "Label smoothing", help: "The share of pairs that you expect to be the wrong way round, below 0.5."}
   simpo_gamma: {label: "Target margin", help: "By how much the chosen answer's reward should exceed the rejected one's."}
   kto_chosen_weight: {label: "Weight of good answers", help: "Raise it if good answers are the rarer kind."}
@@ -1957,6 +1962,7 @@ curve:
   sampler_drift: "Sampler against trainer"
   training: "Training"
   validation: "Validation"
+  cross_entropy: "Cross-entropy"
 
 online:
   no_reward: "Stage {stage} needs a reward. Set reward_funcs to FILE.py:FUNCTION or to any of: {known}."

@@ -129,6 +129,11 @@ field:
   pref_loss: {label: "選好損失", help: "sigmoid は通常の DPO です。sigmoid、hinge、ipo は参照モデルと比較し、orpo と simpo は参照モデルが不要です。"}
   pref_beta: {label: "Beta", help: "報酬のスケール。大きいほど参照モデルの近くに留まります。orpo ではオッズ比の重みです。simpo では 2 前後が適切です。"}
   pref_ftx: {label: "SFT の重み", help: "採用回答や良い回答の教師あり損失をこの重みで加え、その尤度を保ちます。"}
+  use_dft_loss: {label: "DFT 損失", help: "モデルが与える確率で各トークンを重み付けします。検証には交差エントロピーを使います。"}
+  use_asft_loss: {label: "ASFT 損失", help: "DFT に、参照モデルから離れることへのペナルティを加えます。参照モデルは毎ステップ実行されます。"}
+  asft_alpha: {label: "ASFT のアンカーの重み", help: "参照モデルとの KL ダイバージェンスの重み。"}
+  use_eaft_loss: {label: "EAFT 損失", help: "その位置でのモデルの不確かさで各トークンを重み付けし、確信している内容を忘れにくくします。"}
+  eaft_alpha: {label: "EAFT の指数", help: "各トークンの重みに掛ける指数。0 なら通常の交差エントロピーです。"}
   dpo_label_smoothing: {label: "ラベル平滑化", help: "優劣が逆になっていると見込まれるペアの割合 (0.5 未満)。"}
   simpo_gamma: {label: "目標マージン", help: "採用回答の報酬が不採用回答の報酬を上回るべき幅。"}
   kto_chosen_weight: {label: "良い回答の重み", help: "良い回答のほうが少ない場合は上げます。"}
@@ -1958,6 +1963,7 @@ curve:
   sampler_drift: "サンプラーと学習側の差"
   training: "学習"
   validation: "検証"
+  cross_entropy: "交差エントロピー"
 
 online:
   no_reward: "ステージ {stage} には報酬が必要です。reward_funcs に FILE.py:FUNCTION か次のいずれかを指定してください: {known}。"

@@ -129,6 +129,11 @@ field:
   pref_loss: {label: "선호도 손실", help: "sigmoid는 일반 DPO입니다. sigmoid, hinge, ipo는 참조 모델과 비교하고, orpo와 simpo는 참조 모델이 필요 없습니다."}
   pref_beta: {label: "베타", help: "보상의 스케일입니다. 높을수록 참조 모델에 가깝게 유지됩니다. orpo에서는 오즈비의 가중치이며, simpo에는 2 정도가 적당합니다."}
   pref_ftx: {label: "SFT 가중치", help: "선호 답변이나 좋은 답변의 지도 학습 손실을 이만큼 더해 그 확률을 높게 유지합니다."}
+  use_dft_loss: {label: "DFT 손실", help: "모델이 부여한 확률로 각 토큰에 가중치를 줍니다. 검증에는 교차 엔트로피를 씁니다."}
+  use_asft_loss: {label: "ASFT 손실", help: "DFT에 참조 모델에서 멀어지는 데 대한 페널티를 더합니다. 참조 모델은 매 스텝 실행됩니다."}
+  asft_alpha: {label: "ASFT 앵커 가중치", help: "참조 모델과의 KL 발산에 주는 가중치입니다."}
+  use_eaft_loss: {label: "EAFT 손실", help: "해당 위치에서 모델이 얼마나 불확실한지로 각 토큰에 가중치를 주어, 확신하는 내용을 덜 잊게 합니다."}
+  eaft_alpha: {label: "EAFT 지수", help: "각 토큰 가중치의 거듭제곱 지수입니다. 0이면 일반 교차 엔트로피입니다."}
   dpo_label_smoothing: {label: "레이블 스무딩", help: "선호가 뒤바뀌었을 것으로 예상되는 쌍의 비율입니다(0.5 미만)."}
   simpo_gamma: {label: "목표 마진", help: "선호 답변의 보상이 비선호 답변보다 얼마나 높아야 하는지 정합니다."}
   kto_chosen_weight: {label: "좋은 답변 가중치", help: "좋은 답변이 더 적으면 높이세요."}
@@ -1958,6 +1963,7 @@ curve:
   sampler_drift: "샘플러와 학습기의 차이"
   training: "학습"
   validation: "검증"
+  cross_entropy: "교차 엔트로피"
 
 online:
   no_reward: "{stage} 단계에는 보상이 필요합니다. reward_funcs를 FILE.py:FUNCTION 또는 다음 중에서 지정하세요: {known}."

@@ -129,6 +129,11 @@ field:
   pref_loss: {label: "偏好损失", help: "sigmoid 即普通 DPO。它与 hinge、ipo 都要对比参考模型；orpo 和 simpo 不需要。"}
   pref_beta: {label: "Beta", help: "奖励的尺度。越高，模型越贴近参考模型。在 orpo 中是几率比的权重；simpo 宜取 2 左右。"}
   pref_ftx: {label: "SFT 权重", help: "按此权重加入选中回答或好回答的监督损失，使其保持较高概率。"}
+  use_dft_loss: {label: "DFT 损失", help: "按模型给出的概率为每个词元加权。验证仍使用交叉熵。"}
+  use_asft_loss: {label: "ASFT 损失", help: "在 DFT 之上，惩罚偏离参考模型；参考模型每一步都要运行。"}
+  asft_alpha: {label: "ASFT 锚定权重", help: "与参考模型之间 KL 散度的权重。"}
+  use_eaft_loss: {label: "EAFT 损失", help: "按模型在该处的不确定程度为每个词元加权，从而少遗忘它有把握的内容。"}
+  eaft_alpha: {label: "EAFT 指数", help: "每个词元权重的幂次。0 即普通交叉熵。"}
   dpo_label_smoothing: {label: "标签平滑", help: "预计标反的偏好对所占的比例，须小于 0.5。"}
   simpo_gamma: {label: "目标差距", help: "选中回答的奖励应比被拒回答高出多少。"}
   kto_chosen_weight: {label: "好回答的权重", help: "好回答较少时可调高。"}
@@ -1958,6 +1963,7 @@ curve:
   sampler_drift: "采样器与训练器的差异"
   training: "训练"
   validation: "验证"
+  cross_entropy: "交叉熵"
 
 online:
   no_reward: "{stage} 阶段需要奖励。请把 reward_funcs 设为 FILE.py:FUNCTION 或以下之一：{known}。"

@@ -47,8 +47,11 @@ def _depth(name, layers):
     return layers + 1 if "embed_tokens" in name else 0
 
 
-def train(settings, data_file, device="cpu"):
-    """Train without shuffling. Return the model, and each step's loss, gradient norm and rate, and each row's loss."""
+def train(settings, data_file, device="cpu", loss_of=None):
+    """Train without shuffling. Return the model, and each step's loss, gradient norm and rate, and each row's loss.
+
+    `loss_of` takes a batch and its logits, and stands in for the model's own loss.
+    """
     model = load(settings["model_name_or_path"])
     if settings.get("finetuning_type", "lora") == "lora":
         torch.manual_seed(42)
@@ -84,6 +87,8 @@ def train(settings, data_file, device="cpu"):
         batch = pad(epoch[step % len(epoch)], device)
         output = model(**batch, use_cache=False)
         loss, logits = output.loss, output.logits.detach()[:, :-1].mT
+        if loss_of:
+            loss = loss_of(batch, output.logits)
         row_losses += (
             torch.nn.functional.cross_entropy(logits, batch["labels"][:, 1:], reduction="none").sum(1).tolist()
         )

@@ -62,12 +62,10 @@ only_with:
   use_apollo: [
     apollo_layerwise, apollo_proj, apollo_proj_type, apollo_rank, apollo_scale, apollo_scale_front, apollo_scale_type,
     apollo_target, apollo_update_interval]
-  use_asft_loss: [asft_alpha]
   use_audio_in_video: [audio_sampling_rate]
   use_badam: [
     badam_mask_mode, badam_mode, badam_start_block, badam_switch_interval, badam_switch_mode, badam_update_ratio,
     badam_verbose]
-  use_eaft_loss: [eaft_alpha]
   use_galore: [galore_layerwise, galore_proj_type, galore_rank, galore_scale, galore_target, galore_update_interval]
   use_kt: [
     kt_expert_checkpoint_path, kt_lora_expert_intermediate_size, kt_lora_expert_num, kt_use_lora_experts,
@@ -129,11 +127,8 @@ refused:
   train_sampling_strategy: [disable_shuffling, random]
   use_adam_mini: ["optim: adamw_8bit", false]
   use_apollo: ["optim: adafactor", false]
-  use_asft_loss: ["stage: sft", false]
   use_audio_in_video: ["use_audio_in_video: false", false]
   use_badam: ["offload: optimizer", false]
-  use_dft_loss: ["stage: sft", false]
-  use_eaft_loss: ["stage: sft", false]
   use_galore: ["finetuning_type: lora", false]
   use_kt: ["offload: weights", false]
   use_llama_pro: ["finetuning_type: freeze", false]

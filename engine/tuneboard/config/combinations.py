@@ -81,6 +81,9 @@ def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
         ("offload", "zero_stage"): backend == "deepspeed"
         and "weights" in offload
         and deepspeed.zero_stage(settings) == 2,
+        # Megatron's head gives only the log-probabilities of the trained tokens.
+        ("backend", "use_asft_loss"): backend == "megatron" and settings.is_anchored,
+        ("backend", "use_eaft_loss"): backend == "megatron" and settings.weighted_loss == "use_eaft_loss",
         ("stage", "train_on_prompt"): not settings.stage_spec.is_supervised and settings.train_on_prompt,
         ("stage", "packing"): settings.stage_spec.online and settings.packing,
         ("stage", "tokens_per_step"): settings.stage_spec.online and settings.tokens_per_step,

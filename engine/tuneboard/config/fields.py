@@ -37,6 +37,8 @@ class OnlyWith:
 
     key: str
     values: tuple[str, ...]
+    #: A switch that makes the field matter whatever `key` is.
+    or_switch: str | None = None
 
 
 def _split_commas(value: Any) -> Any:

@@ -25,7 +25,7 @@ from tuneboard.config.fields import (
     Positive,
     Weights,
 )
-from tuneboard.config.stages import SFT, STAGES, Stage, StageName, stages_with
+from tuneboard.config.stages import SFT, STAGES, WEIGHTED_LOSSES, Stage, StageName, stages_with
 from tuneboard.messages import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ _INTERLEAVED = OnlyWith("mix_strategy", ("interleave_under", "interleave_over"))
 _DPO = OnlyWith("stage", stages_with("pref_loss"))
 _KTO = OnlyWith("stage", stages_with("kto_chosen_weight"))
 _PREFERENCE = OnlyWith("stage", stages_with("pref_beta"))
-_REFERENCE = OnlyWith("stage", stages_with("ref_model"))
+_WEIGHTED = OnlyWith("stage", stages_with("use_dft_loss"))
+_REFERENCE = OnlyWith("stage", stages_with("ref_model"), or_switch="use_asft_loss")
 _ONLINE = OnlyWith("stage", stages_with("temperature"))
 _REWARDS = OnlyWith("stage", stages_with("reward_funcs"))
 _GRPO = OnlyWith("stage", stages_with("num_generations"))
@@ -152,6 +153,11 @@ class StageSection(Section):
     """What is learned from a row."""
 
     stage: StageName = SFT.name
+    use_dft_loss: Annotated[bool, _WEIGHTED] = False
+    use_asft_loss: Annotated[bool, _WEIGHTED] = False
+    asft_alpha: Annotated[Amount, OnlyWith("use_asft_loss", ("true",))] = 0.1
+    use_eaft_loss: Annotated[bool, _WEIGHTED] = False
+    eaft_alpha: Annotated[Amount, OnlyWith("use_eaft_loss", ("true",))] = 1.0
     pref_loss: Annotated[Literal["sigmoid", "hinge", "ipo", "orpo", "simpo"], _DPO] = "sigmoid"
     pref_beta: Annotated[Positive, _PREFERENCE] = 0.1
     pref_ftx: Annotated[Amount, _PREFERENCE] = 0.0
@@ -220,7 +226,19 @@ class StageSection(Section):
         return self.num_generations if self.stage in _GRPO.values else 1
 
     @property
+    def weighted_loss(self) -> str | None:
+        """The one of WEIGHTED_LOSSES that is on, if the stage has them."""
+        return next((key for key in WEIGHTED_LOSSES if getattr(self, key) and key in self.stage_spec.settings), None)
+
+    @property
+    def is_anchored(self) -> bool:
+        """Whether the loss reads the reference model's whole distribution, so that it runs in every micro-batch."""
+        return self.weighted_loss == "use_asft_loss"
+
+    @property
     def uses_reference(self) -> bool:
+        if self.is_anchored:
+            return True
         online = self.stage_spec.online
         if online:
             return "reference" in self.stage_spec.frozen_models and bool(
@@ -231,6 +249,9 @@ class StageSection(Section):
 
     @model_validator(mode="after")
     def _check_reference_and_weights(self) -> Self:
+        losses = [key for key in WEIGHTED_LOSSES if getattr(self, key)]
+        if self.weighted_loss and len(losses) > 1:
+            raise InputError("setting.either", first=losses[0], second=losses[1])
         if self.uses_reference and self.ref_model_adapters and not self.ref_model:
             raise InputError("setting.needs", key="ref_model_adapters", other="ref_model")
         if "ref_model" in self.stage_spec.settings and self.ref_model and not self.uses_reference:

@@ -66,10 +66,12 @@ class Stage:
         return "reference" in self.frozen_models or self.online is not None
 
 
+#: The switches that each put another loss in the place of plain cross-entropy.
+WEIGHTED_LOSSES = ("use_dft_loss", "use_asft_loss", "use_eaft_loss")
 _LANGUAGE_MODEL = ("moe_aux_loss_coef",)
 _PREFERENCE = (*_LANGUAGE_MODEL, "pref_beta", "pref_ftx", "ref_model", "ref_model_adapters")
 
-SFT = Stage("sft", rows="answers", example="support_tickets", settings=_LANGUAGE_MODEL)
+SFT = Stage("sft", rows="answers", example="support_tickets", settings=(*_LANGUAGE_MODEL, *WEIGHTED_LOSSES))
 PT = Stage("pt", rows="text", example="shop_handbook", settings=_LANGUAGE_MODEL)
 DPO = Stage(
     "dpo",

@@ -52,6 +52,9 @@ def changed_values(settings: Settings, reference: Settings | None = None) -> dic
 def applies(key: str, values: Mapping[str, Any]) -> bool:
     """Say whether the setting has an effect, given the others."""
     needed = condition(key)
+    switch = needed.or_switch if needed else None
+    if switch and to_text(values.get(switch)).strip() == "true" and applies(switch, values):
+        return True
     return needed is None or (to_text(values.get(needed.key)).strip() in needed.values and applies(needed.key, values))
 
 

@@ -23,6 +23,7 @@ from tuneboard.config.sections import (
     StageSection,
     VisionSection,
 )
+from tuneboard.config.stages import WEIGHTED_LOSSES
 from tuneboard.config.values import refuse_unknown, to_text
 from tuneboard.extras import install_command
 from tuneboard.jobs import submit
@@ -52,6 +53,7 @@ _USED = {
     *("dataset", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
     *("max_new_tokens", "max_predictions", "per_device_eval_batch_size"),
 } - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}
+_USED -= {*WEIGHTED_LOSSES, "asft_alpha", "eaft_alpha"}  # Rows are scored by cross-entropy.
 #: These choose among a run's own rows, so they are not inherited when other rows are scored.
 _OWN_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "max_predictions")
 _FOLDER_KEYS = ("output_dir", "overwrite_output_dir")

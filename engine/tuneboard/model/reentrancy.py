@@ -24,7 +24,8 @@ def suits_cpu_workers(settings: Settings, device: torch.device) -> bool:
     """Return whether the settings allow CPU workers. Each holds gradients of its own, so the adapter must be small."""
     is_small = settings.finetuning_type == "lora" and not settings.additional_target
     keeps_state = settings.offload or settings.neftune_noise_alpha or settings.moe_aux_loss_coef
-    keeps_state = keeps_state or "teacher" in settings.stage_spec.frozen_models  # which runs in each forward pass
+    # A teacher and ASFT's reference run in each forward pass.
+    keeps_state = keeps_state or "teacher" in settings.stage_spec.frozen_models or settings.is_anchored
     is_one_cpu_process = device.type == "cpu" and scaling.named_backend(settings) == "single"
     threads = torch.get_num_threads()
     can_split = settings.micro_batch_tokens == "auto" and threads % 2 == 0 and threads <= MOST_THREADS_FOR_WORKERS

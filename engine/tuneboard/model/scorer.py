@@ -17,7 +17,13 @@ from tuneboard.data.tokens import Tokens
 from tuneboard.model import reward
 from tuneboard.model.hardware import keep_freed_memory
 from tuneboard.model.kernels import attention
-from tuneboard.model.kernels.chunked_cross_entropy import LazyLogits, LogitTransform, token_divergences, token_log_probs
+from tuneboard.model.kernels.chunked_cross_entropy import (
+    LazyLogits,
+    LogitTransform,
+    token_divergences,
+    token_entropies,
+    token_log_probs,
+)
 from tuneboard.model.kernels.fused_layers import FastLayers
 from tuneboard.model.kernels.hybrid_layers import teach_packing
 from tuneboard.model.loading import unwrap
@@ -27,8 +33,10 @@ from tuneboard.model.vision import VisionInputs, processor_inputs, sees_images
 
 #: `logprobs` is the log-probability of each trained token, and `rewards` the reward of the text up to it.
 #: `values` is the value head's output for the text before the token, and `divergences` says how far the distribution
-#: from which the token is drawn lies from a teacher's.
-OutputName = Literal["logprobs", "rewards", "values", "divergences"]
+#: from which the token is drawn lies from a teacher's. `entropies` is that distribution's entropy among its likeliest
+#: tokens, and has no gradient.
+OutputName = Literal["logprobs", "rewards", "values", "divergences", "entropies"]
+_ENTROPY_CANDIDATES = 20
 #: Each has shape [trained tokens], in fp32, in the order of `batch.targets`.
 #: A plain dict, because DDP, FSDP2 and DeepSpeed look for the tensors in what a module returns.
 TokenOutputs = dict[OutputName, Tensor]
@@ -117,10 +125,14 @@ class TokenScorer(nn.Module):
     ) -> TokenOutputs:
         """Return the outputs that are asked for. The parity check passes a `pack`, to see how the model used it."""
         if "divergences" in outputs and self.teacher:
+            teacher_logits = self.teacher.logits(batch)
             with self.autocast():
-                teacher_logits = self.teacher.logits(batch)
                 found = token_divergences(self.lazy_logits(batch), teacher_logits, batch.targets, self.teacher.beta)
             return {"divergences": found[0], "logprobs": found[1]}
+        if "entropies" in outputs:
+            logits = self.lazy_logits(batch)
+            entropies = token_entropies(logits, _ENTROPY_CANDIDATES)
+            return {"entropies": entropies, "logprobs": self._logprobs(batch, logits.states, logits.vocab)}
         if "values" in outputs:
             return self._compute_with_values(batch)
         if set(outputs) != {self.output}:

@@ -10,6 +10,7 @@ from tuneboard.objectives.kto import Kto
 from tuneboard.objectives.ppo import Ppo
 from tuneboard.objectives.reward import RewardModelling
 from tuneboard.objectives.sft import Pretraining, Sft
+from tuneboard.objectives.weighted_sft import Asft, Dft, Eaft
 
 __all__ = ["Objective", "ObjectiveDataset", "objective_for", "scored_objective"]
 
@@ -23,12 +24,16 @@ _OBJECTIVES: dict[stages.Stage, type[Objective]] = {
     stages.PPO: Ppo,
     stages.DISTILL: Distill,
 }
+_WEIGHTED: dict[str, type[Objective]] = {"use_dft_loss": Dft, "use_asft_loss": Asft, "use_eaft_loss": Eaft}
 
 
 def objective_for(settings: Settings) -> Objective:
-    return _OBJECTIVES[settings.stage_spec](settings, settings.data_version)
+    kind = _WEIGHTED[settings.weighted_loss] if settings.weighted_loss else _OBJECTIVES[settings.stage_spec]
+    return kind(settings, settings.data_version)
 
 
 def scored_objective(settings: Settings) -> Objective:
     """Return the objective whose loss scores a finished model. A student's needs no teacher: it is supervised."""
-    return Sft(settings, settings.data_version) if settings.stage_spec is stages.DISTILL else objective_for(settings)
+    if settings.stage_spec is stages.DISTILL:
+        return Sft(settings, settings.data_version)
+    return objective_for(settings).for_scoring()

@@ -64,6 +64,10 @@ class Objective(ABC):
         """Return what to log beside the loss, from the sums that follow it in `loss_sums`."""
         return {}
 
+    def for_scoring(self) -> "Objective":
+        """Return the objective that scores rows. It is another where this one's loss is no measure of the model."""
+        return self
+
     def num_target_tokens(self, group: Group) -> int:
         """Return how many of the group's first trained tokens are text that the model should learn to write."""
         return int(group[0].trained.sum())

@@ -29,7 +29,7 @@ class Distill(OnlineObjective):
         return int(group[0].trained.sum())
 
     def loss_sums(self, outputs: TokenOutputs, batch: Batch) -> Tensor:
-        logprobs = outputs["logprobs"]
+        logprobs = outputs["logprobs"].detach()
         sampled = token_extra("sampled_logprobs", batch, logprobs)  # NaN in a given answer
         drift = (logprobs - sampled).abs().nan_to_num()
         return torch.stack([outputs["divergences"], sampled.isfinite(), drift]).sum(1)

@@ -347,9 +347,12 @@ class _ProcessMemory:
         model = self._model
         trained = sum(int(tokens.trained.sum()) for tokens in batch.sequences)
         logits = min(trained * model.vocab, chunk_elements(self._device))
+        if self._settings.is_anchored:  # two models' logits, in chunks of a quarter, and the head is called as a module
+            logits = min(4 * trained * model.vocab, chunk_elements(self._device))
+            return 12 * logits + 20 * trained * model.hidden + 2 * self._head_gradient()
         if model.trains_head and not model.full:
             per_logit = 12  # a head that trains beside an adapter is called as a module
-        elif self._device.type == "cpu":
+        elif self._device.type == "cpu" and self._settings.weighted_loss != "use_eaft_loss":
             per_logit = 0  # a CPU computes the logits in slices too small to matter
         else:
             per_logit = 8

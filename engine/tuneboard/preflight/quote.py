@@ -285,6 +285,8 @@ class _Run:
             prompts = forward(workload.step) - forward(Work(workload.step.trained_tokens, workload.step.trained_tokens))
             readers = settings.uses_reference + stage.has_value_head + ("teacher" in stage.frozen_models)
             step += (sampled + max(0, prompts) + readers * one_pass) / settings.steps_per_batch
+        elif settings.is_anchored:
+            step += one_pass
         elif settings.uses_reference:
             mismatched = stage.rows == "feedback"  # KTO reads a second answer to each prompt, in every step too.
             step += mismatched * one_pass

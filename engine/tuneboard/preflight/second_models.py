@@ -51,7 +51,7 @@ def second_models(settings: Settings) -> tuple[list[SecondModel], list[str]]:
 
 
 def _reads_in_each_step(settings: Settings) -> bool:
-    return bool(settings.stage_spec.online)
+    return bool(settings.stage_spec.online) or settings.is_anchored
 
 
 def _loaded_by(settings: Settings) -> dict[str, Callable[[], ModelSpec]]:

@@ -18,7 +18,7 @@ _ALWAYS_PLOTTED = ("loss", "eval_loss", "lr", "grad_norm")
 #: What the objectives log beside the loss, in the order of their charts. Each has a text under `curve:`.
 STAGE_CURVES = (
     *("pair_accuracy", "feedback_accuracy", "reward_margin", "reward_chosen", "reward_rejected"),
-    *("likelihood_accuracy", "sft_loss", "kl", "perplexity"),
+    *("likelihood_accuracy", "sft_loss", "cross_entropy", "kl", "perplexity"),
     *("reward", "reward_std", "completion_length", "cut_off_share", "entropy", "no_signal_share"),
     *("clip_share", "value_loss", "sampler_drift"),
 )

@@ -145,6 +145,8 @@ class _Job:
             frozen = resources.enter_context(closing(FrozenModels(settings, data, dist_context, reporter)))
             frozen.load()
             runner = self._load_policy(checkpoint, plan.total_steps)
+        if settings.is_anchored:
+            frozen.anchor(runner)
 
         state = TrainState(data_fingerprint=data.fingerprint(), tokens_version=DATA_VERSION)
         if checkpoint:
@@ -278,7 +280,8 @@ class _Job:
         settings, started = self.settings, time.perf_counter()
         if settings.stage_spec.disables_dropout and settings.finetuning_type == "lora" and settings.lora_dropout:
             self.reporter.notice(Message("stage.dropout_off", stage=settings.stage))
-        if settings.uses_reference and not settings.stage_spec.online:  # whose completions do not exist yet
+        # An online stage's completions do not exist yet, and ASFT's distributions are too large to store.
+        if settings.uses_reference and not (settings.stage_spec.online or settings.is_anchored):
             planned = plan.examples_used()
             renderer, reporter = self.data.renderer, self.reporter
             fill_reference_logprobs(settings, train_set, held_out, planned, runner, renderer, reporter, resumed)

@@ -46,6 +46,7 @@ from tuneboard.objectives.ppo import PpoState, advantages_and_returns
 from tuneboard.objectives.rewards import Rewards, Scores
 from tuneboard.objectives.rollouts import Rollout, held_out_sample, sample_rollouts, training_sampling, with_extras
 from tuneboard.objectives.sft import Sft
+from tuneboard.objectives.weighted_sft import logits_without_adapter
 from tuneboard.objectives.writers import Writer, named_model, open_writer
 from tuneboard.offload.storage import offloaded_model, open_storage
 from tuneboard.runs import rollouts as rollouts_file
@@ -62,7 +63,7 @@ _Result = TypeVar("_Result")
 
 
 class FrozenModels:
-    """What an online stage reads beside the policy. Rewards and a teacher that writes are in the main process only."""
+    """What a step reads beside the policy. Rewards and a teacher that writes are in the main process only."""
 
     def __init__(self, settings: Settings, data: PreparedData, dist_context: DistContext, reporter: Reporter) -> None:
         self._settings = settings
@@ -79,7 +80,7 @@ class FrozenModels:
 
     def load(self) -> None:
         settings, dist_context, data = self._settings, self._dist_context, self._data
-        if not settings.stage_spec.online:
+        if not (settings.stage_spec.online or settings.is_anchored):
             return
         if settings.stage_spec.uses_rewards and dist_context.is_main_process:
             rewards = Rewards(settings, data.renderer, dist_context.device, self._reporter)
@@ -90,6 +91,15 @@ class FrozenModels:
             self.reference = self._load(ModelSpec.reference(settings))
         if "teacher" in settings.stage_spec.frozen_models:
             self._load_teacher(settings.teacher_model or "")
+
+    def anchor(self, policy: Runner) -> None:
+        """Have the policy measure its divergences from the reference, for ASFT."""
+        scorer = policy.setup.scorer
+        if self.reference:
+            scorer.teacher = Teacher(partial(teacher_logits, self.reference.setup), beta=0)
+        else:
+            scorer.teacher = Teacher(partial(logits_without_adapter, scorer), beta=0)
+        self._opened.callback(setattr, scorer, "teacher", None)
 
     def close(self) -> None:
         self._opened.close()

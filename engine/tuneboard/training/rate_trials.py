@@ -221,7 +221,7 @@ class _Trials:
         return result.applied
 
     def _score(self) -> float:
-        objective, loss_sum, denominator = self.dataset.objective, 0.0, 0
+        objective, loss_sum, denominator = self.dataset.objective.for_scoring(), 0.0, 0
         for examples in self.scored:
             self._report_batch()
             groups = self.dataset.groups(examples, self.runner)

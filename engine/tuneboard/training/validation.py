@@ -36,7 +36,7 @@ def evaluate_sums(runner: Runner, objective: Objective, groups: list[Group]) -> 
 
 
 def _loss_and_metrics(runner: Runner, held_out: ObjectiveDataset, on_rows: Callable[[int], None]) -> dict[str, float]:
-    objective = held_out.objective
+    objective = held_out.objective.for_scoring()
     sums = torch.zeros((), dtype=torch.float64)
     denominator = 0
     for chunk in chunks(np.arange(len(held_out.examples)), on_rows):

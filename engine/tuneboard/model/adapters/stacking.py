@@ -136,14 +136,16 @@ def activate(model: Any, trained: set[str]) -> None:
 
 
 @contextmanager
-def reference_model(model: Any) -> Iterator[None]:
+def reference_model(model: Any, only: Any = None) -> Iterator[None]:
     """Switch off the trained adapter for a while, so that the model computes its base under any earlier adapters.
 
     It only sets switches. peft's `disable_adapter` also changes `requires_grad`, which sharded back ends remember.
+    `only` limits it to one of the model's modules.
     """
     if rewrites_base(model.peft_config[TRAINED]):
         raise InputError("method.no_reference")
-    layers = [layer for layer in model.modules() if isinstance(layer, BaseTunerLayer | AuxiliaryTrainingWrapper)]
+    modules = (model if only is None else only).modules()
+    layers = [layer for layer in modules if isinstance(layer, BaseTunerLayer | AuxiliaryTrainingWrapper)]
     before: list[tuple[Any, Any, bool]] = [(layer, layer._active_adapter, layer._disable_adapters) for layer in layers]
     for layer, _, _ in before:
         earlier = [name for name in layer.active_adapters if name.startswith(_EARLIER)]

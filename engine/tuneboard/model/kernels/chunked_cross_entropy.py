@@ -104,8 +104,9 @@ def token_divergences(student: LazyLogits, teacher: LazyLogits, targets: Tensor,
 
     def one_chunk(student_states: Tensor, teacher_states: Tensor, targets: Tensor) -> Tensor:
         logits = student.project(student_states)
-        logprobs = -nn.functional.cross_entropy(logits.detach(), targets, reduction="none")
-        own = logits[:, :width].log_softmax(-1)
+        whole = logits.log_softmax(-1)
+        logprobs = whole.gather(1, targets[:, None]).squeeze(1)
+        own = whole if width == student.vocab else logits[:, :width].log_softmax(-1)
         taught = teacher.project(teacher_states)[:, :width].log_softmax(-1)
         if beta in (0, 1):
             return torch.stack([kl(own, taught) if beta else kl(taught, own), logprobs])
@@ -117,6 +118,14 @@ def token_divergences(student: LazyLogits, teacher: LazyLogits, targets: Tensor,
     parts = zip(*(tensor.tensor_split(chunks) for tensor in (student.states, teacher.states, targets)), strict=True)
     divergences, logprobs = torch.cat([checkpoint(one_chunk, *part, use_reentrant=False) for part in parts], dim=1)
     return divergences, logprobs
+
+
+@torch.no_grad()
+def token_entropies(logits: LazyLogits, count: int) -> Tensor:
+    """Return the entropy among each token's `count` likeliest candidates, shape [tokens], without a gradient."""
+    rows = max(1, chunk_elements(logits.states.device) // logits.vocab)
+    top = torch.cat([logits.project(part).topk(min(count, logits.vocab)).values for part in logits.states.split(rows)])
+    return torch.special.entr(top.softmax(-1)).sum(-1)
 
 
 class _SlicedHead(torch.autograd.Function):
