@@ -14,11 +14,11 @@ from tuneboard.compat.config_files import config_file, over_config
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config import workspace
 from tuneboard.config.cards import find_card
-from tuneboard.config.inference_options import ExportOptions
+from tuneboard.config.inference_options import ExpandOptions, ExportOptions
 from tuneboard.config.resolve import anchor_paths, resolve
 from tuneboard.config.workspace import explaining_storage_errors
 from tuneboard.jobs import requests
-from tuneboard.jobs.conversions import ConversionJob, submit_export, submit_reshard
+from tuneboard.jobs.conversions import ConversionJob, submit_expansion, submit_export, submit_reshard
 from tuneboard.jobs.dataframes import is_dataframe, store_dataframe, with_answers
 from tuneboard.jobs.follow import follow_conversion, follow_run, print_notices
 from tuneboard.jobs.prediction import PredictionJob, anchor_output, submit_prediction
@@ -163,6 +163,13 @@ def reshard(
     """Write a checkpoint in another layout or size, as `tuneboard reshard` does, and return the new folder."""
     request = check_reshard(Path(source), Path(destination), to, shards, experts)
     return _wait_for_conversion(submit_reshard(request))
+
+
+@explaining_storage_errors()
+def expand(model: PathLike, /, *, output_dir: PathLike, num_expand: int, **corrections: Any) -> Path:
+    """Write the model with LLaMA Pro's new blocks, as `tuneboard expand` does, and return the new folder."""
+    values = {"output_dir": os.fspath(output_dir), "num_expand": num_expand, **corrections}
+    return _wait_for_conversion(submit_expansion(*requests.model_and_options(os.fspath(model), values, ExpandOptions)))
 
 
 def load_rank_state_dict(folder: PathLike, *, rank: int | None = None, world_size: int | None = None) -> dict[str, Any]:

@@ -54,6 +54,8 @@ field:
   logging_steps: {label: "Log every", help: "In steps, as a share of the run below 1, or epoch. The first and the last step are always logged."}
   eval_steps: {label: "Validate every", help: "In steps, as a share of the run below 1, or epoch. Five times a run if blank, and always at the end."}
   max_new_tokens: {label: "Longest answer", help: "In tokens, when answers are written for scoring. If blank, it fits the expected answers. In grpo, ppo and distill it also limits the completions that are trained on: 512 if blank, or 1024 for ppo."}
+  num_beams: {label: "Beams", help: "Above 1, answers for scoring and prediction are written by beam search, which is slower."}
+  length_penalty: {label: "Length penalty", help: "A beam's log-probability is divided by its length to this power, so higher values favour longer answers."}
   max_predictions: {label: "Answers to write", help: "A sample of the held-out rows; all if blank. The loss always uses all."}
   save_steps: {label: "Checkpoint every", help: "In steps, as a share of the run below 1, or epoch. auto is 500, or fewer checkpoints if saving is slow. There is also one at the end, and at Stop."}
   save_minutes: {label: "Checkpoint by the clock", help: "Minutes after the previous one. auto is 10, or longer if saving is slow. The newest two of these are kept."}
@@ -84,7 +86,8 @@ field:
   quantization_bit: {label: "Quantization", help: "4 or 8 holds the base model in that many bits (QLoRA), which saves memory and costs speed. Blank for none."}
   quantization_type: {label: "4-bit type", help: "nf4 suits normally distributed weights best."}
   double_quantization: {label: "Double quantization", help: "Also quantizes the scales, which saves about 0.4 bits a weight."}
-  freeze_trainable_layers: {label: "Trained layers", help: "Trains the last N layers, or the first N if negative."}
+  freeze_trainable_layers: {label: "Trained layers", help: "Trains the last N layers, or the first N if negative. With LLaMA Pro, it is the number of new blocks."}
+  use_llama_pro: {label: "LLaMA Pro", help: "Trains only the blocks that were added to the model with Expand, in the Models tab, or with tuneboard expand."}
   freeze_trainable_modules: {label: "Trained parts of a layer", help: "Such as mlp or self_attn, separated by commas, or all."}
   freeze_extra_modules: {label: "Other trained modules", help: "Modules outside the layers, such as embed_tokens, norm or lm_head, separated by commas."}
   add_tokens: {label: "New tokens", help: "Added to the vocabulary, separated by commas. The embeddings and the head are then trained too."}
@@ -508,6 +511,7 @@ command:
   reshard: "Change a checkpoint's format or model-parallel size."
   synthesize: "Have a teacher write a dataset from documents or prompts."
   review: "Rank a run's rows by how likely their answer is to be wrong."
+  expand: "Add LLaMA Pro's new blocks to a model."
 
 option:
   run: "A run's name or its folder."
@@ -741,6 +745,7 @@ models:
   serving: "Serving"
   serve_empty_title: "No server is running"
   serve_empty: "Start one, and its address and code that calls it appear here."
+  expand: "Expand"
 
 goal:
   sft: "Answer like my examples"
@@ -1005,6 +1010,25 @@ review:
   reason_leak: "It is held out, but its prompt leaked into training, so no score counts it."
   reason_near_leak: "It is held out, but nearly the same as training row {row} of {file}, which is a leak."
   weak: "Neither the model nor the other rows predict these answers well, so a wrong row may get a low score. Read the top of the ranking anyway, or review a run that has learned more."
+
+expand:
+  title: "Add blocks for LLaMA Pro"
+  start: "Add blocks"
+  abort: "Abort"
+  empty_title: "Give a model room to learn"
+  empty: "The new blocks change nothing until you train them, and the original weights can then stay frozen."
+  aborted: "The expansion was aborted, and left nothing behind."
+  busy: "Another expansion is running. Wait for it, or abort it."
+  exists: "{path} already exists, and an expansion never overwrites. Choose a new folder."
+  adapter: "{name} is an adapter. Merge it first, with tuneboard export, and expand the export."
+  uneven: "{key} must divide the {layers} layers of {name}. Choose from: {divisors}."
+  changes_model: "New blocks would change what {name} computes, so nothing was written: {reason}. Try another num_expand, or train it with LoRA instead."
+  not_identity: "block {index} does not pass its input through"
+  train_it: "The model has {layers} layers, and gave the original's output. To train its new blocks, set model_name_or_path: {path}, finetuning_type: freeze, use_llama_pro: true and freeze_trainable_layers: {count}."
+  normalized_output: "This family normalizes each block's output, which magnifies a new block's first updates. Use a warm-up, and watch the loss of the first steps."
+  not_expanded_so: "{key} is {count}, which does not divide the model's {layers} layers. With use_llama_pro, set it to the number of blocks that were added."
+  no_gradient: "{key} leaves out the output projections of the new blocks. Those are zeros, so nothing before them could learn. Add one, such as o_proj or down_proj."
+  no_blocks: "The weights of {name} do not show one list of decoder blocks, so it cannot be expanded."
 
 view:
   empty_title: "No run yet"
@@ -1462,6 +1486,8 @@ evaluate:
   endpoint: "Base URL"
 
 run_option:
+  num_expand: {label: "New blocks", help: "How many blocks to add, evenly spaced. It must divide the model's number of layers."}
+  output_dir: {label: "Output folder", help: "A new or empty folder."}
   listing: "options, as [--key value | key=value]...:\n{options}"
   run_first: "RUN comes before the options"
   default_system: {label: "System prompt", help: "Blank for the run's own."}
@@ -2065,6 +2091,7 @@ job:
   target_in_use: "Another job is writing {path}. Wait for it, abort it, or choose another folder."
   export_to: "the export to {path}"
   reshard_to: "the resharding to {path}"
+  expand_to: "the expansion to {path}"
 
 lease:
   busy: "The device is not free: {who}"

@@ -55,6 +55,8 @@ field:
   logging_steps: {label: "ログ間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。最初と最後のステップは必ず記録します。"}
   eval_steps: {label: "検証間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。空欄ならラン中に 5 回。終了時は必ず検証します。"}
   max_new_tokens: {label: "回答の最大長", help: "採点用に回答を書くときのトークン数。空欄なら期待される回答に合わせます。grpo、ppo、distill では学習に使う生成文も制限し、空欄なら 512、ppo では 1024 です。"}
+  num_beams: {label: "ビーム数", help: "1 より大きいと、採点と予測の回答をビームサーチで生成します。時間がかかります。"}
+  length_penalty: {label: "長さペナルティ", help: "ビームの対数確率を長さのこの値乗で割ります。大きいほど長い回答が選ばれやすくなります。"}
   max_predictions: {label: "生成する回答数", help: "検証データから抽出する行数。空欄なら全行です。損失は常に全行で計算します。"}
   save_steps: {label: "チェックポイント間隔", help: "ステップ数、ラン全体に対する 1 未満の割合、または epoch。auto は 500 で、保存が遅い場合は回数を減らします。終了時と停止時にも保存します。"}
   save_minutes: {label: "チェックポイント間隔 (分)", help: "前回の保存からの分数。auto は 10 で、保存が遅い場合は長くなります。この方法で保存した最新の 2 つを残します。"}
@@ -85,7 +87,8 @@ field:
   quantization_bit: {label: "量子化", help: "4 か 8 でベースモデルをそのビット数で保持します (QLoRA)。省メモリですが遅くなります。空欄なら量子化しません。"}
   quantization_type: {label: "4 ビットの形式", help: "正規分布に従う重みには nf4 が最適です。"}
   double_quantization: {label: "二重量子化", help: "スケールも量子化し、重み 1 つあたり約 0.4 ビット節約します。"}
-  freeze_trainable_layers: {label: "学習する層数", help: "最後の N 層を学習します。負の値なら最初の N 層です。"}
+  freeze_trainable_layers: {label: "学習する層数", help: "最後の N 層を学習します。負の値なら最初の N 層です。LLaMA Pro では追加したブロックの数です。"}
+  use_llama_pro: {label: "LLaMA Pro", help: "モデルタブの「拡張」または tuneboard expand で追加したブロックだけを学習します。"}
   freeze_trainable_modules: {label: "層内の学習対象", help: "mlp や self_attn などをカンマ区切りで。または all。"}
   freeze_extra_modules: {label: "その他の学習対象", help: "embed_tokens、norm、lm_head など層の外のモジュールをカンマ区切りで。"}
   add_tokens: {label: "追加トークン", help: "語彙に追加するトークンをカンマ区切りで。埋め込みとヘッドも学習されます。"}
@@ -509,6 +512,7 @@ command:
   reshard: "チェックポイントの形式やモデル並列数を変更します。"
   synthesize: "教師モデルに文書やプロンプトからデータセットを書かせます。"
   review: "実行の各行を、回答が誤っている可能性の高い順に並べます。"
+  expand: "モデルに LLaMA Pro の新しいブロックを追加します。"
 
 option:
   run: "ランの名前かフォルダー。"
@@ -742,6 +746,7 @@ models:
   serving: "提供中"
   serve_empty_title: "動作中のサーバーはありません"
   serve_empty: "起動すると、アドレスと呼び出し用のコードがここに表示されます。"
+  expand: "拡張"
 
 goal:
   sft: "例のように答える"
@@ -1006,6 +1011,25 @@ review:
   reason_leak: "検証用の行ですが、プロンプトが学習にも含まれるため、スコアには数えません。"
   reason_near_leak: "検証用の行ですが、学習に使った {file} の {row} 行目とほぼ同じで、リークにあたります。"
   weak: "モデルも他の行もこれらの回答をうまく予測できないため、誤った行でもスコアが低いことがあります。上位の行を確認するか、より学習の進んだ実行を点検してください。"
+
+expand:
+  title: "LLaMA Pro 用のブロックを追加"
+  start: "ブロックを追加"
+  abort: "中止"
+  empty_title: "モデルに学ぶ余地を与える"
+  empty: "新しいブロックは学習するまで何も変えず、学習中も元の重みは凍結したままにできます。"
+  aborted: "拡張は中止され、何も残っていません。"
+  busy: "別の拡張が実行中です。終わるのを待つか、中止してください。"
+  exists: "{path} はすでに存在し、拡張は上書きしません。新しいフォルダーを選んでください。"
+  adapter: "{name} はアダプターです。先に tuneboard export でマージし、その結果を拡張してください。"
+  uneven: "{key} は {name} の {layers} 層を割り切る必要があります。選べる値: {divisors}。"
+  changes_model: "新しいブロックは {name} の計算結果を変えてしまうため、何も書き込みませんでした: {reason}。別の num_expand を試すか、LoRA で学習してください。"
+  not_identity: "ブロック {index} が入力をそのまま通しません"
+  train_it: "モデルは {layers} 層になり、元のモデルと同じ出力を返しました。新しいブロックを学習するには model_name_or_path: {path}、finetuning_type: freeze、use_llama_pro: true、freeze_trainable_layers: {count} を設定します。"
+  normalized_output: "このファミリーは各ブロックの出力を正規化するため、新しいブロックの最初の更新が増幅されます。ウォームアップを使い、最初の数ステップの損失に注意してください。"
+  not_expanded_so: "{key} は {count} で、モデルの {layers} 層を割り切れません。use_llama_pro では、追加したブロックの数を指定してください。"
+  no_gradient: "{key} に新しいブロックの出力射影が含まれていません。それらはゼロなので、手前の部分は何も学習できません。o_proj や down_proj などを追加してください。"
+  no_blocks: "{name} の重みにはデコーダーブロックの列が一つに定まらないため、拡張できません。"
 
 view:
   empty_title: "ランはまだありません"
@@ -1463,6 +1487,8 @@ evaluate:
   endpoint: "ベース URL"
 
 run_option:
+  num_expand: {label: "追加するブロック数", help: "等間隔に追加するブロックの数。モデルの層数を割り切れる必要があります。"}
+  output_dir: {label: "出力フォルダー", help: "新しいか空のフォルダー。"}
   listing: "オプション ([--key value | key=value]... の形式):\n{options}"
   run_first: "RUN はオプションより前に指定します"
   default_system: {label: "システムプロンプト", help: "空欄ならランと同じです。"}
@@ -2066,6 +2092,7 @@ job:
   target_in_use: "別のジョブが {path} に書き込み中です。終了を待つか、中止するか、別のフォルダーを選んでください。"
   export_to: "{path} へのエクスポート"
   reshard_to: "{path} への再シャーディング"
+  expand_to: "{path} への拡張"
 
 lease:
   busy: "デバイスが空いていません: {who}"

@@ -55,6 +55,8 @@ field:
   logging_steps: {label: "로그 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 첫 스텝과 마지막 스텝은 항상 기록합니다."}
   eval_steps: {label: "검증 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. 비우면 실행당 5회이며, 끝날 때는 항상 검증합니다."}
   max_new_tokens: {label: "최대 답변 길이", help: "채점용 답변을 쓸 때의 토큰 수입니다. 비우면 기대 답변에 맞춥니다. grpo, ppo, distill에서는 학습에 쓰는 생성문도 제한하며, 비우면 512이고 ppo는 1024입니다."}
+  num_beams: {label: "빔 수", help: "1보다 크면 채점과 예측의 답변을 빔 서치로 생성하며 더 느립니다."}
+  length_penalty: {label: "길이 페널티", help: "빔의 로그 확률을 길이의 이 값 제곱으로 나누므로, 값이 클수록 긴 답변에 유리합니다."}
   max_predictions: {label: "생성할 답변 수", help: "홀드아웃 행에서 뽑을 표본 수이며, 비우면 전부입니다. 손실은 항상 전부로 계산합니다."}
   save_steps: {label: "체크포인트 간격", help: "스텝 수, 전체 대비 비율(1 미만) 또는 epoch입니다. auto는 500이며 저장이 느리면 횟수를 줄입니다. 끝날 때와 중지할 때도 저장합니다."}
   save_minutes: {label: "체크포인트 시간 간격", help: "직전 체크포인트 이후의 시간(분)입니다. auto는 10이며 저장이 느리면 길어집니다. 이 중 최신 2개를 보관합니다."}
@@ -85,7 +87,8 @@ field:
   quantization_bit: {label: "양자화", help: "4 또는 8이면 베이스 모델을 해당 비트로 로드합니다(QLoRA). 메모리를 아끼는 대신 느려집니다. 비우면 양자화하지 않습니다."}
   quantization_type: {label: "4비트 타입", help: "정규 분포를 따르는 가중치에는 nf4가 가장 적합합니다."}
   double_quantization: {label: "이중 양자화", help: "스케일도 양자화해 가중치당 약 0.4비트를 아낍니다."}
-  freeze_trainable_layers: {label: "학습할 레이어 수", help: "마지막 N개 레이어를, 음수이면 처음 N개를 학습합니다."}
+  freeze_trainable_layers: {label: "학습할 레이어 수", help: "마지막 N개 레이어를, 음수이면 처음 N개를 학습합니다. LLaMA Pro에서는 새 블록의 수입니다."}
+  use_llama_pro: {label: "LLaMA Pro", help: "모델 탭의 확장 또는 tuneboard expand로 추가한 블록만 학습합니다."}
   freeze_trainable_modules: {label: "레이어 내 학습 모듈", help: "mlp, self_attn 등을 쉼표로 구분하거나 all을 입력하세요."}
   freeze_extra_modules: {label: "기타 학습 모듈", help: "embed_tokens, norm, lm_head 등 레이어 밖의 모듈을 쉼표로 구분합니다."}
   add_tokens: {label: "새 토큰", help: "어휘에 추가할 토큰을 쉼표로 구분합니다. 임베딩과 헤드도 함께 학습됩니다."}
@@ -509,6 +512,7 @@ command:
   reshard: "체크포인트의 형식이나 모델 병렬 크기를 바꿉니다."
   synthesize: "교사 모델이 문서나 프롬프트로 데이터셋을 쓰게 합니다."
   review: "실행의 행을 답이 틀렸을 가능성이 높은 순으로 정렬합니다."
+  expand: "모델에 LLaMA Pro의 새 블록을 추가합니다."
 
 option:
   run: "실행의 이름 또는 폴더입니다."
@@ -742,6 +746,7 @@ models:
   serving: "서빙 중"
   serve_empty_title: "실행 중인 서버가 없습니다"
   serve_empty: "시작하면 주소와 호출 코드가 여기에 표시됩니다."
+  expand: "확장"
 
 goal:
   sft: "내 예시처럼 답하기"
@@ -1006,6 +1011,25 @@ review:
   reason_leak: "홀드아웃 행이지만 프롬프트가 학습에 누출되어 점수에 포함되지 않습니다."
   reason_near_leak: "홀드아웃 행이지만 학습 행인 {file}의 {row}행과 거의 같아 누출에 해당합니다."
   weak: "모델도 다른 행도 이 답들을 잘 예측하지 못하므로 틀린 행의 점수가 낮을 수 있습니다. 그래도 상위 행을 확인하거나, 더 많이 학습한 실행을 검토하세요."
+
+expand:
+  title: "LLaMA Pro용 블록 추가"
+  start: "블록 추가"
+  abort: "중단"
+  empty_title: "모델에 배울 공간을 더하세요"
+  empty: "새 블록은 학습하기 전까지 아무것도 바꾸지 않으며, 학습할 때 원래 가중치는 고정해 둘 수 있습니다."
+  aborted: "확장이 중단되었고 아무것도 남기지 않았습니다."
+  busy: "다른 확장이 실행 중입니다. 기다리거나 중단하세요."
+  exists: "{path}이(가) 이미 있으며 확장은 덮어쓰지 않습니다. 새 폴더를 고르세요."
+  adapter: "{name}은(는) 어댑터입니다. 먼저 tuneboard export로 병합한 뒤 그 결과를 확장하세요."
+  uneven: "{key} 값은 {name}의 레이어 {layers}개를 나누어떨어지게 해야 합니다. 가능한 값: {divisors}."
+  changes_model: "새 블록이 {name}의 계산 결과를 바꾸므로 아무것도 쓰지 않았습니다: {reason}. 다른 num_expand를 시도하거나 LoRA로 학습하세요."
+  not_identity: "블록 {index}이(가) 입력을 그대로 전달하지 않습니다"
+  train_it: "모델은 레이어가 {layers}개이며 원본과 같은 출력을 냈습니다. 새 블록을 학습하려면 model_name_or_path: {path}, finetuning_type: freeze, use_llama_pro: true, freeze_trainable_layers: {count}(으)로 설정하세요."
+  normalized_output: "이 계열은 각 블록의 출력을 정규화하므로 새 블록의 첫 업데이트가 증폭됩니다. 워밍업을 쓰고 처음 몇 스텝의 손실을 지켜보세요."
+  not_expanded_so: "{key} 값 {count}은(는) 모델의 레이어 {layers}개를 나누어떨어지게 하지 않습니다. use_llama_pro에서는 추가한 블록 수로 지정하세요."
+  no_gradient: "{key}에 새 블록의 출력 프로젝션이 빠져 있습니다. 그 값이 0이어서 앞부분은 아무것도 배울 수 없습니다. o_proj나 down_proj 등을 추가하세요."
+  no_blocks: "{name}의 가중치에서 디코더 블록 목록을 하나로 정할 수 없어 확장할 수 없습니다."
 
 view:
   empty_title: "아직 실행이 없습니다"
@@ -1463,6 +1487,8 @@ evaluate:
   endpoint: "기본 URL"
 
 run_option:
+  num_expand: {label: "새 블록 수", help: "같은 간격으로 추가할 블록의 수입니다. 모델의 레이어 수를 나누어떨어지게 해야 합니다."}
+  output_dir: {label: "출력 폴더", help: "새 폴더 또는 빈 폴더입니다."}
   listing: "옵션([--key value | key=value]... 형식):\n{options}"
   run_first: "RUN은 옵션보다 앞에 와야 합니다"
   default_system: {label: "시스템 프롬프트", help: "비우면 실행의 시스템 프롬프트를 씁니다."}
@@ -2066,6 +2092,7 @@ job:
   target_in_use: "다른 작업이 {path}에 쓰는 중입니다. 끝날 때까지 기다리거나 중단하거나 다른 폴더를 선택하세요."
   export_to: "{path}(으)로의 내보내기"
   reshard_to: "{path}(으)로의 리샤딩"
+  expand_to: "{path}(으)로의 확장"
 
 lease:
   busy: "디바이스를 쓸 수 없습니다: {who}"

@@ -55,6 +55,8 @@ field:
   logging_steps: {label: "记录间隔", help: "填步数、小于 1 的全程比例，或 epoch。第一步和最后一步总会记录。"}
   eval_steps: {label: "验证间隔", help: "填步数、小于 1 的全程比例，或 epoch。留空则全程验证五次，结束时总会验证。"}
   max_new_tokens: {label: "最长回答", help: "为评分生成回答时的词元数。留空则按期望回答的长度确定。在 grpo、ppo 和 distill 中也限制参与训练的生成结果：留空为 512，ppo 为 1024。"}
+  num_beams: {label: "束宽", help: "大于 1 时，评分和预测的回答用束搜索生成，速度较慢。"}
+  length_penalty: {label: "长度惩罚", help: "每条束的对数概率除以其长度的该次幂，因此值越大越偏向较长的回答。"}
   max_predictions: {label: "生成回答的数量", help: "从留出行中抽样，留空为全部；损失始终使用全部留出行。"}
   save_steps: {label: "检查点间隔", help: "填步数、小于 1 的全程比例，或 epoch。auto 为 500，保存较慢时会减少次数。结束和停止时也会保存。"}
   save_minutes: {label: "定时检查点", help: "距上一个检查点的分钟数；auto 为 10，保存较慢时会延长。此类检查点保留最新两个。"}
@@ -85,7 +87,8 @@ field:
   quantization_bit: {label: "量化", help: "4 或 8：以该位数存放基座模型（QLoRA），省内存但更慢。留空则不量化。"}
   quantization_type: {label: "4 位类型", help: "nf4 最适合正态分布的权重。"}
   double_quantization: {label: "双重量化", help: "同时量化缩放系数，每个权重约节省 0.4 位。"}
-  freeze_trainable_layers: {label: "训练的层数", help: "训练最后 N 层；为负数时训练最前 N 层。"}
+  freeze_trainable_layers: {label: "训练的层数", help: "训练最后 N 层；为负数时训练最前 N 层。使用 LLaMA Pro 时，它是新增块的数量。"}
+  use_llama_pro: {label: "LLaMA Pro", help: "只训练通过“模型”页的“扩展”或 tuneboard expand 加入模型的块。"}
   freeze_trainable_modules: {label: "层内训练的部分", help: "例如 mlp 或 self_attn，用逗号分隔；也可填 all。"}
   freeze_extra_modules: {label: "其他训练的模块", help: "各层之外的模块，例如 embed_tokens、norm 或 lm_head，用逗号分隔。"}
   add_tokens: {label: "新增 token", help: "加入词表，用逗号分隔。嵌入层和输出头也会随之训练。"}
@@ -509,6 +512,7 @@ command:
   reshard: "更改检查点的格式或模型并行规模。"
   synthesize: "让教师模型根据文档或提示词编写数据集。"
   review: "按答案出错的可能性为一次运行的数据行排序。"
+  expand: "为模型加入 LLaMA Pro 的新块。"
 
 option:
   run: "任务的名称或文件夹。"
@@ -742,6 +746,7 @@ models:
   serving: "服务中"
   serve_empty_title: "没有运行中的服务器"
   serve_empty: "启动后，这里会显示它的地址和调用代码。"
+  expand: "扩展"
 
 goal:
   sft: "像我的示例那样回答"
@@ -1006,6 +1011,25 @@ review:
   reason_leak: "它是留出行，但其提示泄漏到了训练中，因此不计入任何得分。"
   reason_near_leak: "它是留出行，却与 {file} 的训练行第 {row} 行几乎相同，属于泄漏。"
   weak: "模型和其他行都不能很好地预测这些答案，因此有误的行也可能得分很低。仍请查看排名靠前的行，或审查一次学得更充分的运行。"
+
+expand:
+  title: "为 LLaMA Pro 添加块"
+  start: "添加块"
+  abort: "中止"
+  empty_title: "给模型留出学习的空间"
+  empty: "新块在训练之前不改变任何结果，训练时原有权重可以保持冻结。"
+  aborted: "扩展已中止，没有留下任何文件。"
+  busy: "另一个扩展正在运行。请等待或中止它。"
+  exists: "{path} 已存在，扩展从不覆盖。请选择新的文件夹。"
+  adapter: "{name} 是适配器。请先用 tuneboard export 合并，再扩展导出的模型。"
+  uneven: "{key} 必须能整除 {name} 的 {layers} 层。可选：{divisors}。"
+  changes_model: "新块会改变 {name} 的计算结果，因此没有写入任何内容：{reason}。请尝试其他 num_expand，或改用 LoRA 训练。"
+  not_identity: "第 {index} 块没有原样传递输入"
+  train_it: "模型现有 {layers} 层，输出与原模型一致。要训练新块，请设置 model_name_or_path: {path}、finetuning_type: freeze、use_llama_pro: true 和 freeze_trainable_layers: {count}。"
+  normalized_output: "该系列会对每个块的输出做归一化，这会放大新块最初的更新。请使用预热，并留意最初几步的损失。"
+  not_expanded_so: "{key} 为 {count}，不能整除模型的 {layers} 层。使用 use_llama_pro 时，请将其设为新增块的数量。"
+  no_gradient: "{key} 未包含新块的输出投影。它们全为零，因此其前面的部分都学不到东西。请加入一个，例如 o_proj 或 down_proj。"
+  no_blocks: "{name} 的权重中找不到唯一的解码器块列表，因此无法扩展。"
 
 view:
   empty_title: "还没有任务"
@@ -1463,6 +1487,8 @@ evaluate:
   endpoint: "基础 URL"
 
 run_option:
+  num_expand: {label: "新增块数", help: "均匀插入的块数，必须能整除模型的层数。"}
+  output_dir: {label: "输出文件夹", help: "一个新的或空的文件夹。"}
   listing: "选项，写作 [--key value | key=value]...：\n{options}"
   run_first: "RUN 须写在选项之前"
   default_system: {label: "系统提示词", help: "留空则沿用训练时的。"}
@@ -2066,6 +2092,7 @@ job:
   target_in_use: "另一个任务正在写入 {path}。请等待它结束、中止它，或选择其他文件夹。"
   export_to: "到 {path} 的导出"
   reshard_to: "到 {path} 的重新分片"
+  expand_to: "写入 {path} 的扩展"
 
 lease:
   busy: "设备正被占用：{who}"

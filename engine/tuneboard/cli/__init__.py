@@ -28,6 +28,7 @@ COMMANDS = {
     "serve": "inference",
     "export": "convert",
     "reshard": "convert",
+    "expand": "convert",
     "doctor": "doctor",
 }
 

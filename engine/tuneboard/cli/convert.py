@@ -1,12 +1,12 @@
-"""The commands `export` and `reshard`."""
+"""The commands `export`, `reshard` and `expand`."""
 
 import sys
 from typing import get_args
 
 from tuneboard.cli.parsing import Parser, parse_run_options
 from tuneboard.cli.terminal import sigterm_as_ctrl_c
-from tuneboard.config.inference_options import ExportOptions
-from tuneboard.jobs.conversions import ConversionJob, submit_export, submit_reshard
+from tuneboard.config.inference_options import ExpandOptions, ExportOptions
+from tuneboard.jobs.conversions import ConversionJob, submit_expansion, submit_export, submit_reshard
 from tuneboard.jobs.follow import ConversionInterrupted, follow_conversion
 from tuneboard.runs.conversions import Experts, Format, check_reshard
 from tuneboard_locales import translate
@@ -26,6 +26,10 @@ def reshard(words: list[str]) -> int:
     parser.add_argument("--experts", choices=get_args(Experts), help=translate("reshard.experts.help"))
     request = check_reshard(**vars(parser.parse_args(words)))
     return _follow(submit_reshard(request), "reshard.done")
+
+
+def expand(words: list[str]) -> int:
+    return _follow(submit_expansion(*parse_run_options("expand", ExpandOptions, words)), "reshard.done")
 
 
 def _follow(job: ConversionJob, done_key: str, **values: str) -> int:

@@ -90,10 +90,17 @@ def _fsdp(key: str, values: Values) -> dict[str, Any]:
     return {"backend": "fsdp2", **({"offload": "optimizer,weights"} if "offload" in word(values[key]) else {})}
 
 
+def _beams(key: str, values: Values) -> dict[str, Any]:
+    """Translate the trainer's names for `num_beams`, of which `eval_num_beams` wins."""
+    is_overruled = key != "eval_num_beams" and not is_blank(values.get("eval_num_beams"))
+    return {} if is_overruled or means(values[key], "1") else {"num_beams": values[key]}
+
+
 #: For keys that are no settings, when they are not blank.
 TRANSLATIONS: dict[str, Translation] = {
     **dict.fromkeys(SWITCHES, _switch),
     **dict.fromkeys(("eval_strategy", "logging_strategy", "save_strategy"), _strategy),
+    **dict.fromkeys(("eval_num_beams", "generation_num_beams"), _beams),
     "fsdp": _fsdp,
     "lr_scheduler_kwargs": _scheduler_options,
     "ray_num_workers": lambda key, values: {} if means(values[key], "1") else {"num_processes": values[key]},
@@ -197,6 +204,7 @@ def other_names() -> dict[str, list[str]]:
     meant |= {f"{what}_strategy": f"{what}_steps" for what in ("eval", "logging", "save")}
     meant |= {"fsdp": "backend", "ray_num_workers": "num_processes", "lr_scheduler_kwargs": "num_cycles"}
     meant |= {"recompute_granularity": "gradient_checkpointing"}
+    meant |= dict.fromkeys(("eval_num_beams", "generation_num_beams"), "num_beams")
     found: dict[str, list[str]] = {}
     for key, name in meant.items():
         found.setdefault(meant.get(name, name), []).append(key)

@@ -42,6 +42,7 @@ _SET_BY = {
     "eval_steps": ["eval_strategy", "evaluation_strategy"],
     "logging_steps": ["logging_strategy"],
     "save_steps": ["save_strategy"],
+    "num_beams": ["eval_num_beams", "generation_num_beams"],
     "num_processes": ["ray_num_workers"],
     "backend": ["use_mca", "fsdp"],
 }

@@ -39,6 +39,8 @@ class OnlyWith:
     values: tuple[str, ...]
     #: A switch that makes the field matter whatever `key` is.
     or_switch: str | None = None
+    #: Whether the field matters with every value but these.
+    negated: bool = False
 
 
 def _split_commas(value: Any) -> Any:

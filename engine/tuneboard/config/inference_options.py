@@ -1,4 +1,4 @@
-"""The options of chat, serve, predict, synthesize and export. They are not a run's settings."""
+"""The options of chat, serve, predict, synthesize, export and expand. They are not a run's settings."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -90,6 +90,11 @@ class ExportOptions(Section):
         if self.export_allow_public and not self.export_hub_model_id:
             raise InputError("setting.needs", key="export_allow_public", other="export_hub_model_id")
         return self
+
+
+class ExpandOptions(Section):
+    output_dir: str | None = None
+    num_expand: Count | None = None
 
 
 def to_options(kind: type[Options], values: Mapping[str, Any]) -> Options:

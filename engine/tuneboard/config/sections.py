@@ -39,6 +39,7 @@ _KTO = OnlyWith("stage", stages_with("kto_chosen_weight"))
 _PREFERENCE = OnlyWith("stage", stages_with("pref_beta"))
 _WEIGHTED = OnlyWith("stage", stages_with("use_dft_loss"))
 _REFERENCE = OnlyWith("stage", stages_with("ref_model"), or_switch="use_asft_loss")
+_ANSWERED = OnlyWith("stage", tuple(name for name, stage in STAGES.items() if stage.has_expected_answers))
 _ONLINE = OnlyWith("stage", stages_with("temperature"))
 _REWARDS = OnlyWith("stage", stages_with("reward_funcs"))
 _GRPO = OnlyWith("stage", stages_with("num_generations"))
@@ -292,7 +293,8 @@ class MethodSection(Section):
     quantization_bit: Annotated[int | None, _ADAPTER] = None
     quantization_type: Annotated[Literal["nf4", "fp4"], OnlyWith("quantization_bit", ("4",))] = "nf4"
     double_quantization: Annotated[bool, OnlyWith("quantization_bit", ("4",))] = True
-    freeze_trainable_layers: Annotated[int, _FREEZE] = 2
+    use_llama_pro: Annotated[bool, OnlyWith("finetuning_type", ("lora", "freeze"))] = False
+    freeze_trainable_layers: Annotated[int, OnlyWith("finetuning_type", ("freeze",), or_switch="use_llama_pro")] = 2
     freeze_trainable_modules: Annotated[Names, Field(min_length=1), _FREEZE] = ("all",)
     freeze_extra_modules: Annotated[Names, _FREEZE] = ()
 
@@ -319,7 +321,19 @@ class MethodSection(Section):
             raise InputError("method.stacks_plain_lora", key="finetuning_type: oft" if method == "oft" else "use_dora")
         if method == "oft" and bool(self.oft_rank) == bool(self.oft_block_size):
             raise InputError("method.oft_size")
+        if self.use_llama_pro:
+            self._check_llama_pro(method)
         return self
+
+    def _check_llama_pro(self, method: str) -> None:
+        """A new block's output weights are zeros, which OFT, DoRA and PiSSA can only rotate, normalize or factor."""
+        if method not in ("lora", "freeze"):
+            raise InputError("setting.needs", key="use_llama_pro", other="finetuning_type: freeze, lora")
+        if self.freeze_trainable_layers < 1:
+            raise InputError("setting.needs", key="use_llama_pro", other="freeze_trainable_layers > 0")
+        for other in ("use_dora", "pissa_init"):
+            if method == "lora" and getattr(self, other):
+                raise InputError("method.excludes", key="use_llama_pro", other=other)
 
 
 class ModelSection(Section):
@@ -466,6 +480,8 @@ class OutputSection(Section):
     eval_steps: Interval | None = None
     max_new_tokens: Count | None = None
     max_predictions: Annotated[int, Field(ge=0)] | None = None
+    num_beams: Annotated[Count, _ANSWERED] = 1
+    length_penalty: Annotated[float, OnlyWith("num_beams", ("", "1"), negated=True)] = 1.0
     predict_with_generate: bool = False
     per_device_eval_batch_size: Count | None = None
     save_steps: Auto | Interval = "auto"

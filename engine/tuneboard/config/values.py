@@ -55,7 +55,10 @@ def applies(key: str, values: Mapping[str, Any]) -> bool:
     switch = needed.or_switch if needed else None
     if switch and to_text(values.get(switch)).strip() == "true" and applies(switch, values):
         return True
-    return needed is None or (to_text(values.get(needed.key)).strip() in needed.values and applies(needed.key, values))
+    if needed is None:
+        return True
+    is_listed = to_text(values.get(needed.key)).strip() in needed.values
+    return is_listed != needed.negated and applies(needed.key, values)
 
 
 def without_effect(settings: Settings) -> dict[str, Message]:

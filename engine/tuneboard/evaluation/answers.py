@@ -23,7 +23,7 @@ from tuneboard.evaluation.metrics import AnswerScores, PlugIns
 from tuneboard.evaluation.tally import Chats
 from tuneboard.evaluation.task import last_question, lettered_options, task_of
 from tuneboard.evaluation.trained_rows import TrainedRows
-from tuneboard.generation.engine import Engine, Request
+from tuneboard.generation.engine import Beams, Engine, Request
 from tuneboard.model.setup import Setup
 from tuneboard.runs.results import FIELD_PREFIX
 from tuneboard.runs.task import Task
@@ -237,7 +237,7 @@ class ModelAnswerer(Answerer):
     def _generate(
         self, renderer: Renderer, asked: list[tuple[Question, Sampling]], on_rows: Callable[[int], None]
     ) -> list[Answer]:
-        requests = [Request(question.ids, sampling) for question, sampling in asked]
+        requests = [Request(question.ids, sampling, beams=Beams.of(self.settings)) for question, sampling in asked]
         answers = []
         for (question, _), completion in zip(asked, self._engine(renderer).complete(requests, on_rows), strict=True):
             text = renderer.tokenizer.decode(completion.text_ids, clean_up_tokenization_spaces=False)
@@ -259,7 +259,7 @@ class ModelAnswerer(Answerer):
 def score_answers(
     setup: Setup, renderer: Renderer, examples: Examples, settings: Settings, on_rows: Callable[[int], None]
 ) -> dict[str, float]:
-    """Answer a sample of the examples greedily, and return each metric's score. Single JSON fields are left out."""
+    """Answer some examples without sampling, and return each metric's score. Single JSON fields are left out."""
     task = task_of(examples)
     scores = AnswerScores(task, PlugIns(print))
     answerer = ModelAnswerer(settings, scores, on_rows, Sampling(), context_length(setup.scorer.config), setup)

@@ -37,6 +37,7 @@ from tuneboard.evaluation.rewards import RewardEvaluation
 from tuneboard.evaluation.tally import compare, interval
 from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows
+from tuneboard.generation.engine import Beams
 from tuneboard.launch.worker_host import raise_if_stop_requested
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.model.hardware import free_memory, release_memory
@@ -126,10 +127,12 @@ class Evaluator:
         for number, part_scores in scores.items():
             parts[number].update(part_scores)
 
+        beams = Beams.of(self.settings) if self.settings.stage_spec.has_expected_answers else None
         content = {
             "format_version": results.FORMAT_VERSION,
             "models": {side: model.name for side, model in self.models.items()},
             "temperature": self.sampling.temperature,
+            **(vars(beams) if beams else {}),
             **execution,
             **self.notes,
             **parts[0],

@@ -26,6 +26,7 @@ from tuneboard.generation.cache import Cache
 from tuneboard.generation.forward import Forward
 from tuneboard.generation.requests import (
     BASE,
+    Beams,
     Candidates,
     Completion,
     Continuation,
@@ -43,7 +44,7 @@ from tuneboard.model.loading import unwrap
 from tuneboard.model.setup import Setup
 from tuneboard.model.vision import VisionInputs
 
-__all__ = ["BASE", "Candidates", "Completion", "Engine", "FinishReason", "Generation", "Request", "Token"]
+__all__ = ["BASE", "Beams", "Candidates", "Completion", "Engine", "FinishReason", "Generation", "Request", "Token"]
 
 DEFAULT_BATCH_SIZE = 64
 DEFAULT_BATCH_TOKENS = 16384
@@ -240,6 +241,7 @@ class Engine:
         self.release()
 
     def _generation(self, request: Request, on_token: OnToken | None = None) -> Generation:
+        assert not (request.beams and (request.constraint or request.top_logprobs))
         self._check(request.adapter, request.prompt)
         return Generation(request, self.stop_ids, on_token)
 
@@ -364,7 +366,7 @@ class Engine:
 
     def _set_aside(self, job: Job) -> bool:
         """Hand a job to `generate` or fail it, if continuous batching cannot go on with it. Return whether it did."""
-        if isinstance(job, Generation) and self._needs_fallback(job.prompt, len(job.ids)):
+        if isinstance(job, Generation) and (job.request.beams or self._needs_fallback(job.prompt, len(job.ids))):
             self._fallback.waiting.append(job)
         elif len(job.ids) > self.cache_tokens:
             job.set_exception(InputError("generation.too_long", tokens=len(job.ids), capacity=self.cache_tokens))

@@ -1,7 +1,11 @@
-"""Generate and score with transformers' `generate` and the model's own cache, where continuous batching cannot."""
+"""Generate and score with transformers' `generate` and the model's own cache, where continuous batching cannot.
+
+That includes all beam search.
+"""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,13 +16,28 @@ from transformers import Cache, GenerationConfig, LogitsProcessorList
 
 from tuneboard.data.tokens import Prompt
 from tuneboard.generation.adapters import Adapters
-from tuneboard.generation.requests import Candidates, Generation
-from tuneboard.generation.sampling import sample, to_device
+from tuneboard.generation.requests import Candidates, Generation, Token
+from tuneboard.generation.sampling import LOWEST_TEMPERATURE, sample, to_device
 from tuneboard.model.vision import processor_inputs
+
+#: This many tokens' logits are in fp32 at a time.
+_RESCORED_ROWS = 256
 
 
 def has_pictures(generation: Generation) -> bool:
     return isinstance(generation.prompt, Prompt) and bool(generation.prompt.pictures)
+
+
+def _samples(generation: Generation) -> bool:
+    return generation.request.sampling.temperature >= LOWEST_TEMPERATURE
+
+
+def _can_share_a_batch(first: Generation, other: Generation) -> bool:
+    """A batch of beam searches has one limit and one set of stop tokens, and would have one random generator."""
+    if (first.adapter, first.request.beams) != (other.adapter, other.request.beams):
+        return False
+    is_alike = (first.tokens_left, first.stop_ids) == (other.tokens_left, other.stop_ids)
+    return not first.request.beams or (is_alike and not (_samples(first) or _samples(other)))
 
 
 @dataclass
@@ -50,11 +69,13 @@ class Fallback:
             return []
         first, *others = self.waiting
         batch, width, growth = [first], len(first.ids), first.tokens_left
+        beams = first.request.beams.num_beams if first.request.beams else 1
         for each in sorted(others, key=lambda each: abs(len(each.ids) - len(first.ids))):
-            if each.adapter != first.adapter or not (self.can_pad or len(each.ids) == width):
+            if not _can_share_a_batch(first, each) or not (self.can_pad or len(each.ids) == width):
                 continue
             width, growth, size = max(width, len(each.ids)), max(growth, each.tokens_left), len(batch) + 1
-            fits = size * width <= self.max_batch_tokens and size * (width + growth) <= self.most_cached_tokens
+            rows = size * beams
+            fits = rows * width <= self.max_batch_tokens and rows * (width + growth) <= self.most_cached_tokens
             if size > (self.fitting_batch_size or self.max_batch_size) or not fits:
                 break
             batch.append(each)
@@ -62,10 +83,10 @@ class Fallback:
 
     def generate(self, batch: Sequence[Generation], after_token: Callable[[], None]) -> None:
         """Run a batch to its end. `generate` only drives the model: the engine's sampler chooses each token."""
-        model, device, width = self.model, self.device, max(len(generation.ids) for generation in batch)
-        # Both have shape [batch, width], and are padded on the left.
-        input_ids = to_device([[self.pad_id] * (width - len(each.ids)) + each.ids for each in batch], device)
-        mask = to_device([[0] * (width - len(each.ids)) + [1] * len(each.ids) for each in batch], device)
+        if batch[0].request.beams:
+            self._search_beams(batch, after_token)
+            return
+        device = self.device
 
         def choose(_: Tensor, logits: Tensor) -> Tensor:
             unfinished = {row: generation for row, generation in enumerate(batch) if not generation.done()}
@@ -81,21 +102,65 @@ class Fallback:
             after_token()
             return to_device([generation.done() for generation in batch], device)
 
-        # The config is replaced whole. Otherwise the model's own sampling and repetition penalty would still apply.
-        original_config = model.generation_config
-        model.generation_config = GenerationConfig(max_new_tokens=max(each.tokens_left for each in batch))
+        with self._configured(batch[0].adapter, max_new_tokens=max(each.tokens_left for each in batch)):
+            self._generate(batch, logits_processor=LogitsProcessorList([choose]), stopping_criteria=[have_ended])
+
+    def _search_beams(self, batch: Sequence[Generation], after_token: Callable[[], None]) -> None:
+        """Run transformers' beam search, and give each request the tokens of its best beam."""
+        first, device = batch[0], self.device
+        beams, sampling = first.request.beams, first.request.sampling
+        assert beams
+        options: dict[str, Any] = {"max_new_tokens": first.tokens_left, "do_sample": _samples(first), **vars(beams)}
+        if _samples(first):
+            options.update(temperature=sampling.temperature, top_p=sampling.top_p, top_k=0)
+
+        def are_cancelled(candidates: Tensor, *_: object, **__: object) -> Tensor:
+            after_token()
+            return torch.full((len(candidates),), all(each.done() for each in batch), device=device)
+
+        gpus = [device] if device.type == "cuda" else []
+        with self._configured(first.adapter, eos_token_id=sorted(first.stop_ids), pad_token_id=self.pad_id, **options):
+            with torch.random.fork_rng(gpus, device_type="cuda"):
+                torch.manual_seed(int(first.random.integers(2**63)))
+                found = self._generate(batch, stopping_criteria=[are_cancelled]).tolist()
+            # The requests get nothing until all is computed, so that running out of memory leaves them as they were.
+            tokens = {each: self._rescore(each, ids) for each, ids in zip(batch, found, strict=True) if not each.done()}
+        for generation, own in tokens.items():
+            for token in own:
+                if not generation.done():
+                    generation.accept(token)
+
+    def _rescore(self, generation: Generation, padded: list[int]) -> list[Token]:
+        """Return a beam's tokens with their log-probabilities. For those, `generate` would keep every beam's logits."""
+        ids = padded[: next((end for end, token in enumerate(padded, 1) if token in generation.stop_ids), None)]
+        inputs = to_device([generation.ids + ids[:-1]], self.device)
+        media = processor_inputs(self.model, inputs, [generation.prompt])
+        logits = self.model(input_ids=inputs, use_cache=False, logits_to_keep=len(ids), **media).logits[0, -len(ids) :]
+        temperature = generation.request.sampling.temperature if _samples(generation) else 1.0
+        parts = zip(logits.split(_RESCORED_ROWS), to_device(ids, self.device).split(_RESCORED_ROWS), strict=True)
+        losses = [functional.cross_entropy(rows.float() / temperature, own, reduction="none") for rows, own in parts]
+        return [Token(token, -loss, []) for token, loss in zip(ids, torch.cat(losses).tolist(), strict=True)]
+
+    @contextmanager
+    def _configured(self, adapter: str | None, **options: Any) -> Iterator[None]:
+        """Replace the generation config whole, or the model's own sampling and repetition penalty would still apply."""
+        original_config = self.model.generation_config
+        self.model.generation_config = GenerationConfig(**options)
         try:
-            with self.adapters.using(batch[0].adapter):
-                model.generate(
-                    input_ids=input_ids,
-                    attention_mask=mask,
-                    logits_processor=LogitsProcessorList([choose]),
-                    stopping_criteria=[have_ended],
-                    synced_gpus=self.in_lockstep,
-                    **processor_inputs(model, input_ids, [generation.prompt for generation in batch]),
-                )
+            with self.adapters.using(adapter):
+                yield
         finally:
-            model.generation_config = original_config
+            self.model.generation_config = original_config
+
+    def _generate(self, batch: Sequence[Generation], **callbacks: Any) -> Tensor:
+        """Call `generate`, and return the new tokens, shape [batch, longest completion]."""
+        width = max(len(generation.ids) for generation in batch)
+        # Both have shape [batch, width], and are padded on the left.
+        input_ids = to_device([[self.pad_id] * (width - len(each.ids)) + each.ids for each in batch], self.device)
+        mask = to_device([[0] * (width - len(each.ids)) + [1] * len(each.ids) for each in batch], self.device)
+        media = processor_inputs(self.model, input_ids, [generation.prompt for generation in batch])
+        options = {"synced_gpus": self.in_lockstep, **callbacks, **media}
+        return self.model.generate(input_ids=input_ids, attention_mask=mask, **options)[:, width:]
 
     def score(self, candidates: Candidates) -> list[float]:
         """Return each continuation's log-likelihood. The prompt runs once, and its cache is copied for each batch."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tuneboard.config.inference_options import Sampling
+from tuneboard.config.sections import OutputSection
 from tuneboard.generation.constraints import Constraint
 from tuneboard.messages import ExplainedError
 
@@ -15,6 +16,18 @@ from tuneboard.messages import ExplainedError
 FinishReason = Literal["stop", "length", "stopped"]
 #: As a request's `adapter`, this switches every adapter off.
 BASE = "__base__"
+
+
+@dataclass(frozen=True)
+class Beams:
+    """The options of beam search, under transformers' names."""
+
+    num_beams: int
+    length_penalty: float = 1.0
+
+    @classmethod
+    def of(cls, settings: OutputSection) -> "Beams | None":
+        return cls(settings.num_beams, settings.length_penalty) if settings.num_beams > 1 else None
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,8 @@ class Request:
     top_logprobs: int = 0
     #: These end the completion as the engine's own stop tokens do.
     stop_ids: Collection[int] = ()
+    #: Beam search gives its tokens only at the end, and takes neither a constraint nor `top_logprobs`.
+    beams: Beams | None = None
 
 
 @dataclass(frozen=True)
@@ -130,7 +145,7 @@ class Generation(Job):
         #: With a generator of its own, a completion depends neither on its batch nor on any global random state.
         self.random = np.random.default_rng(request.sampling.seed)
         self.matcher = request.constraint.start() if request.constraint else None
-        self._stop_ids = {*stop_ids, *request.stop_ids}
+        self.stop_ids = {*stop_ids, *request.stop_ids}
         self._on_token = on_token
         self._sampled: list[Token] = []
 
@@ -151,7 +166,7 @@ class Generation(Job):
                 raise ExplainedError("generation.not_finite")
             if self.matcher:
                 self.matcher.consume(token.id)
-            is_stop = token.id in self._stop_ids
+            is_stop = token.id in self.stop_ids
             if not is_stop and self._on_token and self._on_token(token):
                 self.is_unwanted = True
         except Exception as error:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from tuneboard.generation.requests import Generation, Token
 
 #: Dividing logits by less than this can overflow, and gives the greedy token anyway.
-_LOWEST_TEMPERATURE = 1e-4
+LOWEST_TEMPERATURE = 1e-4
 
 
 def to_device(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
@@ -24,7 +24,7 @@ def to_device(values: Any, device: torch.device, dtype: torch.dtype | None = Non
 def sample(logits: Tensor, batch: Sequence[Generation]) -> list[Token]:
     """Return a token for each row of `logits`, shape [batch, vocabulary]."""
     device, options = logits.device, [generation.request.sampling for generation in batch]
-    random_rows = [row for row, option in enumerate(options) if option.temperature >= _LOWEST_TEMPERATURE]
+    random_rows = [row for row, option in enumerate(options) if option.temperature >= LOWEST_TEMPERATURE]
     logits = logits.float()
     if random_rows:
         temperatures = np.ones((len(batch), 1), np.float32)

@@ -105,6 +105,15 @@ def download(spec: ModelSpec, on_progress: OnProgress) -> None:
         fetch_weights(repository, sizes, _MODEL_MARKER, on_progress)
 
 
+def complete_folder(spec: ModelSpec, on_progress: OnProgress) -> Path:
+    """Return a folder with the base model's weights and all its configs and tokenizer files, downloading if need be."""
+    location = model_location(spec.model_name_or_path)
+    if _is_folder(location):
+        return Path(location)
+    hub, repository = _repository(spec, location, spec.model_revision)
+    return _local_folder(hub, repository, _MODEL_MARKER, weights=True, on_progress=on_progress)
+
+
 def has_weights(spec: ModelSpec) -> bool:
     """Say whether the base model needs no download. This asks no hub."""
     location = model_location(spec.model_name_or_path)

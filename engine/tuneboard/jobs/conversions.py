@@ -1,6 +1,6 @@
-"""Submits exports and reshards as durable jobs, and reads back how they are doing.
+"""Submits exports, reshards and expansions as durable jobs, and reads back how they are doing.
 
-Both are conversions: they need no device, so they start at once, and they write one folder or nothing.
+All are conversions: they need no device, so they start at once, and they write one folder or nothing.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuneboard.config import workspace
-from tuneboard.config.inference_options import OWN_GGUF_TYPES, ExportOptions
+from tuneboard.config.inference_options import OWN_GGUF_TYPES, ExpandOptions, ExportOptions
 from tuneboard.config.resolve import WEIGHT_KEYS, weight_names
 from tuneboard.jobs import submit
 from tuneboard.launch import control
@@ -26,7 +26,7 @@ from tuneboard.runs.conversions import (
     jobs_folder,
     remove_dead_drafts,
 )
-from tuneboard.runs.kinds import EXPORT, RESHARD
+from tuneboard.runs.kinds import EXPAND, EXPORT, RESHARD
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.run import ACTIVE, Run, State, submission_lock
 from tuneboard.runs.trained import Trained
@@ -38,7 +38,7 @@ _REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 @dataclass(frozen=True)
 class ConversionJob:
-    """An export or a reshard, as its folder showed it at one moment."""
+    """An export, a reshard or an expansion, as its folder showed it at one moment."""
 
     run: Run
     conversion: Conversion
@@ -103,6 +103,21 @@ def submit_reshard(request: Request) -> ConversionJob:
     return _start(RESHARD, conversion, Path(tempfile.mkdtemp(prefix="tuneboard-reshard-")))
 
 
+def submit_expansion(trained: Trained, options: ExpandOptions) -> ConversionJob:
+    """Start writing the model with LLaMA Pro's new blocks."""
+    if not (options.output_dir and options.num_expand):
+        raise InputError("form.is_needed", key="num_expand" if options.output_dir else "output_dir")
+    spec = trained.tuned_spec
+    if spec.adapters:
+        raise InputError("expand.adapter", name=trained.name)
+    source = workspace.locate(spec.model_name_or_path)
+    target = _new_folder(options.output_dir, "expand.exists")
+    if target.is_relative_to(source.resolve()):
+        raise InputError("reshard.inside_source", path=target)
+    arguments = {"spec": spec.to_json(), "num_expand": options.num_expand}
+    return _submit_in_workspace(EXPAND, Conversion(target, [source], arguments))
+
+
 def latest_job(kind: str) -> ConversionJob | None:
     """Return the newest job of this kind that is still running, or else the newest that has ended."""
     runs = [run for run in conversion_jobs() if run.recorded_state().kind == kind]
@@ -134,10 +149,14 @@ def _check_export(trained: Trained, options: ExportOptions) -> Path:
 
         if not get_token():
             raise InputError("export.no_token")
-    target = workspace.locate(options.export_dir).resolve()
+    return _new_folder(options.export_dir, "export.exists")
+
+
+def _new_folder(name: str, occupied_key: str) -> Path:
+    target = workspace.locate(name).resolve()
     try:
         if is_occupied(target):
-            raise InputError("export.exists", path=workspace.shorten(target))
+            raise InputError(occupied_key, path=workspace.shorten(target))
         target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError("export.cannot_create", path=target, reason=error.strerror) from error

@@ -51,7 +51,7 @@ _USED = {
     *StageSection.model_fields,
     *(key for key in VisionSection.model_fields if not key.startswith("freeze_")),
     *("dataset", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
-    *("max_new_tokens", "max_predictions", "per_device_eval_batch_size"),
+    *("max_new_tokens", "max_predictions", "num_beams", "length_penalty", "per_device_eval_batch_size"),
 } - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}
 _USED -= {*WEIGHTED_LOSSES, "asft_alpha", "eaft_alpha"}  # Rows are scored by cross-entropy.
 #: These choose among a run's own rows, so they are not inherited when other rows are scored.
@@ -101,6 +101,14 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     check(settings)
 
     against, endpoint = _text(values, "against"), _text(values, "endpoint")
+    has_beams = settings.num_beams > 1
+    if has_beams and (endpoint or benchmarks or not settings.stage_spec.has_expected_answers):
+        if "num_beams" in overrides:
+            other = "endpoint" if endpoint else "benchmarks" if benchmarks else f"stage: {settings.stage}"
+            raise InputError("setting.either", first="num_beams", second=other)
+        settings = settings.model_copy(update={"num_beams": 1})  # The run's own choice gives way.
+    if not has_beams and "length_penalty" in overrides and settings.length_penalty != 1:
+        without_effect.append("length_penalty")
     is_other_model = against not in ("", OWN_BASE)
     base = None
     if against.lower() != NO_BASE:
@@ -129,6 +137,7 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     if top_p < 1 and not temperature:
         without_effect.append("top_p")
     needs_reference = settings.uses_reference and not settings.stage_spec.online and not endpoint
+    is_greedy = not temperature and not has_beams and "num_beams" not in overrides
     plan = Plan(
         tuned=tuned,
         base=base,
@@ -142,7 +151,7 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         own_rows=own_rows,
         task=_task(_text(values, "task")),
         endpoint=endpoint,
-        recalls_answers=bool(name and not temperature and not overrides.keys() & {*MODEL_KEYS, "max_new_tokens"}),
+        recalls_answers=bool(name and is_greedy and not overrides.keys() & {*MODEL_KEYS, "max_new_tokens"}),
         benchmarks=benchmarks,
         benchmark_limit=_benchmark_limit(values),
         require=[str(Requirement.parse(text)) for text in _listed(values, "require")],

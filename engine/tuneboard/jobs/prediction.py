@@ -41,7 +41,7 @@ _OWN_KEYS = (
 #: These are the run's unless they are given.
 _INHERITED_KEYS = (
     *("dataset_dir", "media_dir", "max_record_mb", "max_record_depth", "max_unpacked_mb", "hub_name", "cache_dir"),
-    *("devices", "seed", "max_new_tokens", "per_device_eval_batch_size"),
+    *("devices", "seed", "max_new_tokens", "num_beams", "length_penalty", "per_device_eval_batch_size"),
 )
 _CORRECTIONS = (*START_KEYS, "trust_remote_code")
 _AUTO, _NONE = "auto", "none"
@@ -162,6 +162,10 @@ def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     labels, schema = _labels(options.labels), _json_schema(options.json_schema)
     if labels and schema:
         raise InputError("setting.either", first="labels", second="json_schema")
+    if schema and settings.num_beams > 1:
+        if "num_beams" in given:
+            raise InputError("setting.either", first="num_beams", second="json_schema")
+        settings = settings.model_copy(update={"num_beams": 1})  # The run's own choice gives way.
     plan = PredictionPlan(
         model=json.loads(json.dumps(trained.to_json())),  # It is compared with plans that were read from a file.
         output=workspace.shorten(_output(options, settings)),

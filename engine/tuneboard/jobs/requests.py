@@ -9,7 +9,7 @@ from tuneboard.compat.keys import ACTIONS, SAMPLING, Review, only_scores, review
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import workspace
 from tuneboard.config.fields import is_blank, is_on, means
-from tuneboard.config.inference_options import ChatOptions, Options, to_options
+from tuneboard.config.inference_options import ChatOptions, Options, ServeOptions, to_options
 from tuneboard.config.resolve import anchor_paths
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections import OutputSection
@@ -92,6 +92,9 @@ def model_and_options(name: str | None, values: Mapping[str, Any], kind: type[Op
         return Trained.find(name, corrections), options
     found = review_for_model(values, kind)
     found.require_supported()
+    beams = found.values.get("num_beams")
+    if kind in (ChatOptions, ServeOptions) and not is_blank(beams) and not means(beams, "1"):  # They stream tokens.
+        raise InputError("llamafactory.refused", key="num_beams", instead="tuneboard predict")
     own = {key: value for key, value in values.items() if key in kind.model_fields}
     if "default_system" in own:
         found.values["default_system"] = own["default_system"]

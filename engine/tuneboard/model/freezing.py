@@ -6,7 +6,7 @@ from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import TuningMethod
 from tuneboard.data.media.processors import family_of
 from tuneboard.messages import InputError
-from tuneboard.model import reward
+from tuneboard.model import llama_pro, reward
 from tuneboard.model.structure import block_stacks, encoders, ends_with, in_any, is_within, vocabulary_modules
 
 
@@ -64,12 +64,17 @@ def _freeze_tuning_modules(model: Any, method: TuningMethod) -> list[str]:
     for stack, blocks in stacks.items():
         names = [f"{stack}.{index}" for index in range(len(blocks))]
         chosen += names[-count:] if count > 0 else names[:-count]  # a negative count means the first layers
+    if method.use_llama_pro:
+        chosen = llama_pro.new_blocks(model, method)
 
     modules = [name for name, module in model.named_modules() if name and next(module.parameters(), None) is not None]
     if "all" not in method.freeze_trainable_modules:
         inside = [name for name in modules if in_any(name, stacks)]
         matched = _match(inside, method.freeze_trainable_modules, "freeze_trainable_modules")
         chosen = [name for name in matched if in_any(name, chosen)]
+        if method.use_llama_pro:
+            trained = [name for name, _ in model.named_parameters() if in_any(name, chosen)]
+            llama_pro.require_output_projection(trained, "freeze_trainable_modules")
     outside = [name for name in modules if not any(is_within(name, s) or is_within(s, name) for s in stacks)]
     return chosen + _match(outside, method.freeze_extra_modules, "freeze_extra_modules")
 

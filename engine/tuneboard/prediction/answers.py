@@ -20,7 +20,7 @@ from tuneboard.data.rendering.replies import Reply
 from tuneboard.data.tokens import Prompt
 from tuneboard.evaluation.answers import DEFAULT_ANSWER_TOKENS, REASONING_TOKENS
 from tuneboard.evaluation.labels import answer_ids, choose_options
-from tuneboard.generation.engine import Completion, Generation, Request
+from tuneboard.generation.engine import Beams, Completion, Generation, Request
 from tuneboard.messages import InputError, Message
 from tuneboard.prediction.labels import LabelRule
 from tuneboard.runs.predictions import PredictionPlan
@@ -155,7 +155,7 @@ class Answerer:
         seed = np.random.SeedSequence([self._settings.seed, question.index]).generate_state(1).item()
         room = self._model.room(question.ids, limit)
         sampling = Sampling(temperature=self._plan.temperature, top_p=self._plan.top_p, max_new_tokens=room, seed=seed)
-        return Request(question.ids, sampling, constraint=self._constraint)
+        return Request(question.ids, sampling, constraint=self._constraint, beams=Beams.of(self._settings))
 
     def _reply(self, question: _Question, completion: Completion) -> Reply:
         text = self._model.decode(completion.text_ids)

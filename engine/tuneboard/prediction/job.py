@@ -61,7 +61,7 @@ def run_prediction(run: Run, reporter: Reporter) -> None:
     reporter.phase("reading")
     inputs = InputFiles(settings, training, takes_media=trained_renderer(trained).processor is not None)
     columns, total = _survey(inputs, plan.output_path, reporter)
-    labels = _labels(plan, trained, training, reporter)
+    labels = _labels(settings, plan, trained, training, reporter)
     fingerprint = _fingerprint(inputs, trained, settings, plan, labels)
     log = _AnswerLog(answers_file(run), fingerprint, counts_labels=bool(labels.labels))
     if log.was_outdated:
@@ -100,7 +100,9 @@ def _training_settings(trained: Trained) -> Settings | None:
     return recorded_settings(run) if store.is_run(run.path) else None
 
 
-def _labels(plan: PredictionPlan, trained: Trained, training: Settings | None, reporter: Reporter) -> LabelRule:
+def _labels(
+    settings: Settings, plan: PredictionPlan, trained: Trained, training: Settings | None, reporter: Reporter
+) -> LabelRule:
     """Return what the model chooses among, and say so. Also name the settings that then change nothing."""
     labels = learned_labels(trained, training) if plan.labels is None else LabelRule(plan.labels)
     if labels.labels:
@@ -109,6 +111,7 @@ def _labels(plan: PredictionPlan, trained: Trained, training: Settings | None, r
     elif labels:
         reporter.notice(Message("predict.options"))
     unused = ["temperature"] * bool(labels and plan.temperature)
+    unused += ["num_beams"] * bool(labels and settings.num_beams > 1)
     unused += ["top_p"] * bool(plan.top_p < 1 and (labels or not plan.temperature))
     if unused or plan.without_effect:
         reporter.notice(Message("predict.without_effect", keys=", ".join([*plan.without_effect, *unused])))
@@ -148,6 +151,7 @@ def _fingerprint(
     model = replace(spec, model_name_or_path="", adapters=(), trust_remote_code=False, cache_dir=None).to_json()
     chat = [trained.settings.default_system, trained.settings.enable_thinking, settings.default_system]
     decoding = [asdict(labels), plan.json_schema, plan.temperature, plan.top_p, settings.max_new_tokens, settings.seed]
+    decoding += [settings.num_beams, settings.length_penalty] * (settings.num_beams > 1)
     parts = [inputs.fingerprint(), weights, model, chat, decoding]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 

@@ -237,11 +237,12 @@ def _for_stand_in(settings: Settings, folder: Path, share_of_layers: float) -> S
     """Return the settings without what concerns the real model's files, its tokenizer or other processes."""
     defaults = (
         *("adapter_name_or_path", "create_new_adapter", "add_tokens", "add_special_tokens", "resize_vocab"),
-        *("rope_scaling", "pissa_init", "trust_remote_code", "freeze_language_model"),
+        *("rope_scaling", "pissa_init", "trust_remote_code", "freeze_language_model", "use_llama_pro"),
         *("lr_multipliers", "no_weight_decay", "no_layer_decay"),
     )
     changes = {key: Settings.model_fields[key].default for key in defaults}
-    layers = settings.freeze_trainable_layers * share_of_layers
+    # Backward goes down to LLaMA Pro's lowest new block, much as it does when the first layers are trained.
+    layers = settings.freeze_trainable_layers * share_of_layers * (-1 if settings.use_llama_pro else 1)
     changes["freeze_trainable_layers"] = math.ceil(layers) if layers > 0 else math.floor(layers)
     if settings.stage_spec.trains_reward_model:
         changes["stage"] = Settings.model_fields["stage"].default

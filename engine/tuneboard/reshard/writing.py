@@ -47,6 +47,8 @@ class Output:
     notices: list[Message] = field(default_factory=list)
     #: A tokenizer of transformers that the source did not have.
     tokenizer: Any = None
+    #: It gets the whole folder before that has its name, and raises if it is wrong.
+    verify: Callable[[Path], None] = lambda _: None
 
 
 def write(output: Output, source: Path, target: Path, progress: Callable[[int, int], None]) -> None:
@@ -61,6 +63,7 @@ def write(output: Output, source: Path, target: Path, progress: Callable[[int, i
         with files.atomic_write(target, draft=work_folder / target.name) as draft:
             draft.mkdir()
             _fill(draft, output, source, progress)
+            output.verify(draft)
     except (OSError, RuntimeError, SafetensorError) as error:
         cause = error.__context__ if isinstance(error.__context__, OSError) else error  # torch adds an error of its own
         if files.is_disk_full(cause):

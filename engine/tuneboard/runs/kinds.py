@@ -7,6 +7,7 @@ PREDICT, SERVE = "predict", "serve"
 REWARD_TRIAL = "reward_trial"
 SYNTHESIZE = "synthesize"
 REVIEW = "review"
+EXPAND = "expand"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ KINDS = {
     REVIEW: Kind("tuneboard.curation.review_worker", is_run=True, is_listed=False),
     EXPORT: Kind("tuneboard.export.worker", is_run=False),
     RESHARD: Kind("tuneboard.reshard.worker", is_run=False),
+    EXPAND: Kind("tuneboard.reshard.expansion_worker", is_run=False),
     SERVE: Kind("tuneboard.serving.server", is_run=False),
     REWARD_TRIAL: Kind("tuneboard.training.reward_trial_worker", is_run=True, is_listed=False),
 }

@@ -1,4 +1,4 @@
-"""Export and Reshard."""
+"""Export, Reshard and Expand."""
 
 from playwright.sync_api import expect
 
@@ -106,3 +106,14 @@ def test_a_reshard_is_abortable_outlives_the_dashboard_and_stays_in_the_workspac
     expect(error).to_contain_text("never overwrites")
     page.locator("#models-to").select_option("Transformers")
     expect(page.locator("#models-experts")).to_be_visible()
+
+
+def test_a_model_is_expanded_and_the_page_says_how_to_train_it(tiny_model, home, dashboard, page):
+    visit(page, dashboard, "models", use="expand", model=str(tiny_model))
+    start(page, num_expand="")
+    expect(page.locator("#expand-main .error")).to_contain_text("needs a value")
+    start(page, num_expand=2, name="pro")
+    expect_status(page, "finished", "expand-status")
+    expect(page.locator("#expand-status")).to_contain_text("model_name_or_path: exports/pro")
+    expect(page.locator("#expand-status .files")).to_contain_text("model.safetensors")
+    assert not faults_of(page)

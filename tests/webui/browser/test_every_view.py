@@ -20,7 +20,7 @@ from tuneboard.runs.kinds import PREDICT
 from tuneboard.runs.run import State
 
 LOOKS = [("light", "en", 1920), ("dark", "ru", 1024)]
-USES = ("chat", "evaluate", "predict", "serve", "export", "reshard")
+USES = ("chat", "evaluate", "predict", "serve", "export", "reshard", "expand")
 
 
 def empty_views(page, dashboard):

@@ -1,4 +1,4 @@
-"""Exports a model, or reshards a checkpoint, into the workspace's exports/ folder, one at a time.
+"""Exports or expands a model, or reshards a checkpoint, into the workspace's exports/ folder, one at a time.
 
 The views hold no state. They read the job's folder, so a reloaded or restarted page finds the job again.
 """
@@ -7,20 +7,28 @@ import threading
 from typing import Any, get_args
 
 from tuneboard.config import workspace
-from tuneboard.config.inference_options import FORMAT_OF, ExportDtype, ExportFormat, ExportOptions, GgufType, to_options
-from tuneboard.jobs.conversions import latest_job, submit_export, submit_reshard
+from tuneboard.config.inference_options import (
+    FORMAT_OF,
+    ExpandOptions,
+    ExportDtype,
+    ExportFormat,
+    ExportOptions,
+    GgufType,
+    to_options,
+)
+from tuneboard.jobs.conversions import latest_job, submit_expansion, submit_export, submit_reshard
 from tuneboard.messages import InputError
 from tuneboard.runs.conversions import Experts, Format, check_reshard
-from tuneboard.runs.kinds import EXPORT, RESHARD
+from tuneboard.runs.kinds import EXPAND, EXPORT, RESHARD
 from tuneboard_webui import paths
 from tuneboard_webui.components.model_view import ModelView
 from tuneboard_webui.components.view import Call, action
 
 _REFRESH_SECONDS = 0.5
-#: The notices of an export that are shown as warnings.
+#: The notices that are shown as warnings.
 _WARNINGS = (
     *("export.training_lost", "export.training_unmeasured", "export.audience_public"),
-    *("export.needs_quantized_base", "export.needs_rope"),
+    *("export.needs_quantized_base", "export.needs_rope", "expand.normalized_output"),
 )
 
 
@@ -88,3 +96,14 @@ class ReshardView(ConversionView):
         target = paths.in_exports(name or f"{folder.name}-{to}{shards}")
         experts: Any = call.value("experts") if to == "hf" else ""
         submit_reshard(check_reshard(folder, target, to, int(shards) if shards else None, experts or None))
+
+
+class ExpandView(ConversionView):
+    template, kind = "expand.html", EXPAND
+    field_names = ("num_expand",)
+
+    def submit(self, call: Call) -> None:
+        trained = self.trained(call)
+        name = call.value("name").strip() or paths.free_export_name(f"{trained.name.rpartition('/')[2]}-pro")
+        values = call.given(self.field_names) | {"output_dir": str(paths.in_exports(name))}
+        submit_expansion(trained, to_options(ExpandOptions, values))

@@ -19,9 +19,10 @@ from tuneboard_webui.components.view import Call, action
 from tuneboard_webui.render.templates import run_address
 
 _ANSWERS = ("eval_dataset", "max_predictions", "max_new_tokens", "task")
+_DECODING = ("temperature", "num_beams", "length_penalty")
 #: The fields of each kind of evaluation. The last two cannot do without their first.
 _FIELDS = {
-    "rows": (*_ANSWERS, "against", "judge_model", "judge_rubric", "forgetting_dataset", "training_rows", "temperature"),
+    "rows": (*_ANSWERS, "against", "judge_model", "judge_rubric", "forgetting_dataset", "training_rows", *_DECODING),
     "benchmarks": ("benchmarks", "benchmark_limit", "against"),
     "endpoint": ("endpoint", *_ANSWERS),
 }

@@ -2,7 +2,7 @@
 
 from tuneboard_webui.components.view import Call, View
 from tuneboard_webui.tabs.chat import ChatView
-from tuneboard_webui.tabs.conversions import ExportView, ReshardView
+from tuneboard_webui.tabs.conversions import ExpandView, ExportView, ReshardView
 from tuneboard_webui.tabs.evaluate import EvaluateView
 from tuneboard_webui.tabs.predict import PredictView
 from tuneboard_webui.tabs.serve import ServeView
@@ -17,6 +17,7 @@ class ModelsTab(View):
             "serve": ServeView(),
             "export": ExportView(),
             "reshard": ReshardView(),
+            "expand": ExpandView(),
         }
 
     def route(self, call: Call) -> View:

@@ -14,7 +14,10 @@ from tuneboard_webui.components.uploads import TakesUploads
 from tuneboard_webui.components.view import Call, action
 from tuneboard_webui.render.templates import run_address
 
-_FIELDS = ("dataset", "labels", "json_schema", "columns", "sheet", "max_new_tokens", "temperature", "devices")
+_FIELDS = (
+    *("dataset", "labels", "json_schema", "columns", "sheet", "devices"),
+    *("max_new_tokens", "temperature", "num_beams", "length_penalty"),
+)
 
 
 class PredictView(ModelView, TakesUploads):

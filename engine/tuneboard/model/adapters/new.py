@@ -8,12 +8,13 @@ import torch
 from peft import LoraConfig, OFTConfig, get_peft_model
 from peft.tuners import lora
 from torch import nn
+from transformers.pytorch_utils import Conv1D
 
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import TuningMethod
 from tuneboard.hub.models import model_source
 from tuneboard.messages import InputError, first_line
-from tuneboard.model import reward
+from tuneboard.model import llama_pro, reward
 from tuneboard.model.adapters.stacking import TRAINED
 from tuneboard.model.freezing import frozen_parts
 from tuneboard.model.quantization import is_quantized
@@ -83,6 +84,8 @@ def _target_arguments(model: Any, method: TuningMethod) -> dict[str, Any]:
     frozen = frozen_parts(model, method)
     experts = _stacked_experts(model) if setting == "lora_target" else []
 
+    if method.use_llama_pro:
+        return _targets_in_new_blocks(model, method)
     if targets == ("all",):
         excluded = [*frozen, *_unadaptable(model)]
         if not any(in_any(name, frozen) for name in experts):
@@ -108,6 +111,25 @@ def _target_arguments(model: Any, method: TuningMethod) -> dict[str, Any]:
             target_modules.append(target)
     arguments = {"target_modules": target_modules, "exclude_modules": pattern_for(frozen)}
     return {**arguments, "target_parameters": target_parameters} if target_parameters else arguments
+
+
+def _targets_in_new_blocks(model: Any, method: TuningMethod) -> dict[str, Any]:
+    """Return the targets that lie in LLaMA Pro's new blocks, by their whole names."""
+    excluded, targets = [*frozen_parts(model, method), *_unadaptable(model)], method.lora_target
+    linear = [name for name, module in model.named_modules() if isinstance(module, nn.Linear | Conv1D)]
+    experts = _stacked_experts(model)
+    names = [name for name in llama_pro.in_new_blocks(linear + experts, model, method) if not in_any(name, excluded)]
+    if targets != ("all",):
+        for target in targets:
+            if not any(ends_with(name, [target]) for name in names):
+                known = ", ".join(sorted({name.rpartition(".")[2] for name in names}))
+                raise InputError("setting.no_such_module", key="lora_target", name=target, known=known)
+        names = [name for name in names if ends_with(name, targets)]
+    llama_pro.require_output_projection(names, "lora_target")
+    return {
+        "target_modules": [name for name in names if name not in experts],
+        "target_parameters": [name for name in names if name in experts] or None,
+    }
 
 
 def _modules_to_save(model: Any, method: TuningMethod, trained_whole: list[str]) -> list[str]:

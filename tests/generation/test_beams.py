@@ -1,0 +1,142 @@
+"""Beam search against transformers' `generate` on one prompt at a time."""
+
+import contextlib
+import csv
+import json
+import math
+from functools import partial
+from statistics import fmean
+from unittest.mock import patch
+
+import pytest
+import torch
+from transformers import AutoTokenizer
+
+from tests.support import plain, tiny, vision
+from tests.support.generating import engine_for, logprobs, related_prompts
+from tests.support.predicting import predict_here
+from tests.support.ranks import train_together
+from tests.support.running import DEVICES, train_here
+from tests.support.trained_runs import finished
+from tuneboard import files
+from tuneboard.compat.settings import merge, to_settings
+from tuneboard.config.inference_options import ChatOptions, Sampling
+from tuneboard.generation.engine import Beams, Engine, Request
+from tuneboard.jobs.evaluation import plan_evaluation
+from tuneboard.jobs.prediction import plan_prediction
+from tuneboard.jobs.requests import model_and_options
+from tuneboard.messages import InputError
+
+#: So many that beams end at different lengths.
+STOP_IDS = list(range(2, 14))
+
+
+def searched(model, prompt, limit, stop_ids, **options):
+    ids = torch.tensor([prompt], device=model.device)
+    options = {"max_new_tokens": limit, "eos_token_id": stop_ids, "do_sample": False, **options}
+    return model.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **options)[0, len(prompt) :].tolist()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("family", ["llama", "qwen3_5_text"])
+def test_batched_beams_are_generates_beside_greedy_requests(tmp_path, family, device):
+    model = plain.load(tiny.save_model(tmp_path, family, **tiny.HYBRIDS.get(family, {}))).to(device)
+    kinds = [None, Beams(3), Beams(3, length_penalty=0.0), Beams(2, length_penalty=2.0)]
+    prompts = related_prompts(3)
+    asked = [(prompt, 8 + (prompt is prompts[0]), beams) for beams in kinds for prompt in prompts]
+    requests = [Request(prompt, Sampling(max_new_tokens=limit), beams=beams) for prompt, limit, beams in asked]
+    completions = engine_for(model, STOP_IDS).complete(requests)
+
+    for (prompt, limit, beams), completion in zip(asked, completions, strict=True):
+        assert completion.ids == searched(model, prompt, limit, STOP_IDS, **(vars(beams) if beams else {}))
+        assert completion.finish_reason == ("stop" if completion.ids[-1] in STOP_IDS else "length")
+        assert completion.logprobs == pytest.approx(logprobs(model, prompt, completion.ids), abs=1e-3)
+    greedy, usual, short = (completions[start : start + 3] for start in (0, 3, 6))
+    assert greedy != usual != short
+
+
+def test_sampled_beams_depend_only_on_their_seed(tiny_model):
+    engine, prompt = engine_for(plain.load(tiny_model)), related_prompts(1)[0]
+    options = [Sampling(max_new_tokens=6, temperature=1.5, top_p=0.9, seed=seed) for seed in (1, 2, 1)]
+    state = torch.get_rng_state()
+    first, other, again = engine.complete([Request(prompt, sampling, beams=Beams(2)) for sampling in options])
+    assert first == again != other
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_run_scores_and_predicts_with_its_beams(job, home):
+    rows = [{"question": word, "answer": f"{word} sings"} for word in tiny.WORDS]
+    tiny.write_rows(home / "data" / "table.jsonl", rows)
+    job.update(dataset="table.jsonl", val_size=3, max_steps=1, finetuning_type="full", learning_rate=1e-4)
+    run = finished(**job, eval_num_beams=3, length_penalty=0.5)
+    model, tokenizer = plain.load(run.path), AutoTokenizer.from_pretrained(run.path)
+
+    def answer(prompt, **beams):
+        prompt = tokenizer.encode(prompt)
+        ids = searched(model, prompt, job["max_new_tokens"], [tokenizer.eos_token_id], **beams)
+        text = tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+        return text, math.exp(fmean(logprobs(model, prompt, ids)))
+
+    lines = [json.loads(line) for line in run.predictions.read_text().splitlines()]
+    expected = [answer(line["prompt"], num_beams=3, length_penalty=0.5) for line in lines]
+    assert [line["predict"] for line in lines] == [text for text, _ in expected]
+    assert expected != [answer(line["prompt"]) for line in lines]
+    assert files.read_json(run.eval_results)["num_beams"] == 3
+
+    tiny.write_rows(home / "data" / "new.jsonl", [{"question": line["question"]} for line in lines])
+    asking = {"dataset": "new.jsonl", "output": "out.csv", "labels": "none"}
+    predict_here(run.name, **asking)
+    with (home / "out.csv").open(encoding="utf-8-sig") as file:
+        confidences = [float(row["confidence"]) for row in csv.DictReader(file)]
+    assert confidences == pytest.approx([confidence for _, confidence in expected], rel=1e-3)
+
+    # Where beams cannot be used, the run's give way and given ones are refused.
+    schema, endpoint = {**asking, "json_schema": "{}"}, {"endpoint": "http://127.0.0.1:8000/v1"}
+    for plan, values in ((plan_prediction, schema), (plan_evaluation, endpoint)):
+        assert plan(run.name, values)[0].num_beams == 1
+        with pytest.raises(InputError, match="num_beams and"):
+            plan(run.name, {**values, "num_beams": 2})
+    assert not plan_evaluation(run.name, endpoint)[1].recalls_answers
+
+
+@contextlib.contextmanager
+def comparing_with_generate(folder, _dist_context):
+    model, complete, compared = plain.load(folder), Engine.complete, []
+
+    def compare(engine, requests, on_progress):
+        completions = complete(engine, requests, on_progress)
+        for request, completion in zip(requests, completions, strict=True):
+            assert completion.ids == searched(model, request.prompt, 3, engine.stop_ids, num_beams=2)
+            compared.append(engine._in_lockstep)
+        return completions
+
+    with patch.object(Engine, "complete", compare):
+        yield
+    assert any(compared)
+
+
+def test_a_sharded_model_validates_with_the_same_beams(job):
+    job.update(val_size=2, max_steps=1, learning_rate=0, predict_with_generate=True, num_beams=2, max_new_tokens=3)
+    within = partial(comparing_with_generate, job["model_name_or_path"])
+    train_together("run", within=within, **job, backend="fsdp2", num_processes=2)
+
+
+def test_beams_see_images(job, home):
+    vision.write_dataset(home / "data" / "media", videos=False)
+    model = vision.save_vision_model(home / "model", "qwen2_vl")
+    job.update(model_name_or_path=str(model), dataset="media/seen.jsonl", val_size=3, max_steps=1)
+    answers = []
+    for name, size in (("together", 8), ("alone", 1)):
+        run = train_here(name, **job, num_beams=2, per_device_eval_batch_size=size)
+        answers.append([json.loads(line)["predict"] for line in run.predictions.read_text().splitlines()])
+    assert len(answers[0]) == 3
+    assert answers[0] == answers[1]
+
+
+def test_llama_factorys_names(tiny_model):
+    assert to_settings({"generation_num_beams": 2}).num_beams == 2
+    both = {"eval_num_beams": 3, "generation_num_beams": 2, "num_beams": 1}
+    assert to_settings(both).num_beams == 3
+    assert to_settings(merge(both, {"num_beams": 5})).num_beams == 5
+    with pytest.raises(InputError, match="num_beams is not supported"):
+        model_and_options(None, {"model_name_or_path": str(tiny_model), "num_beams": 2}, ChatOptions)
