@@ -68,7 +68,7 @@ def test_a_run_scores_and_predicts_with_its_beams(job, home):
     rows = [{"question": word, "answer": f"{word} sings"} for word in tiny.WORDS]
     tiny.write_rows(home / "data" / "table.jsonl", rows)
     job.update(dataset="table.jsonl", val_size=3, max_steps=1, finetuning_type="full", learning_rate=1e-4)
-    run = finished(**job, eval_num_beams=3, length_penalty=0.5)
+    run = finished(**job, eval_num_beams=3, length_penalty=0.5).run
     model, tokenizer = plain.load(run.path), AutoTokenizer.from_pretrained(run.path)
 
     def answer(prompt, **beams):

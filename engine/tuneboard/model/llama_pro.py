@@ -16,7 +16,7 @@ OUTPUT_PROJECTION = re.compile(
 def decoder_blocks(model: Any) -> list[str]:
     """Return the names of the language model's blocks, in order."""
     stacks = block_stacks(transformers_model(model).get_decoder()).values()
-    stack = max(stacks, key=len, default=[])
+    stack: Any = max(stacks, key=len, default=[])
     return [f"{name}.{index}" for name in names_of(model, stack)[:1] for index in range(len(stack))]
 
 

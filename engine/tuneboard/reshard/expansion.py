@@ -107,8 +107,8 @@ def _expand_config(stored: dict[str, Any], text_config: Any, sources: list[int])
 def _expand_weights(weights: LazyStateDict, sources: list[int], name: str) -> LazyStateDict:
     layers = sources[-1] + 1
     numbers = defaultdict(set)
-    for match in filter(None, map(_IN_BLOCK.fullmatch, weights)):
-        numbers[match[1]].add(int(match[2]))
+    for found in filter(None, map(_IN_BLOCK.fullmatch, weights)):
+        numbers[found[1]].add(int(found[2]))
     stacks = [stack for stack in numbers if len(numbers[stack]) >= layers and not _NOT_THE_DECODER.search(stack)]
     if len(stacks) != 1:
         raise InputError("expand.no_blocks", name=name)
