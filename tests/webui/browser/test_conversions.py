@@ -114,6 +114,6 @@ def test_a_model_is_expanded_and_the_page_says_how_to_train_it(tiny_model, home,
     expect(page.locator("#expand-main .error")).to_contain_text("needs a value")
     start(page, num_expand=2, name="pro")
     expect_status(page, "finished", "expand-status")
-    expect(page.locator("#expand-status")).to_contain_text("model_name_or_path: exports/pro")
+    expect(page.locator("#expand-status")).to_contain_text("“Model”: exports/pro")
     expect(page.locator("#expand-status .files")).to_contain_text("model.safetensors")
     assert not faults_of(page)
