@@ -32,6 +32,8 @@ from tuneboard.config.values import without_effect
 from tuneboard.jobs.submit import check_submission, submit
 from tuneboard.launch import commands
 from tuneboard.messages import InputError
+from tuneboard.optim.groups import plan_groups
+from tuneboard.optim.optimizers import build_optimizer
 
 BASE = {
     "model_name_or_path": "models/llama",
@@ -97,6 +99,18 @@ def of_run(name):
 
 weights, losses, log, run_files, answers = map(of_run, ("weights", "losses", "log", "files", "answers"))
 forward_shapes, workspace_folders = of_run("forward_shapes"), of_run("workspace")
+
+
+def updates(values):
+    """Return the weights after the optimizer's steps on random gradients, which is quicker than a run."""
+    settings, model = to_settings(values), plain.load(workspace.locate(values["model_name_or_path"]))
+    optimizer = build_optimizer(plan_groups(model, 1e-2, settings), dict(model.named_parameters()), settings)
+    torch.manual_seed(0)
+    for _ in range(2):
+        for parameter in model.parameters():
+            parameter.grad = torch.randn_like(parameter)
+        optimizer.step()
+    return [parameter.tolist() for parameter in model.parameters()]
 
 
 def memory_estimate(values):
@@ -169,6 +183,7 @@ class TestedIn:
 
 
 FULL = {"finetuning_type": "full"}
+GALORE, APOLLO, BADAM = ({**FULL, switch: True} for switch in ("use_galore", "use_apollo", "use_badam"))
 FREEZE = {"finetuning_type": "freeze"}
 OFT = {"finetuning_type": "oft", "oft_block_size": 8}
 FOUR_BITS = {"quantization_bit": 4}
@@ -348,6 +363,30 @@ CASES = {
     "layer_decay": Changes(weights, 0.5),
     "no_layer_decay": Changes(weights, "q_proj", {"layer_decay": 0.5}),
     "lr_multipliers": Changes(weights, "q_proj: 2"),
+    "use_galore": Changes(updates, True, FULL),
+    "galore_target": Changes(updates, "mlp", GALORE),
+    "galore_rank": Changes(updates, 4, GALORE),
+    "galore_update_interval": Changes(updates, 1, GALORE),
+    "galore_scale": Changes(updates, 1, GALORE),
+    "galore_proj_type": Changes(updates, "full", GALORE),
+    "galore_layerwise": Changes(weights, True, GALORE),
+    "use_apollo": Changes(updates, True, FULL),
+    "apollo_target": Changes(updates, "mlp", APOLLO),
+    "apollo_rank": Changes(updates, 4, APOLLO),
+    "apollo_update_interval": Changes(updates, 1, APOLLO),
+    "apollo_scale": Changes(updates, 1, APOLLO),
+    "apollo_proj": Changes(updates, "svd", APOLLO),
+    "apollo_proj_type": Changes(updates, "left", APOLLO),
+    "apollo_scale_type": Changes(updates, "tensor", APOLLO),
+    "apollo_layerwise": Changes(weights, True, APOLLO),
+    "use_badam": Changes(weights, True, FULL),
+    "badam_mode": Changes(weights, "ratio", BADAM),
+    "badam_switch_mode": Changes(weights, "descending", BADAM),
+    "badam_switch_interval": Changes(weights, 1, BADAM),
+    "badam_start_block": Changes(weights, 1, BADAM),
+    "badam_update_ratio": Changes(weights, 0.5, {**BADAM, "badam_mode": "ratio"}),
+    "badam_mask_mode": Changes(weights, "scatter", {**BADAM, "badam_mode": "ratio"}),
+    "use_adam_mini": Changes(updates, True, FULL),
     "loraplus_lr_ratio": Changes(weights, 4),
     "loraplus_lr_embedding": Changes(weights, 1e-2, {"loraplus_lr_ratio": 4, "lora_target": "embed_tokens,q_proj"}),
     # Output
@@ -508,6 +547,7 @@ def test_a_setting_that_another_makes_irrelevant_is_reported_or_refused(key):
         "stage": ["sft", "rm"],
         "pref_loss": ["hinge"],
         "optim": ["adamw_torch", "sgd"],
+        "badam_mode": ["layer", "ratio"],
         "backend": ["single"],
         "lr_scheduler_type": ["constant"],
         "global_batch_size": ["5"],

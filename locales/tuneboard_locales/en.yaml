@@ -120,6 +120,30 @@ field:
   mtp_loss_scaling_factor: {label: "Multi-token weight", help: "How much the extra layers' mean loss counts beside the main loss."}
   momentum: {label: "Momentum", help: "0 is plain SGD; 0.9 is usual."}
   nesterov: {label: "Nesterov momentum", help: "Needs a momentum above 0."}
+  use_galore: {label: "GaLore", help: "Keeps the optimizer's state for a low-rank projection of each matrix's gradient."}
+  use_apollo: {label: "APOLLO", help: "Scales each matrix's gradient by factors that it finds from a low-rank projection, and so keeps little state."}
+  galore_target: {label: "GaLore layers", help: "Parts of the names of linear layers, separated by commas. all means each of them but the output head."}
+  galore_rank: {label: "GaLore rank", help: "The rank of the projected gradient. The optimizer's state grows with it."}
+  galore_update_interval: {label: "GaLore projection interval", help: "After this many steps the projection is made anew."}
+  galore_proj_type: {label: "GaLore projection side", help: "std reduces a matrix's shorter side to the rank, left its rows and right its columns."}
+  galore_layerwise: {label: "Layer-wise GaLore", help: "Updates each weight during the backward pass and frees its gradient. A step is then one micro-batch on one device, without clipping."}
+  apollo_target: {label: "APOLLO layers", help: "Parts of the names of linear layers, separated by commas. all means each of them but the output head."}
+  apollo_rank: {label: "APOLLO rank", help: "The rank of the projected gradient. The optimizer's state grows with it."}
+  apollo_update_interval: {label: "APOLLO projection interval", help: "After this many steps the projection is made anew."}
+  apollo_proj_type: {label: "APOLLO projection side", help: "std reduces a matrix's shorter side to the rank, left its rows and right its columns."}
+  apollo_layerwise: {label: "Layer-wise APOLLO", help: "Updates each weight during the backward pass and frees its gradient. A step is then one micro-batch on one device, without clipping."}
+  galore_scale: {label: "GaLore scale", help: "Multiplies the update of the projected matrices."}
+  apollo_scale: {label: "APOLLO scale", help: "Its square root multiplies the update of the projected matrices."}
+  apollo_proj: {label: "APOLLO projection", help: "random costs almost nothing. svd follows the gradient's main directions."}
+  apollo_scale_type: {label: "APOLLO scaling", help: "One factor for each channel, or one for the whole tensor."}
+  use_badam: {label: "BAdam", help: "Trains one part of the model at a time, and holds gradients and state only for that part."}
+  badam_mode: {label: "BAdam part", help: "layer trains one block at a time, and ratio a share of every weight."}
+  badam_switch_mode: {label: "BAdam block order", help: "The order in which blocks take turns. fixed stays with one block."}
+  badam_switch_interval: {label: "BAdam steps per block", help: "How long a block's turn lasts. With -1 it never ends."}
+  badam_start_block: {label: "BAdam first block", help: "Counted from 0 among the trained blocks. If it is blank, the order decides."}
+  badam_update_ratio: {label: "BAdam share", help: "The share of each weight that is trained at a time, for 100 steps."}
+  badam_mask_mode: {label: "BAdam mask", help: "Whether a share's elements are neighbours, or spread over the weight."}
+  use_adam_mini: {label: "Adam-mini", help: "AdamW with one second moment for each row or attention head, which halves its state."}
   muon_momentum: {label: "Muon momentum", help: "For the hidden matrices. AdamW trains everything else."}
   decoder_weight_decay: {label: "Weight decay of the decoder", help: "For the language model and its head, beside a tower or an encoder. Blank: the same as the rest."}
   no_weight_decay: {label: "No weight decay on", help: "More names to spare, such as embed_tokens."}
@@ -203,6 +227,7 @@ section:
   scaling: "Several devices and offload"
   megatron: "Megatron"
   basic: "Model, data and method"
+  lean_optimizers: "Optimizers that save memory"
 
 choice:
   lora: "LoRA"
@@ -1852,6 +1877,10 @@ optimizer:
   unused_embedding_rate: "loraplus_lr_embedding has no effect while loraplus_lr_ratio is blank."
   no_balancing_loss: "moe_aux_loss_coef has no effect: this model has no balancing loss of its own."
   no_router_output: "moe_aux_loss_coef is set, but no layer of this model routes tokens to experts. Leave it blank."
+  no_target: "{key} names {name}, which is in the name of no trained linear layer. Those are: {known}."
+  nothing_for_badam: "BAdam works on transformer blocks, and this run trains none. Turn use_badam off."
+  no_such_block: "badam_start_block is {block}, and the trained blocks are numbered from 0 to {last}. Choose one of those."
+  no_clipping: "max_grad_norm has no effect: layer-wise updates are made before the gradient's norm is known. To clip, turn galore_layerwise or apollo_layerwise off."
 
 groups:
   title: "Parameter groups"

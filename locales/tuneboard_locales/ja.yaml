@@ -121,6 +121,30 @@ field:
   mtp_loss_scaling_factor: {label: "マルチトークン予測の重み", help: "主損失に対する、追加の層の平均損失の重み。"}
   momentum: {label: "モメンタム", help: "0 は単純な SGD。通常は 0.9 です。"}
   nesterov: {label: "Nesterov モメンタム", help: "0 より大きいモメンタムが必要です。"}
+  use_galore: {label: "GaLore", help: "各行列の勾配を低ランクに射影し、その分のオプティマイザー状態だけを保持します。"}
+  use_apollo: {label: "APOLLO", help: "低ランク射影から求めた係数で各行列の勾配を拡縮するため、状態が少なくて済みます。"}
+  galore_target: {label: "GaLore の対象層", help: "線形層の名前の一部をカンマ区切りで指定します。all は出力ヘッド以外のすべてです。"}
+  galore_rank: {label: "GaLore のランク", help: "射影後の勾配のランク。大きいほどオプティマイザー状態が増えます。"}
+  galore_update_interval: {label: "GaLore の射影の更新間隔", help: "このステップ数ごとに射影を作り直します。"}
+  galore_proj_type: {label: "GaLore の射影方向", help: "std は行列の短い辺を、left は行を、right は列をランクまで縮めます。"}
+  galore_layerwise: {label: "層ごとの GaLore", help: "逆伝播中に各重みを更新し、勾配を解放します。1 ステップは 1 台のデバイス上の 1 マイクロバッチになり、クリッピングは行いません。"}
+  apollo_target: {label: "APOLLO の対象層", help: "線形層の名前の一部をカンマ区切りで指定します。all は出力ヘッド以外のすべてです。"}
+  apollo_rank: {label: "APOLLO のランク", help: "射影後の勾配のランク。大きいほどオプティマイザー状態が増えます。"}
+  apollo_update_interval: {label: "APOLLO の射影の更新間隔", help: "このステップ数ごとに射影を作り直します。"}
+  apollo_proj_type: {label: "APOLLO の射影方向", help: "std は行列の短い辺を、left は行を、right は列をランクまで縮めます。"}
+  apollo_layerwise: {label: "層ごとの APOLLO", help: "逆伝播中に各重みを更新し、勾配を解放します。1 ステップは 1 台のデバイス上の 1 マイクロバッチになり、クリッピングは行いません。"}
+  galore_scale: {label: "GaLore のスケール", help: "射影される行列の更新量に掛けます。"}
+  apollo_scale: {label: "APOLLO のスケール", help: "この平方根を、射影される行列の更新量に掛けます。"}
+  apollo_proj: {label: "APOLLO の射影方法", help: "random はほとんどコストがかかりません。svd は勾配の主方向に沿います。"}
+  apollo_scale_type: {label: "APOLLO の拡縮単位", help: "チャネルごとに 1 つ、またはテンソル全体で 1 つの係数です。"}
+  use_badam: {label: "BAdam", help: "モデルの一部ずつ学習し、その部分の勾配と状態だけを保持します。"}
+  badam_mode: {label: "BAdam の分け方", help: "layer は 1 ブロックずつ、ratio は各重みの一部ずつ学習します。"}
+  badam_switch_mode: {label: "BAdam のブロック順", help: "ブロックを学習する順序。fixed は同じブロックにとどまります。"}
+  badam_switch_interval: {label: "BAdam のブロックごとのステップ数", help: "1 つのブロックを続けて学習するステップ数。-1 では切り替えません。"}
+  badam_start_block: {label: "BAdam の開始ブロック", help: "学習するブロックの中で 0 から数えます。空欄なら順序で決まります。"}
+  badam_update_ratio: {label: "BAdam の更新割合", help: "各重みのうち一度に学習する割合。100 ステップずつ続きます。"}
+  badam_mask_mode: {label: "BAdam のマスク", help: "学習する要素を隣り合わせにするか、重み全体に散らすかを選びます。"}
+  use_adam_mini: {label: "Adam-mini", help: "行またはアテンションヘッドごとに 2 次モーメントを 1 つだけ持つ AdamW で、状態が半分になります。"}
   muon_momentum: {label: "Muon モメンタム", help: "隠れ層の行列用。それ以外は AdamW で学習します。"}
   decoder_weight_decay: {label: "デコーダーの重み減衰", help: "タワーやエンコーダーがある場合の、言語モデルとそのヘッド用。空欄なら他と同じです。"}
   no_weight_decay: {label: "重み減衰の対象外", help: "追加で除外する名前。例: embed_tokens"}
@@ -204,6 +228,7 @@ section:
   scaling: "複数デバイスとオフロード"
   megatron: "Megatron"
   basic: "モデル・データ・手法"
+  lean_optimizers: "省メモリのオプティマイザー"
 
 choice:
   lora: "LoRA"
@@ -1853,6 +1878,10 @@ optimizer:
   unused_embedding_rate: "loraplus_lr_ratio が空欄のとき、loraplus_lr_embedding は効果がありません。"
   no_balancing_loss: "このモデルには負荷分散損失がないため、moe_aux_loss_coef は効果がありません。"
   no_router_output: "moe_aux_loss_coef が設定されていますが、このモデルにはトークンをエキスパートに振り分ける層がありません。空欄にしてください。"
+  no_target: "{key} の {name} を名前に含む学習対象の線形層がありません。対象の層: {known}。"
+  nothing_for_badam: "BAdam は Transformer ブロックを対象としますが、この実行はブロックを学習しません。use_badam をオフにしてください。"
+  no_such_block: "badam_start_block は {block} ですが、学習するブロックの番号は 0 から {last} です。その中から選んでください。"
+  no_clipping: "max_grad_norm は効きません。層ごとの更新は勾配のノルムが分かる前に行われます。クリッピングするには galore_layerwise または apollo_layerwise をオフにしてください。"
 
 groups:
   title: "パラメーターグループ"

@@ -121,6 +121,30 @@ field:
   mtp_loss_scaling_factor: {label: "멀티 토큰 가중치", help: "주 손실에 더해지는 추가 레이어 평균 손실의 비중입니다."}
   momentum: {label: "모멘텀", help: "0은 일반 SGD이며, 보통 0.9를 씁니다."}
   nesterov: {label: "Nesterov 모멘텀", help: "모멘텀이 0보다 커야 합니다."}
+  use_galore: {label: "GaLore", help: "각 행렬의 그래디언트를 낮은 랭크로 투영하고, 그만큼의 옵티마이저 상태만 유지합니다."}
+  use_apollo: {label: "APOLLO", help: "낮은 랭크 투영에서 구한 계수로 각 행렬의 그래디언트를 조정하므로 상태가 적습니다."}
+  galore_target: {label: "GaLore 대상 레이어", help: "선형 레이어 이름의 일부를 쉼표로 구분해 적습니다. all은 출력 헤드를 뺀 전부입니다."}
+  galore_rank: {label: "GaLore 랭크", help: "투영된 그래디언트의 랭크입니다. 클수록 옵티마이저 상태가 늘어납니다."}
+  galore_update_interval: {label: "GaLore 투영 갱신 간격", help: "이 스텝 수마다 투영을 새로 만듭니다."}
+  galore_proj_type: {label: "GaLore 투영 방향", help: "std는 행렬의 짧은 쪽을, left는 행을, right는 열을 랭크만큼 줄입니다."}
+  galore_layerwise: {label: "레이어별 GaLore", help: "역전파 중에 각 가중치를 갱신하고 그래디언트를 해제합니다. 한 스텝은 장치 하나의 마이크로배치 하나가 되며 클리핑은 하지 않습니다."}
+  apollo_target: {label: "APOLLO 대상 레이어", help: "선형 레이어 이름의 일부를 쉼표로 구분해 적습니다. all은 출력 헤드를 뺀 전부입니다."}
+  apollo_rank: {label: "APOLLO 랭크", help: "투영된 그래디언트의 랭크입니다. 클수록 옵티마이저 상태가 늘어납니다."}
+  apollo_update_interval: {label: "APOLLO 투영 갱신 간격", help: "이 스텝 수마다 투영을 새로 만듭니다."}
+  apollo_proj_type: {label: "APOLLO 투영 방향", help: "std는 행렬의 짧은 쪽을, left는 행을, right는 열을 랭크만큼 줄입니다."}
+  apollo_layerwise: {label: "레이어별 APOLLO", help: "역전파 중에 각 가중치를 갱신하고 그래디언트를 해제합니다. 한 스텝은 장치 하나의 마이크로배치 하나가 되며 클리핑은 하지 않습니다."}
+  galore_scale: {label: "GaLore 스케일", help: "투영되는 행렬의 갱신량에 곱합니다."}
+  apollo_scale: {label: "APOLLO 스케일", help: "이 값의 제곱근을 투영되는 행렬의 갱신량에 곱합니다."}
+  apollo_proj: {label: "APOLLO 투영 방식", help: "random은 비용이 거의 없고, svd는 그래디언트의 주요 방향을 따릅니다."}
+  apollo_scale_type: {label: "APOLLO 조정 단위", help: "채널마다 계수 하나, 또는 텐서 전체에 계수 하나입니다."}
+  use_badam: {label: "BAdam", help: "모델을 한 부분씩 학습하며, 그 부분의 그래디언트와 상태만 유지합니다."}
+  badam_mode: {label: "BAdam 분할 방식", help: "layer는 블록을 하나씩, ratio는 모든 가중치의 일부씩 학습합니다."}
+  badam_switch_mode: {label: "BAdam 블록 순서", help: "블록을 학습하는 순서입니다. fixed는 한 블록에 머뭅니다."}
+  badam_switch_interval: {label: "BAdam 블록당 스텝 수", help: "한 블록을 이어서 학습하는 스텝 수입니다. -1이면 바꾸지 않습니다."}
+  badam_start_block: {label: "BAdam 시작 블록", help: "학습하는 블록 중에서 0부터 셉니다. 비워 두면 순서에 따릅니다."}
+  badam_update_ratio: {label: "BAdam 갱신 비율", help: "각 가중치에서 한 번에 학습하는 비율이며, 100 스텝씩 이어집니다."}
+  badam_mask_mode: {label: "BAdam 마스크", help: "학습하는 원소가 서로 이웃하는지, 가중치 전체에 흩어지는지 정합니다."}
+  use_adam_mini: {label: "Adam-mini", help: "행이나 어텐션 헤드마다 2차 모멘트를 하나만 두는 AdamW로, 상태가 절반이 됩니다."}
   muon_momentum: {label: "Muon 모멘텀", help: "은닉 행렬에 적용됩니다. 나머지는 AdamW로 학습합니다."}
   decoder_weight_decay: {label: "디코더 가중치 감쇠", help: "타워나 인코더가 있을 때 언어 모델과 헤드에 적용됩니다. 비우면 나머지와 같습니다."}
   no_weight_decay: {label: "가중치 감쇠 제외", help: "추가로 제외할 이름입니다. 예: embed_tokens"}
@@ -204,6 +228,7 @@ section:
   scaling: "다중 디바이스와 오프로드"
   megatron: "Megatron"
   basic: "모델, 데이터, 방식"
+  lean_optimizers: "메모리 절약 옵티마이저"
 
 choice:
   lora: "LoRA"
@@ -1853,6 +1878,10 @@ optimizer:
   unused_embedding_rate: "loraplus_lr_ratio가 비어 있으면 loraplus_lr_embedding은 효과가 없습니다."
   no_balancing_loss: "이 모델에는 자체 밸런싱 손실이 없어 moe_aux_loss_coef는 효과가 없습니다."
   no_router_output: "moe_aux_loss_coef가 설정되었지만 이 모델에는 토큰을 전문가로 라우팅하는 레이어가 없습니다. 비워 두세요."
+  no_target: "{key}에 지정한 {name} 값이 이름에 들어간 학습 대상 선형 레이어가 없습니다. 있는 레이어: {known}."
+  nothing_for_badam: "BAdam은 트랜스포머 블록에 적용되는데, 이 실행은 블록을 학습하지 않습니다. use_badam 설정을 끄세요."
+  no_such_block: "badam_start_block 값은 {block}인데, 학습하는 블록의 번호는 0부터 {last}까지입니다. 그중에서 고르세요."
+  no_clipping: "max_grad_norm 설정은 효과가 없습니다. 레이어별 갱신은 그래디언트 노름을 알기 전에 이루어집니다. 클리핑하려면 galore_layerwise 또는 apollo_layerwise 설정을 끄세요."
 
 groups:
   title: "파라미터 그룹"

@@ -121,6 +121,30 @@ field:
   mtp_loss_scaling_factor: {label: "多 token 权重", help: "额外层的平均损失相对于主损失的权重。"}
   momentum: {label: "动量", help: "0 为普通 SGD；常用 0.9。"}
   nesterov: {label: "Nesterov 动量", help: "需要动量大于 0。"}
+  use_galore: {label: "GaLore", help: "只为每个矩阵梯度的低秩投影保存优化器状态。"}
+  use_apollo: {label: "APOLLO", help: "用低秩投影求出的系数缩放每个矩阵的梯度，因此状态很少。"}
+  galore_target: {label: "GaLore 目标层", help: "线性层名称的一部分，用逗号分隔。all 表示输出头以外的所有线性层。"}
+  galore_rank: {label: "GaLore 秩", help: "投影后梯度的秩。秩越大，优化器状态越多。"}
+  galore_update_interval: {label: "GaLore 投影更新间隔", help: "每隔这么多步重新计算投影。"}
+  galore_proj_type: {label: "GaLore 投影方向", help: "std 把矩阵较短的一边缩减到秩，left 缩减行，right 缩减列。"}
+  galore_layerwise: {label: "逐层 GaLore", help: "在反向传播中更新每个权重并释放其梯度。每步是单设备上的一个微批次，且不做梯度裁剪。"}
+  apollo_target: {label: "APOLLO 目标层", help: "线性层名称的一部分，用逗号分隔。all 表示输出头以外的所有线性层。"}
+  apollo_rank: {label: "APOLLO 秩", help: "投影后梯度的秩。秩越大，优化器状态越多。"}
+  apollo_update_interval: {label: "APOLLO 投影更新间隔", help: "每隔这么多步重新计算投影。"}
+  apollo_proj_type: {label: "APOLLO 投影方向", help: "std 把矩阵较短的一边缩减到秩，left 缩减行，right 缩减列。"}
+  apollo_layerwise: {label: "逐层 APOLLO", help: "在反向传播中更新每个权重并释放其梯度。每步是单设备上的一个微批次，且不做梯度裁剪。"}
+  galore_scale: {label: "GaLore 缩放系数", help: "乘在被投影矩阵的更新量上。"}
+  apollo_scale: {label: "APOLLO 缩放系数", help: "其平方根乘在被投影矩阵的更新量上。"}
+  apollo_proj: {label: "APOLLO 投影方式", help: "random 几乎没有开销，svd 沿梯度的主方向投影。"}
+  apollo_scale_type: {label: "APOLLO 缩放粒度", help: "每个通道一个系数，或整个张量一个系数。"}
+  use_badam: {label: "BAdam", help: "每次只训练模型的一部分，只为这部分保存梯度和状态。"}
+  badam_mode: {label: "BAdam 划分方式", help: "layer 每次训练一个块，ratio 每次训练每个权重的一部分。"}
+  badam_switch_mode: {label: "BAdam 块顺序", help: "各块轮流训练的顺序。fixed 始终训练同一个块。"}
+  badam_switch_interval: {label: "BAdam 每块步数", help: "每个块连续训练的步数。-1 表示不切换。"}
+  badam_start_block: {label: "BAdam 起始块", help: "在被训练的块中从 0 开始计数。留空则由顺序决定。"}
+  badam_update_ratio: {label: "BAdam 更新比例", help: "每个权重每次训练的比例，每次持续 100 步。"}
+  badam_mask_mode: {label: "BAdam 掩码", help: "被训练的元素是相邻的，还是分散在整个权重中。"}
+  use_adam_mini: {label: "Adam-mini", help: "每行或每个注意力头只保存一个二阶矩的 AdamW，状态减半。"}
   muon_momentum: {label: "Muon 动量", help: "用于隐藏层矩阵，其余部分由 AdamW 训练。"}
   decoder_weight_decay: {label: "解码器权重衰减", help: "模型带有视觉塔或编码器时，用于语言模型及其输出头。留空则与其余部分相同。"}
   no_weight_decay: {label: "免除权重衰减", help: "其他不做衰减的名称，例如 embed_tokens。"}
@@ -204,6 +228,7 @@ section:
   scaling: "多设备与卸载"
   megatron: "Megatron"
   basic: "模型、数据与方法"
+  lean_optimizers: "省显存的优化器"
 
 choice:
   lora: "LoRA"
@@ -1853,6 +1878,10 @@ optimizer:
   unused_embedding_rate: "loraplus_lr_ratio 留空时，loraplus_lr_embedding 不起作用。"
   no_balancing_loss: "moe_aux_loss_coef 不起作用：此模型没有自带的均衡损失。"
   no_router_output: "已设置 moe_aux_loss_coef，但此模型没有任何层把 token 路由给专家。请将它留空。"
+  no_target: "{key} 指定的 {name} 不在任何被训练的线性层名称中。这些层是：{known}。"
+  nothing_for_badam: "BAdam 作用于 Transformer 块，而此次训练不训练任何块。请关闭 use_badam。"
+  no_such_block: "badam_start_block 为 {block}，而被训练的块编号为 0 到 {last}。请从中选择。"
+  no_clipping: "max_grad_norm 不起作用：逐层更新发生在梯度范数已知之前。如需裁剪，请关闭 galore_layerwise 或 apollo_layerwise。"
 
 groups:
   title: "参数组"

@@ -45,9 +45,21 @@ def test_their_record_resolves_with_every_key_accounted_for(moved_in, capsys):
         ("pure_bf16=true bf16=True", {"compute_type": "bf16"}),
         ("--fp16 seed=1", {"compute_type": "fp16", "seed": 1}),
         ("bf16=true compute_type=fp32", {"compute_type": "fp32"}),
-        ("bf16=false use_galore=off galore_rank=4 label_smoothing_factor=0.0 quantization_method=hqq", {}),
+        ("bf16=false use_kt=off kt_weight_path=a label_smoothing_factor=0.0 quantization_method=hqq", {}),
         ("disable_gradient_checkpointing=true", {"gradient_checkpointing": False}),
         ("optim=adamw_torch use_muon=true", {"optim": "muon"}),
+        ("badam_verbose=2 apollo_scale_front=true", {}),
+        (
+            "finetuning_type=full optim=galore_adafactor_layerwise optim_target_modules=attn,mlp galore_scale=3",
+            {"finetuning_type": "full", "optim": "adafactor", "use_galore": True, "galore_layerwise": True}
+            | {"galore_target": "attn,mlp", "galore_rank": 128, "galore_scale": 3},
+        ),
+        (
+            "finetuning_type=full optim_args=rank=1,update_proj_gap=9 optim=apollo_adamw"
+            " optim_target_modules=all-linear",
+            {"finetuning_type": "full", "use_apollo": True}
+            | {"apollo_rank": 1, "apollo_update_interval": 9, "apollo_scale": 1},
+        ),
         ("optim=paged_adamw_8bit", {"optim": "adamw_8bit"}),
         ("packing=false neat_packing=true", {"packing": True}),
         ("stage=pt", {"stage": "pt", "packing": True}),
@@ -80,13 +92,13 @@ def test_the_preview_of_unpacked_pre_training_says_so():
 
 
 def test_all_that_is_refused_is_named_with_an_alternative_and_nothing_starts(job, home, capsys):
-    words = ["use_galore=true", "reward_model_type=api", "fp8=true", "plot_los=true", "optim=lion_8bit"]
+    words = ["use_kt=true", "reward_model_type=api", "fp8=true", "plot_los=true", "optim=lion_8bit"]
     assert list(config_json(capsys, *words, expect=2)["unsupported"]) == [
-        *("use_galore", "reward_model_type", "plot_los", "optim", "fp8")
+        *("use_kt", "reward_model_type", "plot_los", "optim", "fp8")
     ]
     assert main(["train", *(f"{key}={value}" for key, value in job.items()), *words]) == 2
     said = capsys.readouterr().err
-    for part in ("use_galore is not", "finetuning_type: lora", "FILE.py", "mean plot_loss?", "optim: adamw_8bit"):
+    for part in ("use_kt is not", "offload: weights", "FILE.py", "mean plot_loss?", "optim: adamw_8bit"):
         assert part in said
     assert not (home / "saves").exists()
 

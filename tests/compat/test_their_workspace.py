@@ -57,7 +57,7 @@ def test_nothing_changes_a_past_run(moved_in, keep_unchanged, capsys):
 
 
 def test_a_past_run_with_a_secret_and_a_refused_key_is_shown_and_downloaded_without_it(moved_in, tmp_path):
-    for name, line in (("training_args", "use_galore: true\nval_size: 0.25\n"), ("llamaboard_config", "x: 1\ntrain.")):
+    for name, line in (("training_args", "use_kt: true\nval_size: 0.25\n"), ("llamaboard_config", "x: 1\ntrain.")):
         with (moved_in / RUNS / "run1" / f"{name}.yaml").open("a") as file:
             file.write(f"{line}swanlab_api_key: s3cret\n")
     summary = summarize(store.find_run("run1"))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -90,12 +91,7 @@ class DataParallel:
         """Accumulate all micro-batches' gradients. Return this process's total of `loss.sums`, on the device."""
         self._module.train()
         loss_factor = scale * self.replicas / denominator  # every back end averages gradients over the replicas
-
-        def forward(micro_batch: MicroBatch) -> Tensor:
-            with offloading_activations(self._activation_storage) if self._activation_storage else nullcontext():
-                outputs = self._module(micro_batch.batch, loss.outputs)
-                return loss.sums(outputs, micro_batch.batch) * micro_batch.weight
-
+        forward = partial(self._forward, loss=loss)
         if any(micro_batch.cpu_worker for micro_batch in micro_batches):
             trained = [parameter for parameter in self._parameters.values() if parameter.requires_grad]
             all_sums = run_on_cpu_workers(micro_batches, forward, loss_factor, trained)
@@ -107,6 +103,11 @@ class DataParallel:
                     self._backward(sums[0] * loss_factor)
                 all_sums.append(sums.detach())
         return torch.stack(all_sums).sum(0)
+
+    def _forward(self, micro_batch: MicroBatch, loss: Loss) -> Tensor:
+        with offloading_activations(self._activation_storage) if self._activation_storage else nullcontext():
+            outputs = self._module(micro_batch.batch, loss.outputs)
+            return loss.sums(outputs, micro_batch.batch) * micro_batch.weight
 
     def _accumulating(self, last: bool) -> AbstractContextManager[object]:
         """Return the context for one micro-batch's forward and backward, such as DDP's `no_sync`."""
@@ -140,7 +141,7 @@ class TorchUpdate(DataParallel):
         finite = math.isfinite(loss_sum) and math.isfinite(norm)
         if finite:
             gradient_factor = clipping_factor(norm, self._settings.max_grad_norm) / scale
-            if gradient_factor != 1:
+            if gradient_factor != 1 and norm:
                 torch._foreach_mul_(self._gradients(), gradient_factor)
             set_learning_rates(self._optimizer, self._base_rates, lr_factor)
             with explaining_out_of_memory("training.optimizer_out_of_memory"):  # some weights may have changed

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from tuneboard import files
 from tuneboard.backends.interface import Backend
+from tuneboard.backends.lean_steps import replicated_backend
 from tuneboard.backends.megatron.mtp import add_mtp_layers
-from tuneboard.backends.replicated import Replicated
 from tuneboard.backends.runner import Runner
 from tuneboard.backends.weight_source import WeightSource, is_packed
 from tuneboard.config.deepspeed import deepspeed_config, takes_fp16, zero_stage
@@ -31,6 +31,7 @@ from tuneboard.model.setup import Setup, blocks_of, set_up_for_training, uncheck
 from tuneboard.model.value_head import add_value_head
 from tuneboard.offload.streaming import WeightStream
 from tuneboard.optim.groups import ParameterGroup, plan_groups
+from tuneboard.optim.optimizers import lean_memory
 from tuneboard.optim.rate_rule import starting_rate
 
 #: Puts a checkpoint's weights into a freshly loaded model. The flag says whether they may stay memory-mapped.
@@ -87,16 +88,20 @@ def _start_replicated(
             restore(model, False)
         return model
 
+    needs_fp32 = not takes_fp16(settings) and precisions(settings.compute_type, dist_context.device)[0] == "fp16"
     # Each process runs its own parity check, and all use the plainest layout that any of them needs.
-    setup = set_up_for_training(settings, load, dist_context.device, data)
+    setup = set_up_for_training(settings, load, dist_context.device, data, compute_type="fp32" if needs_fp32 else None)
     compute_types, layouts = zip(*dist_context.gather([setup.compute_type, setup.layout]), strict=True)
     if len(set(compute_types)) > 1:
         raise InputError("scaling.precisions_differ")
     setup.layout = max(layouts, key=get_args(Layout).index)
-    setup.apply_budget(settings, _least_free_memory(dist_context))
 
     groups = plan_groups(setup.scorer.model, starting_rate(settings, setup.scorer.model), settings)
-    return Runner(setup, Replicated(setup, groups, settings, dist_context), dist_context)
+    lean = lean_memory(groups, settings)
+    if lean:
+        setup.needs = replace(setup.needs, update_bytes=lean.on_device("optimizer" in settings.offload))
+    setup.apply_budget(settings, _least_free_memory(dist_context))
+    return Runner(setup, replicated_backend(setup, groups, settings, dist_context), dist_context)
 
 
 def _start_sharded(

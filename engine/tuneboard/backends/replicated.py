@@ -2,7 +2,7 @@
 
 torch's DDP sends gradients while backward is still running, so a process that runs out of memory leaves the others
 inside a collective. An adapter's gradients are small, and are instead sent in one piece once every process has
-finished. Such a step can be tried again.
+finished. Such a step can be tried again. So can BAdam's, whose gradients are those of one block.
 """
 
 import warnings
@@ -36,7 +36,7 @@ class Replicated(TorchUpdate):
         # DDP's own first broadcast would also send the frozen weights, which may be quantized or offloaded.
         self._broadcast_weights()
         setup.scorer.accumulates_head_gradient = dist_context.size == 1
-        if dist_context.size > 1 and not settings.uses_adapter:
+        if dist_context.size > 1 and not settings.uses_adapter and not settings.use_badam:
             # The successor of `broadcast_buffers`, `forward_sync_buffers`, is not in every supported torch.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
             self._module = DistributedDataParallel(

@@ -102,7 +102,12 @@ class Runner(ForwardRunner):
     def step(self, groups: Sequence[Group], loss: Loss, denominator: int, lr_factor: float) -> StepResult:
         """Take one optimizer step on these groups. See `Backend.step`."""
         started = time.perf_counter()
-        micro_batches = self._micro_batches_for_cpu_workers(groups) or self._micro_batches(groups)
+        if self.setup.budget.whole_steps:
+            layout, device = self.setup.layout, self.dist_context.device
+            parts = self.setup.budget.split_whole_step(groups, layout)
+            micro_batches = [MicroBatch(Batch(members, layout, device)) for members in parts]
+        else:
+            micro_batches = self._micro_batches_for_cpu_workers(groups) or self._micro_batches(groups)
         result = self.backend.step(micro_batches, loss, denominator, lr_factor)
         flops = self.setup.training_flops([each.batch for each in micro_batches if each.weight])
         self.step_flops += flops * self._replicas / self.dist_context.size

@@ -5,6 +5,7 @@ A translated key is one of LLaMA-Factory's that says in other words what one of 
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import Any
 
 from tuneboard.compat.tables import table
 from tuneboard.config import scaling
-from tuneboard.config.fields import fixed_choices, is_blank, is_on, means, number, word
+from tuneboard.config.fields import fixed_choices, is_blank, is_on, means, number, to_names, word
 from tuneboard.config.scaling import gpus
 from tuneboard.config.schema import Settings
 from tuneboard.config.stages import PT, stages_with
@@ -44,6 +45,9 @@ SAMPLING = ("do_sample", "temperature", "top_p")
 _ONLY_OURS = ("compute_type", "backend", "devices", "num_processes")
 #: With any of these, the number of processes or the whole batch is the user's choice.
 _CHOOSE_PROCESSES = ("devices", "num_processes", "global_batch_size", "tokens_per_step")
+#: transformers' names for GaLore and APOLLO as values of `optim`, and the defaults that it gives them there.
+_LOW_RANK_OPTIM = re.compile(r"(galore|apollo)_(adamw|adamw_8bit|adafactor)(_layerwise)?")
+_LOW_RANK_DEFAULTS = {"galore": {"rank": 128, "scale": 0.25}, "apollo": {"rank": 128, "scale": 1.0}}
 
 
 def _switch(key: str, values: Values) -> dict[str, Any]:
@@ -96,11 +100,44 @@ def _beams(key: str, values: Values) -> dict[str, Any]:
     return {} if is_overruled or means(values[key], "1") else {"num_beams": values[key]}
 
 
+def _low_rank_optim(values: Values) -> dict[str, Any]:
+    """Translate `optim: galore_adamw` and its like. Settings that are given, or that `optim_args` gives, stay."""
+    found = _LOW_RANK_OPTIM.fullmatch(word(values.get("optim")))
+    if not found:
+        return {}
+    method, optim, layerwise = found.groups()
+    options = {**_LOW_RANK_DEFAULTS[method], **({"layerwise": True} if layerwise else {})}
+    defaults = {f"{method}_{name}": value for name, value in options.items()}
+    given = {*(key for key in defaults if not is_blank(values.get(key))), *_low_rank_options("optim_args", values)}
+    meant = {"optim": "adamw_torch" if optim == "adamw" else optim, f"use_{method}": True}
+    return meant | {key: value for key, value in defaults.items() if key not in given}
+
+
+def _low_rank_options(key: str, values: Values) -> dict[str, Any]:
+    """Translate `optim_args` or `optim_target_modules`, which are taken only beside such a value of `optim`."""
+    found, value = _LOW_RANK_OPTIM.fullmatch(word(values.get("optim"))), values.get(key)
+    if is_blank(value):
+        return {}
+    if not found:
+        raise InputError("setting.needs", key=key, other="optim: galore_adamw, apollo_adamw")
+    if key == "optim_target_modules":
+        return {f"{found[1]}_target": re.sub(r"^all[-_]linear$", "all", ",".join(to_names(value)))}
+    meant = {}
+    for pair in to_names(value):
+        name, _, option = map(str.strip, pair.partition("="))
+        setting = f"{found[1]}_{'update_interval' if name == 'update_proj_gap' else name}"
+        if setting not in Settings.model_fields or not option:
+            raise InputError("llamafactory.refused", key=f"optim_args: {name}", instead=f"{found[1]}_rank")
+        meant[setting] = option
+    return meant
+
+
 #: For keys that are no settings, when they are not blank.
 TRANSLATIONS: dict[str, Translation] = {
     **dict.fromkeys(SWITCHES, _switch),
     **dict.fromkeys(("eval_strategy", "logging_strategy", "save_strategy"), _strategy),
     **dict.fromkeys(("eval_num_beams", "generation_num_beams"), _beams),
+    **dict.fromkeys(("optim_args", "optim_target_modules"), _low_rank_options),
     "fsdp": _fsdp,
     "lr_scheduler_kwargs": _scheduler_options,
     "ray_num_workers": lambda key, values: {} if means(values[key], "1") else {"num_processes": values[key]},
@@ -113,6 +150,8 @@ def implied(key: str, values: Values) -> dict[str, Any]:
     value = values[key]
     if key == "warmup_steps" and 0 < (number(value) or 0) < 1:
         return {"warmup_steps": 0, "warmup_ratio": value}
+    if key == "optim":
+        return _low_rank_optim(values)
     if key == "neftune_noise_alpha" and number(value) == 0:
         return {key: None}
     if key == "stage" and word(value) == PT.name and all(is_blank(values.get(size)) for size in _STEP_SIZES):

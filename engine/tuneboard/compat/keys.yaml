@@ -36,6 +36,7 @@ ignored:
     use_unsloth, use_unsloth_gc, use_v1_kernels, virtual_pipeline_model_parallel_size, vllm_config, vllm_enforce_eager,
     vllm_gpu_util, vllm_max_lora_rank, vllm_maxlen]
   records: [
+    badam_verbose,
     compute_accuracy, debug, disable_tqdm, enable_jit_checkpoint, enable_torch_profiler, eval_on_each_dataset,
     eval_on_start, export_legacy_format, include_effective_tokens_per_second, include_for_metrics,
     include_inputs_for_metrics, include_num_input_tokens_seen, include_tokens_per_second, log_level, log_level_replica,
@@ -59,14 +60,7 @@ only_with:
   push_to_hub: [hub_always_push, hub_model_id, hub_private_repo, hub_revision, hub_strategy]
   streaming: [buffer_size]
   task: [download_mode, lang, n_shot, task_dir]
-  use_apollo: [
-    apollo_layerwise, apollo_proj, apollo_proj_type, apollo_rank, apollo_scale, apollo_scale_front, apollo_scale_type,
-    apollo_target, apollo_update_interval]
   use_audio_in_video: [audio_sampling_rate]
-  use_badam: [
-    badam_mask_mode, badam_mode, badam_start_block, badam_switch_interval, badam_switch_mode, badam_update_ratio,
-    badam_verbose]
-  use_galore: [galore_layerwise, galore_proj_type, galore_rank, galore_scale, galore_target, galore_update_interval]
   use_kt: [
     kt_expert_checkpoint_path, kt_lora_expert_intermediate_size, kt_lora_expert_num, kt_use_lora_experts,
     kt_weight_path]
@@ -74,6 +68,8 @@ only_with:
 # The nearest alternative, then the values that change nothing. A blank value never does.
 refused:
   adapter_folder: [adapter_name_or_path]
+  # It moves a constant factor to the other side of a limit on growth, which that factor does not affect.
+  apollo_scale_front: [apollo_scale, true, false]
   average_tokens_across_devices: ["average_tokens_across_devices: true", true]
   batch_size: [per_device_train_batch_size]
   crop_to_patches: [image_max_pixels, false]
@@ -98,8 +94,6 @@ refused:
   metric_for_best_model: ["metric_for_best_model: eval_loss", loss, eval_loss]
   mixture_of_depths: ["finetuning_type: full"]
   new_special_tokens_config: [add_special_tokens]
-  optim_args: [optim]
-  optim_target_modules: ["finetuning_type: freeze"]
   parallelism_config: [backend]
   pref_bco_weight: [pref_ftx, 0]
   preserve_thinking: ["template: FILE.jinja", false]
@@ -121,11 +115,7 @@ refused:
   top_k: [top_p, 0, 50]
   train_from_scratch: [model_name_or_path, false]
   train_sampling_strategy: [disable_shuffling, random]
-  use_adam_mini: ["optim: adamw_8bit", false]
-  use_apollo: ["optim: adafactor", false]
   use_audio_in_video: ["use_audio_in_video: false", false]
-  use_badam: ["offload: optimizer", false]
-  use_galore: ["finetuning_type: lora", false]
   use_kt: ["offload: weights", false]
 
 # Other names for a setting's value. A paged optimizer differs only in where it keeps its state.
@@ -147,7 +137,5 @@ refused_values:
       adagrad, adamw_anyprecision, ademamix, grokadamw, lion_32bit, paged_ademamix_32bit, paged_lion_32bit, rmsprop,
       rmsprop_bnb, rmsprop_bnb_32bit, schedule_free_adamw, schedule_free_radam, stable_adamw]
     adamw_8bit: [adamw_torch_4bit, ademamix_8bit, lion_8bit, paged_ademamix_8bit, paged_lion_8bit, rmsprop_bnb_8bit]
-    adafactor: [
-      adalomo, apollo_adamw, apollo_adamw_layerwise, galore_adafactor, galore_adafactor_layerwise, galore_adamw,
-      galore_adamw_8bit, galore_adamw_8bit_layerwise, galore_adamw_layerwise]
+    adafactor: [adalomo]
     sgd: [lomo, schedule_free_sgd]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from tuneboard.config import deepspeed, scaling
+from tuneboard.config.lean_optimizers import lean_conflicts
 from tuneboard.config.rewards import check_rewards
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_text
@@ -70,6 +71,7 @@ def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
     quantized = settings.uses_adapter and settings.quantization_bit
     drops_blocks = settings.finetuning_type == "oft" and settings.module_dropout and settings.data_version > 1
     rules = {
+        **lean_conflicts(settings, sharded, scaling.world_size(settings)),
         ("backend", "nnodes"): backend == "single" and settings.nnodes > 1,
         ("backend", "num_processes"): backend == "single" and scaling.world_size(settings) > 1,
         ("backend", "quantization_bit"): backend == "megatron" and quantized,

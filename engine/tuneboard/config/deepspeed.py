@@ -124,6 +124,8 @@ def compute_type_in_user_file(settings: Settings) -> str:
 
 def takes_fp16(settings: Settings) -> bool:
     """Say whether `auto` may choose fp16. Megatron has no loss scaling here, and a DeepSpeed file can switch it off."""
+    if settings.updates_in_backward:  # such a step cannot be repeated at a lower loss scale
+        return False
     backend = scaling.named_backend(settings)
     return bool(_enabled(settings, "fp16")) if backend == "deepspeed" else backend != "megatron"
 

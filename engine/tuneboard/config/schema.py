@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import model_validator
 
 from tuneboard.config.fields import OnlyWith
+from tuneboard.config.lean_optimizers import LeanOptimizerSection, check_lean_optimizer
 from tuneboard.config.scaling import Scaling
 from tuneboard.config.sections import (
     BasicSection,
@@ -42,6 +43,7 @@ SECTIONS: dict[str, type[Section]] = {
     "vision": VisionSection,
     "training": TrainingSection,
     "optimizer": OptimizerSection,
+    "lean_optimizers": LeanOptimizerSection,
     "output": OutputSection,
     "services": ServicesSection,
     "execution": ExecutionSection,
@@ -59,6 +61,7 @@ class Settings(
     Scaling,
     ServicesSection,
     OutputSection,
+    LeanOptimizerSection,
     OptimizerSection,
     TrainingSection,
     TuningMethod,
@@ -89,6 +92,7 @@ class Settings(
         for key in ("adapter_name_or_path", "additional_target"):
             if getattr(self, key) and not self.uses_adapter:
                 raise InputError("setting.needs", key=key, other="finetuning_type: lora")
+        check_lean_optimizer(self)
         if self.backend == "megatron":
             refuse_for_megatron(self)
         elif self.mtp_num_layers:

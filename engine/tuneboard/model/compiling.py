@@ -73,6 +73,10 @@ def compile_regions(
     return None
 
 
+def _drop_gradient(parameter: torch.Tensor) -> None:
+    parameter.grad = None
+
+
 class Trial:
     """Runs forward and backward on made-up tokens, with each region's call handed to a method that measures it."""
 
@@ -86,12 +90,16 @@ class Trial:
         self._batch = Batch([(sequence,)] * copies, layout, self._scorer.device)
         self.plain_seconds = self.compiled_seconds = 0.0
         self.failure: Message | None = None
+        # An optimizer that saves memory may have been chosen because all gradients together do not fit.
+        self._drops_gradients = setup.needs.update_bytes is not None
 
     def run(self, measure: Callable[..., Any]) -> None:
         scorer, device = self._scorer, self._scorer.device
         self.plain_seconds = self.compiled_seconds = 0.0
         for region in REGIONS:
             region.replacement = partial(measure, region)
+        dropped = [parameter for parameter in scorer.parameters() if parameter.requires_grad and self._drops_gradients]
+        hooks = [parameter.register_post_accumulate_grad_hook(_drop_gradient) for parameter in dropped]
         try:
             with _as_one_worker(self._workers), keeping_random_state(device):
                 scorer.train()(self._batch, [scorer.output])[scorer.output].sum().backward()
@@ -100,6 +108,8 @@ class Trial:
                 raise
             self.failure = Message("speed.compiler_failed", reason=first_line(error))
         finally:
+            for hook in hooks:
+                hook.remove()
             use_plain_regions()
             scorer.eval().zero_grad()
         release_memory(device)

@@ -1,6 +1,7 @@
 """Chooses the tokens in a micro-batch and the layers to checkpoint, from memory measured on the loaded model."""
 
 import math
+import sys
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -51,6 +52,13 @@ class Budget:
     uncheckpointed_layers: int = 0
     #: How many CPU workers may each run a micro-batch at the same time.
     cpu_workers: int = 1
+    #: Whether a training step is one micro-batch whatever its size, for an optimizer that updates during backward.
+    whole_steps: bool = False
+
+    def split_whole_step(self, groups: Sequence[Group], layout: Layout) -> list[list[Group]]:
+        """Return a step as one micro-batch, unless the model must see each group alone."""
+        parts = split_step(groups, layout, sys.maxsize)
+        return parts if layout == "alone" else [[group for part in parts for group in part]]
 
     def tokens_for(self, groups: Sequence[Group], layout: Layout) -> int:
         """Return this step's micro-batch size. Each computes a shared prefix again, so a long prefix raises it."""
@@ -94,6 +102,8 @@ class Needs:
     fixed_bytes: float = 0
     #: What the delta rule holds in backward for the longest example, beyond the head's reserve.
     delta_rule_bytes: int = 0
+    #: The gradients and state of an optimizer that saves memory, which do not follow from `trained_bytes`.
+    update_bytes: int | None = None
 
     def bytes_for(self, tokens: int, checkpointed_layers: int = 0) -> float:
         """Return the peak of a micro-batch of this many tokens, apart from the head's reserve."""
@@ -114,8 +124,11 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
     """Return the budget for training. `longest` is the length of the longest example, which must fit whole."""
     # In units of the trained parameters: gradients, the optimizer's scratch space or autocast's copies, and its state.
     state_copies = 0 if "optimizer" in settings.offload else settings.optimizer_state_bytes / 4
-    room = _room_for_activations(device, free_bytes, reserved_bytes=needs.trained_bytes * (2 + state_copies))
+    room = _room_for_activations(device, free_bytes, needs.update_bytes or needs.trained_bytes * (2 + state_copies))
     requested = None if settings.micro_batch_tokens == "auto" else settings.micro_batch_tokens
+    if settings.updates_in_backward:  # the largest step that there can be must fit whole
+        examples = (settings.global_batch_size or 1) * settings.completions_per_prompt
+        longest = max(examples * longest, settings.tokens_per_step or 0)
 
     if settings.gradient_checkpointing == "auto":
         too_large = needs.bytes_for(max(longest, requested or 0)) > room
@@ -139,6 +152,7 @@ def choose_budget(needs: Needs, settings: Settings, device: torch.device, free_b
         most_tokens=requested or fitting,
         uncheckpointed_layers=needs.layers - checkpointed_layers if checkpointing else 0,
         cpu_workers=2 if two_workers else 1,
+        whole_steps=settings.updates_in_backward,
     )
 
 

@@ -68,13 +68,13 @@ class Setup:
         if self.budget.checkpointing:
             self.scorer.set_checkpointing(self.budget.uncheckpointed_layers)
 
-    def shrink(self, groups: list[Group], may_checkpoint: bool) -> bool:
+    def shrink(self, groups: list[Group], may_checkpoint: bool, may_split: bool = True) -> bool:
         """Use less memory, after running out of it on these groups. Return False if nothing is left to try."""
         self._roomy_budget = self._roomy_budget or self.budget
         batches = self.micro_batches(groups)
         if self.budget.split_among_cpu_workers(groups, self.layout):
             self.budget = replace(self.budget, cpu_workers=1)
-        elif any(len(batch.groups) > 1 for batch in batches):
+        elif may_split and any(len(batch.groups) > 1 for batch in batches):
             largest = max(prod(batch.shape) for batch in batches)
             tokens = min(self.budget.tokens_for(groups, self.layout), largest) // 2
             self.budget = replace(self.budget, tokens=tokens, most_tokens=tokens, cpu_workers=1)

@@ -5,21 +5,24 @@ the power of its depth (`parameter_rate`). `optimizers.build_optimizer` hands th
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from math import prod
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from tuneboard.config.lean_optimizers import ADAMW
+from tuneboard.config.schema import Settings
 from tuneboard.config.sections import OptimizerSection
 from tuneboard.messages import InputError
 from tuneboard.model.structure import LayerPosition, is_within, layer_positions, names_of, transformers_model
 
 _ADDED_BY_PEFT = re.compile(r"^base_model\.model\.|\.(base_layer|modules_to_save\.\w+|default)(?=\.|$)")
 _NAMES_SUGGESTED = 30
+_QUERY_OR_KEY = re.compile(r"\.(q_proj|k_proj|wq|wk|query|key)\.(?!lora_A)")
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,32 @@ class Traits:
     name: str
     #: As the user knows it, without peft's wrappers. A tied parameter has several.
     plain_names: tuple[str, ...]
-    elements: int
-    dimensions: int
+    shape: tuple[int, ...]
     place: LayerPosition
     #: False for norms, biases, gains, and what the model itself lists.
     decays: bool
     is_embedding: bool
     #: The matrix of a linear layer other than the head.
     is_hidden_matrix: bool
+    in_head: bool
+    #: How many rows belong to one attention head, in a matrix of queries or keys. It is 1 in others.
+    rows_per_head: int
     #: Whether the model trains a LoRA adapter. LoRA+ then also applies to its parameters outside the adapter.
     beside_lora: bool
+
+    @property
+    def elements(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.shape)
+
+    @property
+    def block(self) -> str | None:
+        """The name of the transformer block that it is in."""
+        stack = self.place.stack
+        return f"{stack}.{self.place.height - 1}" if stack and is_within(self.name, stack) else None
 
     def matches(self, pattern: str) -> bool:
         """Match a pattern of one or more whole parts of a dotted name, in which * stands for anything."""
@@ -71,16 +90,23 @@ def trained_traits(model: Any) -> list[Traits]:
             Traits(
                 name=names[0],
                 plain_names=plain_names,
-                elements=parameter.numel(),
-                dimensions=parameter.ndim,
+                shape=tuple(parameter.shape),
                 place=max((positions[name] for name in names), key=lambda position: position.depth),
                 decays=not is_listed and _is_weight(names[0], parameter, owner),
                 is_embedding=isinstance(owner, nn.Embedding),
                 is_hidden_matrix=is_linear and not in_head and min(parameter.shape) > 1,
+                in_head=in_head,
+                rows_per_head=_rows_per_head(model, names[0], parameter) if is_linear else 1,
                 beside_lora=beside_lora,
             )
         )
     return traits
+
+
+def _rows_per_head(model: Any, name: str, matrix: nn.Parameter) -> int:
+    found = _QUERY_OR_KEY.search(name)
+    rows = getattr(model.get_submodule(name[: found.start()]), "head_dim", 1) if found else 1
+    return rows if matrix.shape[0] % rows == 0 else 1
 
 
 def _is_weight(name: str, parameter: nn.Parameter, owner: nn.Module) -> bool:
@@ -106,20 +132,38 @@ class ParameterGroup:
     #: The peak learning rate, which the schedule multiplies.
     rate: float
     weight_decay: float
-    #: Muon or 8-bit AdamW was chosen and does not suit these, so plain AdamW takes them.
+    #: Muon, 8-bit AdamW, GaLore or APOLLO was chosen and does not suit these, so plain AdamW takes them.
     left_to_adamw: bool
-    #: Those of one member, from which the group's rate for another `learning_rate` follows.
-    traits: Traits
+    #: In the order of `names`.
+    members: tuple[Traits, ...]
+
+    @property
+    def traits(self) -> Traits:
+        """Those of one member, from which the group's rate for another `learning_rate` follows."""
+        return self.members[0]
+
+    def for_optimizer(self, parameters: Mapping[str, Tensor]) -> dict[str, Any]:
+        """Return it as one of an optimizer's `param_groups`, with those of its parameters that are given."""
+        return {
+            "params": [parameters[name] for name in self.names if name in parameters],
+            "lr": self.rate,
+            "weight_decay": self.weight_decay,
+            "traits": self.traits,
+            "left_to_adamw": self.left_to_adamw,
+        }
 
 
-def plan_groups(model: Any, learning_rate: float, options: OptimizerSection) -> list[ParameterGroup]:
+def plan_groups(model: Any, learning_rate: float, options: Settings) -> list[ParameterGroup]:
     """Return the model's parameter groups. It reads only names and shapes, so the model may be on the meta device."""
     return group_by_traits(trained_traits(model), learning_rate, options)
 
 
-def group_by_traits(trained: Sequence[Traits], learning_rate: float, options: OptimizerSection) -> list[ParameterGroup]:
+def group_by_traits(trained: Sequence[Traits], learning_rate: float, options: Settings) -> list[ParameterGroup]:
     """Put the parameters that are treated alike into one group. No group is empty."""
+    if options.use_badam:
+        trained = _trained_by_badam(trained, options)
     _check_patterns(trained, options)
+    _check_low_rank_targets(trained, options)
     if options.optim == "muon" and not any(traits.is_hidden_matrix for traits in trained):
         raise InputError("optimizer.nothing_for_muon")
     members: dict[tuple[float, float, bool], list[Traits]] = {}
@@ -128,7 +172,7 @@ def group_by_traits(trained: Sequence[Traits], learning_rate: float, options: Op
         treatment = (rate, _weight_decay(traits, options), _left_to_adamw(traits, options))
         members.setdefault(treatment, []).append(traits)
     return [
-        ParameterGroup(tuple(traits.name for traits in alike), *treatment, alike[0])
+        ParameterGroup(tuple(traits.name for traits in alike), *treatment, tuple(alike))
         for treatment, alike in members.items()
     ]
 
@@ -162,7 +206,65 @@ def _weight_decay(traits: Traits, options: OptimizerSection) -> float:
     return options.weight_decay
 
 
-def _left_to_adamw(traits: Traits, options: OptimizerSection) -> bool:
+def is_projected(traits: Traits, options: Settings) -> bool:
+    """Say whether GaLore or APOLLO works on this parameter."""
+    return any(_is_target(traits, target) for target in _low_rank_targets(options))
+
+
+def _low_rank_targets(options: Settings) -> tuple[str, ...]:
+    return options.galore_target if options.use_galore else options.apollo_target if options.use_apollo else ()
+
+
+def _is_target(traits: Traits, target: str) -> bool:
+    """As in LLaMA-Factory, a target is any part of a linear layer's name, and `all` leaves out the head."""
+    if target == "all":
+        return traits.is_hidden_matrix
+    is_matrix = traits.is_hidden_matrix or (traits.in_head and traits.dimensions == 2)
+    return is_matrix and any(target in name.removesuffix(".weight") for name in traits.plain_names)
+
+
+def _check_low_rank_targets(trained: Sequence[Traits], options: Settings) -> None:
+    for target in _low_rank_targets(options):
+        if not any(_is_target(traits, target) for traits in trained):
+            layers = (traits.plain_names[0].split(".")[-2] for traits in trained if traits.is_hidden_matrix)
+            known = ", ".join(dict.fromkeys(layers)) or "-"
+            raise InputError("optimizer.no_target", key=f"{options.low_rank_method}_target", name=target, known=known)
+
+
+def takes_turns(traits: Traits, options: Settings) -> bool:
+    """Say whether BAdam trains this parameter only in its turn, or a share at a time."""
+    if traits.block:
+        return True
+    return options.badam_mode == "ratio" and traits.place.in_decoder and not (traits.is_embedding or traits.in_head)
+
+
+def blocks_in(trained: Iterable[Traits]) -> list[str]:
+    """Return the names of the transformer blocks that hold these parameters, in their order."""
+    return list(dict.fromkeys(traits.block for traits in trained if traits.block))
+
+
+def _trained_by_badam(trained: Sequence[Traits], options: Settings) -> list[Traits]:
+    """Leave out what lies around the decoder's blocks, as BAdam's authors do, unless the user has asked for it.
+
+    A head for rewards or values and a projector are no part of the decoder, and stay.
+    """
+    blocks = blocks_in(trained)
+    if not blocks:
+        raise InputError("optimizer.nothing_for_badam")
+    if options.badam_mode == "layer" and (options.badam_start_block or 0) >= len(blocks):
+        raise InputError("optimizer.no_such_block", block=options.badam_start_block, last=len(blocks) - 1)
+    has_new_tokens = options.add_tokens or options.add_special_tokens or options.resize_vocab
+
+    def is_asked_for(traits: Traits) -> bool:
+        is_vocabulary = traits.is_embedding or traits.in_head
+        return options.finetuning_type == "freeze" or bool(has_new_tokens and is_vocabulary)
+
+    return [each for each in trained if takes_turns(each, options) or not each.place.in_decoder or is_asked_for(each)]
+
+
+def _left_to_adamw(traits: Traits, options: Settings) -> bool:
+    if options.low_rank_method and options.optim in ADAMW:
+        return not is_projected(traits, options)
     if options.optim == "muon":
         return not traits.is_hidden_matrix
     # The rows of rare tokens have moments too small to survive 8 bits beside those of common ones.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,30 +10,43 @@ from torch import Tensor
 from torch.optim import Optimizer
 from transformers import get_scheduler
 
+from tuneboard.config.schema import Settings
 from tuneboard.config.sections import OptimizerSection, TrainingSection
 from tuneboard.importing import import_bitsandbytes_offline
 from tuneboard.messages import InputError, first_line
+from tuneboard.optim.adam_mini import AdamMini
+from tuneboard.optim.badam import BAdamByLayer, BAdamByRatio
+from tuneboard.optim.by_parameter import ByParameter, UpdateMemory
 from tuneboard.optim.groups import ParameterGroup, parameter_rate
+from tuneboard.optim.low_rank import Apollo, GaLore
 
 
-def build_optimizer(
-    groups: Sequence[ParameterGroup], parameters: Mapping[str, Tensor], options: OptimizerSection
-) -> Optimizer:
+def build_optimizer(groups: Sequence[ParameterGroup], parameters: Mapping[str, Tensor], options: Settings) -> Optimizer:
     """Return the optimizer for these groups. `parameters` may hold shards, and may lack those that other ranks own."""
+    lean = _lean_optimizer(options)
+    if lean:
+        return lean(groups, parameters, options, partial(_build, options=options))
     groups_by_optimizer: dict[str, list[dict[str, Any]]] = {}
     for group in groups:
-        params = [parameters[name] for name in group.names if name in parameters]
-        if params:
+        param_group = group.for_optimizer(parameters)
+        if param_group["params"]:
             optimizer_name = "adamw_torch" if group.left_to_adamw else options.optim
-            param_group = {
-                "params": params,
-                "lr": group.rate,
-                "weight_decay": group.weight_decay,
-                "traits": group.traits,
-            }
             groups_by_optimizer.setdefault(optimizer_name, []).append(param_group)
     optimizers = [_build(name, param_groups, options) for name, param_groups in groups_by_optimizer.items()]
     return optimizers[0] if len(optimizers) == 1 else _CombinedOptimizer(optimizers)
+
+
+def _lean_optimizer(options: Settings) -> type[ByParameter] | None:
+    if options.use_badam:
+        return BAdamByLayer if options.badam_mode == "layer" else BAdamByRatio
+    by_switch = {"use_galore": GaLore, "use_apollo": Apollo, "use_adam_mini": AdamMini}
+    return by_switch.get(options.lean_switch or "")
+
+
+def lean_memory(groups: Sequence[ParameterGroup], options: Settings) -> UpdateMemory | None:
+    """Return what GaLore, APOLLO, BAdam or Adam-mini needs for these groups, or None if none of them is on."""
+    lean = _lean_optimizer(options)
+    return lean.memory(groups, options) if lean else None
 
 
 def base_rates(optimizer: Optimizer, learning_rate: float, options: OptimizerSection) -> list[float]:

@@ -28,7 +28,7 @@ import transformers
 
 from tuneboard import files
 from tuneboard.backends.interface import Loss
-from tuneboard.backends.replicated import Replicated
+from tuneboard.backends.lean_steps import replicated_backend
 from tuneboard.backends.runner import Runner
 from tuneboard.config import scaling, workspace
 from tuneboard.config.model_spec import ModelSpec
@@ -138,7 +138,8 @@ class Calibration:
         between_steps()
         llama = _llama_like(config)
         parameters = llama.num_hidden_layers * llama.hidden_size * (4 * llama.hidden_size + 3 * llama.intermediate_size)
-        any_target = dict.fromkeys(("lora_target", "oft_target", "freeze_trainable_modules"), ("all",))
+        targets = ("lora_target", "oft_target", "freeze_trainable_modules", "galore_target", "apollo_target")
+        any_target = dict.fromkeys(targets, ("all",))
         no_extras = dict.fromkeys(("additional_target", "freeze_extra_modules"), ())
         settings = execution.settings.model_copy(update=any_target | no_extras)
         return self._load(_sliced(llama, parameters, most / 4), settings)
@@ -157,7 +158,7 @@ class Calibration:
         if execution.budget.checkpointing:
             setup.scorer.set_checkpointing()
         dist_context = DistContext(device)
-        backend = Replicated(setup, plan_groups(model, 1e-6, settings), settings, dist_context)
+        backend = replicated_backend(setup, plan_groups(model, 1e-6, settings), settings, dist_context)
         runner = Runner(setup, backend, dist_context)
         runner.step(_TINY, _LOSS, _TINY_TOKENS, 1.0)  # A slice that loads may yet be unable to run.
         return runner, flops
@@ -238,7 +239,7 @@ def _for_stand_in(settings: Settings, folder: Path, share_of_layers: float) -> S
     defaults = (
         *("adapter_name_or_path", "create_new_adapter", "add_tokens", "add_special_tokens", "resize_vocab"),
         *("rope_scaling", "pissa_init", "trust_remote_code", "freeze_language_model", "use_llama_pro"),
-        *("lr_multipliers", "no_weight_decay", "no_layer_decay"),
+        *("lr_multipliers", "no_weight_decay", "no_layer_decay", "badam_start_block"),
     )
     changes = {key: Settings.model_fields[key].default for key in defaults}
     # Backward goes down to LLaMA Pro's lowest new block, much as it does when the first layers are trained.

@@ -35,10 +35,11 @@ from tuneboard.model.loading import load_for_training
 from tuneboard.model.memory_budget import row_padding
 from tuneboard.model.reentrancy import has_plain_adapter
 from tuneboard.model.structure import block_stacks, config_value, layer_positions, transformers_model
+from tuneboard.optim.by_parameter import UpdateMemory, state_bytes_per_element
 from tuneboard.optim.groups import plan_groups
+from tuneboard.optim.optimizers import lean_memory
 from tuneboard.optim.rate_rule import starting_rate
 
-_ADAMW_BYTES = 8
 #: These read the same tensor as a sibling does, and autograd keeps it once.
 _SHARE_THEIR_INPUT = ("k_proj", "v_proj", "up_proj", "w3", "in_proj_z", "in_proj_a", "in_proj_b", "in_proj_ba")
 #: In a model with one of these norms before its attention, these layers read a norm's output. If both are fused, that
@@ -78,6 +79,15 @@ class Sizes:
     optimizer_bytes: int
     #: All of them again, by whether they are trained and by the size of their first dimension.
     by_rows: dict[tuple[bool, int], int] = field(default_factory=dict, compare=False)
+    #: What GaLore, APOLLO, BAdam or Adam-mini needs, in place of all gradients and `optimizer_bytes`.
+    lean: UpdateMemory | None = None
+    #: Whether BAdam leaves the head as it is, although it is held as a trained weight.
+    idle_head: bool = False
+
+    @property
+    def stored_state_bytes(self) -> int:
+        """The size of the optimizer's state in a checkpoint."""
+        return self.lean.state if self.lean else self.optimizer_bytes
 
     def padded(self, shards: int) -> "Sizes":
         """Return the counts with the padding that FSDP2 adds for so many processes."""
@@ -116,6 +126,7 @@ def count_sizes(model: Any, settings: Settings | None) -> Sizes:
     by_rows: Counter[tuple[bool, int]] = Counter()
     for parameter in every:
         by_rows[parameter.requires_grad, len(parameter) if parameter.ndim else 1] += parameter.numel()
+    groups = plan_groups(model, starting_rate(settings, model), settings) if settings else []
     return Sizes(
         by_rows=by_rows,
         frozen=_elements(every - trained),
@@ -126,15 +137,14 @@ def count_sizes(model: Any, settings: Settings | None) -> Sizes:
         largest_block=max(map(_elements, blocks), default=0),
         outside_blocks=_elements(every - in_blocks),
         largest_trained=max((parameter.numel() for parameter in trained), default=0),
-        optimizer_bytes=_optimizer_bytes(model, settings) if settings else 0,
-    )
-
-
-def _optimizer_bytes(model: Any, settings: Settings) -> int:
-    state_bytes = {False: settings.optimizer_state_bytes, True: _ADAMW_BYTES}
-    return sum(
-        state_bytes[group.left_to_adamw] * _elements(set(map(model.get_parameter, group.names)))
-        for group in plan_groups(model, starting_rate(settings, model), settings)
+        optimizer_bytes=sum(
+            state_bytes_per_element(group, settings) * traits.elements
+            for group in groups
+            for traits in group.members
+            if settings
+        ),
+        lean=lean_memory(groups, settings) if settings else None,
+        idle_head=bool(settings and settings.use_badam) and not any(t.in_head for g in groups for t in g.members),
     )
 
 

@@ -84,6 +84,8 @@ def resident_memory(settings: Settings, sizes: Sizes, itemsize: int, device: tor
     if backend == "megatron":
         return _model_parallel(whole, settings)
     if backend not in scaling.SHARDED:
+        if sizes.lean and settings.lean_switch:  # a remedy may have turned it off
+            whole = replace(whole, gradients=sizes.lean.gradients, optimizer=sizes.lean.state)
         return _replicated(whole, sizes, itemsize, offload)
     gathered = gathered_bytes(itemsize, sizes.largest_block, sizes.outside_blocks, sizes.trained)
     shards = scaling.world_size(settings)
@@ -97,7 +99,8 @@ def resident_memory(settings: Settings, sizes: Sizes, itemsize: int, device: tor
 
 def _replicated(whole: ResidentMemory, sizes: Sizes, itemsize: int, offload: tuple[str, ...]) -> ResidentMemory:
     if "optimizer" in offload:  # two batches of parameters are present: the one being updated and the next
-        whole = replace(whole, optimizer=min(whole.optimizer, 2 * 8 * sizes.largest_trained))
+        stays = sizes.lean.fixed_state if sizes.lean else 0
+        whole = replace(whole, optimizer=min(whole.optimizer, stays + 2 * 8 * sizes.largest_trained))
     if "weights" in offload:  # only frozen ones stream
         streamed = max(0, sizes.frozen_in_blocks - 2 * sizes.largest_block)
         whole = replace(whole, weights=whole.weights - itemsize * streamed)
@@ -235,6 +238,8 @@ class _ProcessMemory:
         for step in steps:
             worker_shares = budget.split_among_cpu_workers(step, layout)
             shares = worker_shares or split_among_replicas(step, layout, budget.tokens_for(step, layout), replicas)
+            if budget.whole_steps:
+                shares = [budget.split_whole_step(step, layout)]
             needed = [self._working_memory(share, layout, budget) for share in shares if share]
             # CPU workers share one process, and replicas each have their own.
             working = max(working, sum(needed) if worker_shares else max(needed))
@@ -256,7 +261,9 @@ class _ProcessMemory:
         is_only = len(micro_batches) == 1
         largest = max(self._micro_batch(batch, budget, slack, is_only) for batch in micro_batches) + resident.copies
         # In the first micro-batch, gradients appear only as activations are freed. Later ones start with all of them.
-        if len(micro_batches) > 1 or budget.checkpointing or scaling.world_size(self._settings) > 1:
+        # An optimizer that holds few gradients has them from the start of backward.
+        holds_few = budget.whole_steps or self._settings.use_badam
+        if len(micro_batches) > 1 or budget.checkpointing or scaling.world_size(self._settings) > 1 or holds_few:
             largest += resident.gradients
         return max(largest, resident.gradients + self._head_gradient())
 
@@ -283,6 +290,8 @@ class _ProcessMemory:
         trained_bytes, fixed = int(self._resident.gradients), self._itemsize * model.merged_elements
         needs = Needs(trained_bytes, per_token, checkpointed, model.layers, allows_cpu_workers, fixed)
         needs = replace(needs, delta_rule_bytes=max(0, self._delta_rule([longest]) - scratch_bytes(self._device)))
+        if model.sizes.lean:
+            needs = replace(needs, update_bytes=model.sizes.lean.on_device("optimizer" in self._settings.offload))
         free = self._available - self._baseline - self._resident.weights
         free -= self._resident.copies * shards_weights(self._settings)
         return choose_budget(needs, self._settings, self._device, free, longest)
@@ -362,7 +371,8 @@ class _ProcessMemory:
 
     def _head_gradient(self) -> int:
         """Return the bytes of one chunk's gradient of the head, before it is accumulated."""
-        return 4 * self._model.vocab * self._model.hidden * self._model.trains_head
+        model = self._model
+        return 4 * model.vocab * model.hidden * (model.trains_head and not model.sizes.idle_head)
 
 
 def _typical_length(batch: Batch) -> int:
@@ -497,6 +507,8 @@ def _remedies(settings: Settings, longest: int) -> Iterator[dict[str, Any]]:
     yield from _with_offload(settings, changes)
     if not settings.uses_adapter:
         changes = {**changes, "finetuning_type": "lora"}
+        if settings.lean_switch and not settings.use_adam_mini:  # the others do not take an adapter
+            changes[settings.lean_switch] = False
         yield changes
         yield from _with_offload(settings, changes)
     quantized = {**changes, "quantization_bit": 4}

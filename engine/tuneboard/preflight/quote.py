@@ -387,7 +387,7 @@ class _Run:
 
     @property
     def _save_seconds(self) -> float:
-        return _SAVE_SECONDS + (self._model_bytes + self.execution.footprint.sizes.optimizer_bytes) / _WRITE_RATE
+        return _SAVE_SECONDS + (self._model_bytes + self.execution.footprint.sizes.stored_state_bytes) / _WRITE_RATE
 
     def _saves(self, training_seconds: float | None) -> tuple[int, int]:
         """Return how many checkpoints `save_steps` asks for, and how many the clock and the run's end add."""
@@ -409,5 +409,5 @@ class _Run:
         scheduled, others = self._saves(training_seconds)
         kept = min(scheduled + min(others, MAX_UNSCHEDULED), settings.save_total_limit or math.inf)
         kept += settings.load_best_model_at_end
-        state = 0 if settings.save_only_model else self.execution.footprint.sizes.optimizer_bytes
+        state = 0 if settings.save_only_model else self.execution.footprint.sizes.stored_state_bytes
         return int(kept * (self._model_bytes + state) + self._model_bytes)

@@ -14,6 +14,7 @@ from tuneboard.compat.settings import check_inputs
 from tuneboard.config.cards import Card
 from tuneboard.config.combinations import check_combinations
 from tuneboard.config.dataset_options import unused_settings
+from tuneboard.config.lean_optimizers import LeanOptimizerSection
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings, TuningMethod
@@ -88,7 +89,8 @@ class Loaded:
 
     def footprint(self, settings: Settings) -> Footprint:
         model = self.model(settings)
-        key = (model, [getattr(settings, name) for name in OptimizerSection.model_fields], not settings.learning_rate)
+        names = (*OptimizerSection.model_fields, *LeanOptimizerSection.model_fields)
+        key = (model, [getattr(settings, name) for name in names], not settings.learning_rate)
         if not self._footprint or self._footprint[0] != key:
             self._footprint = (key, measure(model, settings))
         return self._footprint[1]

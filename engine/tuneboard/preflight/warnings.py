@@ -24,6 +24,7 @@ def data_warnings(settings: Settings, data: PreparedData, total_steps: int) -> l
         _much_truncation(row_lengths(data), data.cutoff),
         _one_kind_of_feedback(settings, data.train),
         _unused_embedding_rate(settings),
+        Message("optimizer.no_clipping") if settings.updates_in_backward and settings.max_grad_norm else None,
         Message("preflight.few_steps", steps=total_steps) if total_steps < FEW_STEPS else None,
     )
     return [message for message in found if message]

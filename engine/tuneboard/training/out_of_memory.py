@@ -3,6 +3,7 @@
 A step is repeated on the spot if no process is left inside a collective, which holds for one process and for DDP with
 an adapter. Otherwise the processes cannot get back in step. The step's number is then written down and the run ends.
 Its next start, which the worker makes at once on one machine, runs that step with the least memory that it can.
+An optimizer that updates during backward ends the run in the same way, since some weights have changed by then.
 """
 
 import traceback
@@ -34,7 +35,8 @@ class OutOfMemoryRecovery:
         self._setup = runner.setup
         self._reporter = reporter
         self._may_checkpoint = settings.gradient_checkpointing == "auto"
-        self._may_lose_step = runner.dist_context.size > 1 or runner.setup.scorer.in_lockstep
+        self._may_split = not settings.updates_in_backward
+        self._may_lose_step = runner.dist_context.size > 1 or runner.setup.scorer.in_lockstep or not self._may_split
         self._has_repeated = False
 
         # What did not fit one set-up says nothing about another.
@@ -64,14 +66,14 @@ class OutOfMemoryRecovery:
     def update(self, step: int, groups: list[Group], attempt: Callable[[], StepResult]) -> StepResult | None:
         """Call `attempt` with less and less memory until it fits. If it never does, return None."""
         if step in self.failed_steps:  # each further try would cost a start of the run
-            while self._setup.shrink(groups, self._may_checkpoint):
+            while self._setup.shrink(groups, self._may_checkpoint, self._may_split):
                 self._report_repeat(step)
         while True:
             try:
                 return attempt()
             except MicroBatchOutOfMemoryError:
                 pass  # handled below, where the traceback no longer holds the micro-batch's tensors
-            if not self._setup.shrink(groups, self._may_checkpoint):
+            if not self._setup.shrink(groups, self._may_checkpoint, self._may_split):
                 return None
             self._report_repeat(step)
 

@@ -61,6 +61,17 @@ def test_the_first_screen_holds_the_whole_start_and_the_preflight_follows_the_fo
     expect(rates).to_have_text(["5.00e-03", "2.50e-03", "5.00e-04", "2.50e-04"])
     expect(page.locator("#groups .key")).to_have_text(["layers", "layers ×10"])
 
+    page.locator("#more-lr_multipliers").fill("")
+    choose(page, "train-section", "lean_optimizers")
+    expect(page.locator("#more-use_adam_mini")).to_be_visible()
+    expect(page.locator("#more-use_galore")).to_be_hidden()  # LoRA cannot have it
+    page.locator("#finetuning_type").select_option("full")
+    expect(page.locator("#more-galore_rank")).to_be_hidden()
+    page.locator("#more-use_galore").check()
+    page.locator("#more-galore_target").fill("nowhere")
+    expect(page.locator("#mistakes")).to_contain_text("“GaLore layers” names nowhere")
+    page.locator("#more-use_galore").uncheck()
+
     # The whole read may be over between two looks of the test, so the page itself takes note.
     tiny.write_rows(home / "data" / "large.jsonl", tiny.chats(8000))
     page.evaluate("""new MutationObserver(() => (window.sampled ||= document.querySelector(".sample")?.innerText))
@@ -120,8 +131,8 @@ def test_settings_are_found_marked_reset_saved_and_given_as_a_command(dashboard,
     }.items():
         page.locator("#train-find").fill(words)
         expect(first_found).to_have_id(f"more-{key}-field")
-    page.locator("#train-find").fill("use_galore")
-    expect(page.locator("#panel-found")).to_contain_text("use_galore is not supported")
+    page.locator("#train-find").fill("use_kt")
+    expect(page.locator("#panel-found")).to_contain_text("use_kt is not supported")
 
     system = 'Say "it\'s {ok}" $HOME'
     setting(page, "default_system").fill(system)

@@ -143,12 +143,12 @@ def test_scores_say_which_rows_they_stand_for(home, job, dashboard, page):
 def test_llamaboards_config_and_runs_are_shown(home, dashboard, page):
     shutil.copytree(WORKSPACE, home, dirs_exist_ok=True)
     saved = home / "llamaboard_config" / "saved.yaml"
-    saved.write_text(saved.read_text().replace("use_galore: false", "use_galore: true"))
+    saved.write_text(saved.read_text().replace('"optim": "adamw_torch"', '"use_kt": true'))
     visit(page, dashboard, panel="configs")
     click(page.locator("#configs li", has_text="saved.yaml"), "Load")
-    expect(page.locator("#train-notes")).to_contain_text("use_galore is not supported")
+    expect(page.locator("#train-notes")).to_contain_text("use_kt is not supported")
     page.locator("#config-details summary").click()
-    expect(page.get_by_text("use_badam is ignored")).to_be_visible()
+    expect(page.get_by_text("use_swanlab is ignored")).to_be_visible()
     expect(setting(page, "template")).to_have_value("smollm2")
 
     open_tab(page, "runs")
