@@ -9,7 +9,9 @@ from launch import TEST_TOOLS, tool_folder
 from tests.support import online, scripted_worker, tiny
 from tests.support.network import hub, no_outside_host  # noqa: F401 - fixtures
 from tests.support.selection import is_slow
+from tests.support.warm_start import warm_folder, warm_start  # noqa: F401 - fixtures
 from tuneboard.compat.settings import to_settings
+from tuneboard.importing import heavy_imports
 from tuneboard.jobs.submit import submit
 from tuneboard.launch import control
 from tuneboard.runs import store
@@ -30,6 +32,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the slow tests, which tests/slow_tests.txt lists")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with heavy_imports():
+        return (yield)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -24,12 +24,18 @@ def import_bitsandbytes_offline() -> None:
     if "bitsandbytes" in sys.modules:
         return
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
-    kernels = sys.modules.get("kernels")
-    sys.modules["kernels"] = None  # type: ignore[assignment]
+    with hidden("kernels"), suppress(ImportError):  # it is optional, and whoever needs it says so
+        importlib.import_module("bitsandbytes")
+
+
+@contextmanager
+def hidden(package: str) -> Iterator[None]:
+    """Make a package look absent to a library that would import it only because it is installed."""
+    imported = sys.modules.get(package)
+    sys.modules[package] = None  # type: ignore[assignment]
     try:
-        with suppress(ImportError):  # it is optional, and whoever needs it says so
-            importlib.import_module("bitsandbytes")
+        yield
     finally:
-        del sys.modules["kernels"]
-        if kernels:
-            sys.modules["kernels"] = kernels
+        del sys.modules[package]
+        if imported:
+            sys.modules[package] = imported

@@ -60,6 +60,7 @@ def test_stop_reaches_every_rank_and_the_run_resumes_on_one(job):
         ("suspend", "Rank 1 made no progress for 8 seconds"),
     ],
 )
+@pytest.mark.usefixtures("warm_start")
 def test_a_rank_that_dies_or_hangs_fails_the_run_and_leaves_no_process(job, fault, cause):
     run = submit.submit(to_settings({**job, "max_steps": 5000, "num_processes": 2, "ddp_timeout": 8}))
     wait_for_step(run, 2)
@@ -73,6 +74,7 @@ def test_a_rank_that_dies_or_hangs_fails_the_run_and_leaves_no_process(job, faul
     assert not survivors(tree)
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_two_agents_on_loopback_make_one_run(job, tmp_path, monkeypatch):
     meeting = {"NNODES": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "GLOO_SOCKET_IFNAME": "lo"}
     for name, value in meeting.items():

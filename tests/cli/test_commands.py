@@ -70,6 +70,7 @@ def test_train_leaves_the_documented_files_and_its_record_trains_again(job, home
     assert logged(again, "loss") == pytest.approx(logged(run, "loss"), abs=1e-5)
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_stop_resume_and_abort(job):
     run = detach(**{**job, "max_steps": 10**5}, output_dir="saves/long")
     wait_for_step(run)
@@ -89,6 +90,7 @@ def test_stop_resume_and_abort(job):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("warm_start")
 def test_a_signal_in_the_terminal_stops_with_a_checkpoint(job, home, number):
     command = [*TUNEBOARD, "train", *flags({**job, "max_steps": 10**5, "output_dir": "saves/run"})]
     run = Run(home / "saves" / "run")
@@ -126,6 +128,7 @@ def test_a_sweep_under_torchrun_is_refused_and_not_run_as_one_run(job, monkeypat
     assert "--sweep" in capsys.readouterr().err and not store.all_runs()
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_bad_input_that_only_the_worker_can_see_also_exits_with_2(job, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     done = tuneboard("train", **{**job, "model_name_or_path": "nobody/no-model"}, expect=2)

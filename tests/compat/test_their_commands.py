@@ -48,6 +48,7 @@ def their_file(home, tiny_model, **more):
     return str(path)
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_their_record_trains_beside_their_run_with_as_many_steps(adapted, moved_in, keep_unchanged, capsys):
     keep_unchanged()
     assert main(["train", f"{RUNS}/run1/training_args.yaml", "compute_type=fp32", "swanlab_api_key=s3cret"]) == 0
@@ -121,6 +122,7 @@ def test_chat_takes_their_run_and_their_file(adapted, moved_in, tiny_model, keep
         assert [*filter(str.isalnum, capsys.readouterr().out)] == [*filter(str.isalnum, expected)] != []
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_export_takes_their_file(adapted, moved_in, tiny_model, keep_unchanged):
     path = their_file(moved_in, tiny_model, export_dir="out", export_size=5, export_device="cpu")
     keep_unchanged()

@@ -36,6 +36,7 @@ def listening_on_loopback(_):
 
 
 @pytest.mark.parametrize("values", [{"num_processes": 2}, {"backend": "fsdp2"}], ids=["two", "one sharded"])
+@pytest.mark.usefixtures("warm_start")
 def test_no_process_of_a_launched_run_listens_beyond_loopback(job, values):
     run = submit.submit(to_settings({**job, "devices": "cpu", "max_steps": 5000, "learning_rate": 1e-4, **values}))
     wait_for_step(run, 2)

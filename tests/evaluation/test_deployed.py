@@ -27,6 +27,7 @@ def classifier(home, job):
     return finished(**{**job, **values, "max_steps": 50, "global_batch_size": 12, "learning_rate": 5e-3})
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_our_own_server_answers_as_the_run_does_and_require_sets_the_exit_status(classifier):
     server = start_server(classifier.name, {"port": 0})
     try:

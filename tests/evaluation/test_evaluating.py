@@ -126,6 +126,7 @@ def test_bad_requests_are_refused_before_anything_is_queued(home, job, train, ca
     assert len(store.all_runs()) == 2 and trained.eval_results.read_text() == before
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_the_command_scores_in_a_folder_of_its_own_and_can_be_aborted(home, job, train, tmp_path):
     trained = train()
     before = {path: path.stat().st_mtime_ns for path in trained.path.rglob("*")}

@@ -21,6 +21,7 @@ def hub(monkeypatch, tmp_path):
         yield server
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_the_command_verifies_in_a_new_process_and_uploads_but_never_overwrites(job, home, hub):
     finished(**job)
     (home / "out").mkdir()

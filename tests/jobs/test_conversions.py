@@ -60,6 +60,7 @@ def frozen_reshard(source, target):
     return job, supervisor, worker
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_an_export_goes_on_when_its_command_is_killed_and_its_run_is_in_use_until_then(job, home, scripted):
     run = finished(**job).run
     training = scripted("wait")

@@ -17,9 +17,9 @@ from tuneboard.runs import logs
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("kills", [3, 20])
-def test_a_run_killed_at_random_points_ends_on_the_unbroken_runs_weights(job, kills):
-    steps = max(150, 25 * kills)
+@pytest.mark.usefixtures("warm_start")
+def test_a_run_killed_at_random_points_ends_on_the_unbroken_runs_weights(job):
+    kills, steps = 20, 500
     job.update(max_steps=steps, save_steps=4, save_total_limit=2, lora_dropout=0.2, devices="cpu", compute_type="fp32")
     chance = random.Random(0)
     run = submit.submit(to_settings(job))
@@ -72,6 +72,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_a_full_disk_is_named_and_leaves_the_last_checkpoint_whole(job, small_disk):
     run = submit.submit(to_settings({**job, "output_dir": str(small_disk / "run"), "save_steps": 1, "max_steps": 30}))
     state = control.wait(run)

@@ -189,6 +189,7 @@ def test_what_cannot_work_is_refused_before_anything_starts(job, home, capsys):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+@pytest.mark.usefixtures("warm_start")
 def test_the_same_command_goes_on_after_a_kill(job, home, monkeypatch, capsys):
     trained = finished(**job)
     values = {"dataset": str(questions(home, 150)), "output": str(home / "out.csv"), "per_device_eval_batch_size": 2}

@@ -61,6 +61,7 @@ def test_a_run_records_its_libraries_hardware_weights_data_and_ancestors(job, ho
     assert record.environments[0].hardware.startswith("1 × ")
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_a_repeat_and_a_resume_say_what_differs(job, home):
     first = finished("first", **job)
     assert "differs" not in notices(finished("same", **job))
@@ -117,6 +118,7 @@ def test_a_full_run_outlives_its_base_but_is_not_compared_with_another(job, home
     assert plan_evaluation("run", {"against": "none"})[1].base is None
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_the_same_model_and_data_are_accepted_at_new_paths(job, home, tmp_path):
     run = finished("run", **job, lr_scheduler_type="constant")
     unbroken = finished("unbroken", **{**job, "max_steps": 4}, lr_scheduler_type="constant")
@@ -169,6 +171,7 @@ def test_a_run_that_was_extended_and_stopped_stands_for_its_newest_checkpoint(jo
         assert torch.equal(logits(**named("saves/resharded")), logits(**named("saves/run/checkpoint-4")))
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_an_adapter_in_a_models_folder_is_no_part_of_the_model(job, home, tmp_path):
     clean = finished("clean", **job, val_size=4)
     mixed = shutil.copytree(home / "models" / "base", home / "models" / "mixed")

@@ -59,6 +59,7 @@ def test_the_official_client_against_the_command(job, monkeypatch):
     assert server.returncode == 0 and queue.try_lock(["cpu"])
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_the_dashboards_server_is_found_again_answers_its_snippet_and_stops(job, monkeypatch, capsys):
     trained = finished(**{**job, "max_steps": 1})
     monkeypatch.setenv("TUNEBOARD_API_KEY", "sesame")

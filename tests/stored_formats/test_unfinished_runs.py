@@ -50,6 +50,7 @@ def test_both_runs_are_listed_as_interrupted(capsys):
 
 
 @pytest.mark.parametrize("name", ["queued", "interrupted"])
+@pytest.mark.usefixtures("warm_start")
 def test_the_run_resumes_to_the_unbroken_result_and_exports(name, assert_exports):
     assert main(["resume", name]) == 0
     run = store.find_run(name)

@@ -10,6 +10,7 @@ import psutil
 import pytest
 import torch
 
+from tests.support.warm_start import working_processes
 from tuneboard import files
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import workspace
@@ -88,8 +89,7 @@ def wait_for_step(run, step=1):
 
 
 def process_tree(run):
-    root = psutil.Process(run.state().pid)
-    return [root, *root.children(recursive=True)]
+    return working_processes(psutil.Process(run.state().pid))
 
 
 def survivors(processes):

@@ -9,6 +9,7 @@ from tuneboard.cli.terminal import follow_or_detach
 from tuneboard.compat.config_files import config_file, parse_arguments
 from tuneboard.config.inference_options import ChatOptions, Options, ServeOptions
 from tuneboard.config.resolve import anchor_paths
+from tuneboard.importing import heavy_imports
 from tuneboard.jobs import prediction, requests
 from tuneboard.jobs.evaluation import OPTIONS
 from tuneboard.jobs.follow import print_notices
@@ -71,8 +72,9 @@ def chat(words: list[str]) -> int:
     trained, options = _parse("chat", ChatOptions, words)
     chosen = options.devices or trained.settings.devices
     with lease_device(chosen, "chat", trained.name) as device:
-        from tuneboard.serving.chat_model import ChatModel
-        from tuneboard.serving.terminal import converse
+        with heavy_imports():
+            from tuneboard.serving.chat_model import ChatModel
+            from tuneboard.serving.terminal import converse
 
         threading.Thread(target=_mention_waiting_runs, args=(device,), daemon=True).start()
         return converse(ChatModel(trained, chosen), options)

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from tuneboard.data.records import Turn
 from tuneboard.export.adapter_base import AdapterBase
 from tuneboard.export.precision import divergence_limit, torch_dtype
 from tuneboard.importing import import_bitsandbytes_offline
-from tuneboard.launch.child import Child, Event, Parent, work_for_parent
+from tuneboard.launch.child import Child, Event
 from tuneboard.messages import ExplainedError
 from tuneboard.model.quantization import keep_packing
 from tuneboard.model.reward import HEAD
@@ -146,7 +146,7 @@ def _computing_in_fp32(model: nn.Module) -> Iterator[None]:
 def verify_in_new_process(path: Path, scratch: Path, kind: str) -> Verdict:
     """Run `verify` in a process that has none of this one's state, such as patched modules."""
     events: Event = {}
-    child = Child(__name__, workspace.cache() / "export.log", events.update)
+    child = Child("tuneboard.export.verification_worker", workspace.cache() / "export.log", events.update)
     try:
         child.send(path=str(path), scratch=str(scratch), kind=kind)
         child.wait()
@@ -224,12 +224,3 @@ def _llama_ids(path: Path, text: str) -> list[int]:
 def _require(condition: bool, message_key: str) -> None:
     if not condition:
         raise ExplainedError(message_key)
-
-
-def _work(parent: Parent) -> None:
-    request = parent.requests.get()
-    parent.tell(verdict=asdict(verify(Path(request["path"]), Path(request["scratch"]), request["kind"])))
-
-
-if __name__ == "__main__":
-    work_for_parent(_work)

@@ -23,6 +23,7 @@ from tuneboard.export import merging, precision
 from tuneboard.export.adapter_base import AdapterBase
 from tuneboard.export.templates import IMPORTED_BY_OLLAMA, lost_in_import, modelfile, probe_chats, sends_start_token
 from tuneboard.export.verification import Expected, divergence, next_token_logprobs, probe_texts
+from tuneboard.importing import hidden
 from tuneboard.messages import InputError, Message
 from tuneboard.model.loading import model_class
 from tuneboard.runs.trained import Trained
@@ -101,7 +102,8 @@ class Writer:
         model, kind, expected, effect = self._merge(scratch)
         if model.can_generate():
             model.generation_config = GenerationConfig()
-        model.save_pretrained(folder, max_shard_size=max(1, int(self._options.export_size * 10**9)))
+        with hidden("deepspeed"):  # transformers would spend seconds importing it, to see whether it wraps the model
+            model.save_pretrained(folder, max_shard_size=max(1, int(self._options.export_size * 10**9)))
         add_older_keys(folder)
         self._write_chat_format(folder)
 

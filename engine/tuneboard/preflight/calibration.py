@@ -36,6 +36,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.sections import MethodSection
 from tuneboard.data.tokens import Group, Tokens
 from tuneboard.distributed.context import DistContext
+from tuneboard.importing import hidden
 from tuneboard.model import hardware
 from tuneboard.model.flops import Flops
 from tuneboard.model.layer_widths import feed_forward_width
@@ -148,7 +149,10 @@ class Calibration:
         execution, device = self._execution, self._device
         dtype, share = hardware.DTYPES[execution.compute_type], config.num_hidden_layers / execution.all_layers
         with tempfile.TemporaryDirectory(dir=self._file.parent, ignore_cleanup_errors=True) as folder:
-            transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).save_pretrained(folder)
+            stand_in = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)
+            with hidden("deepspeed"):  # transformers would spend seconds importing it
+                stand_in.save_pretrained(folder)
+            del stand_in
             settings = _for_stand_in(settings, Path(folder), share)
             load = partial(load_for_training, ModelSpec.from_settings(settings), settings)
             flops = Flops.of(load(dtype, device, "meta"))

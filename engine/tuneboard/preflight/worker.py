@@ -3,13 +3,12 @@
 It stays for the next request, so that a change to the form does not load torch again.
 """
 
-import gc
 import json
 import math
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from functools import partial
 from itertools import chain, islice
@@ -23,6 +22,7 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.readers import column_names, column_roles, parts_offered, raw_rows
 from tuneboard.data.readers.cells import with_plain_numbers
 from tuneboard.data.records import read_options
+from tuneboard.importing import heavy_imports
 from tuneboard.launch.child import Parent, work_for_parent
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.runs.preflight_report import RowPage, log_file
@@ -118,10 +118,9 @@ class _Worker:
         self._send(quotes=quotes, goes_on=False)
 
     def _runner(self, model_files: object) -> Callable[[Settings], "Preflight"]:
-        from tuneboard.preflight.report import Loaded, run_preflight  # This comes late, as reading rows needs no torch.
+        with nullcontext() if self._loaded else heavy_imports():  # This comes late, as reading rows needs no torch.
+            from tuneboard.preflight.report import Loaded, run_preflight
 
-        if not self._loaded:
-            gc.freeze()  # Otherwise each collection walks all of torch's objects.
         if not self._loaded or self._loaded[0] != model_files:
             self._loaded = (model_files, Loaded())
         return partial(run_preflight, on_row=self._on_row, loaded=self._loaded[1])

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from tuneboard.config.inference_options import ServeOptions
+from tuneboard.importing import heavy_imports
 from tuneboard.launch.devices import lease_device
 from tuneboard.launch.listening import API_KEY_VARIABLE, base_url, listen
 from tuneboard.launch.worker_host import Outcome, host
@@ -40,11 +41,11 @@ def serve(
     ):
         url = base_url(options.host, listener.getsockname()[1])
         on_admitted(url, device)
-        # The lease decides which GPU is visible, so torch is imported only now.
-        import uvicorn
+        with heavy_imports():  # The lease decides which GPU is visible, so torch is imported only now.
+            import uvicorn
 
-        from tuneboard.serving.chat_model import ChatModel
-        from tuneboard.serving.http_api import build_api
+            from tuneboard.serving.chat_model import ChatModel
+            from tuneboard.serving.http_api import build_api
 
         model = ChatModel(trained, devices, max_batch_size=options.max_batch_size)
         app = build_api(model, api_key, options.max_requests)

@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from tuneboard.config.inference_options import Sampling
+from tuneboard.importing import heavy_imports
 from tuneboard.launch.child import Event, Parent, work_for_parent
 from tuneboard.launch.devices import lease_device, waiting_for
 from tuneboard.messages import ExplainedError, Message
@@ -21,8 +22,8 @@ def _work(parent: Parent) -> None:
     trained = Trained.from_json(start["trained"])
     devices = start["devices"] or trained.settings.devices
     with lease_device(devices, "dashboard", trained.name) as device:
-        # The lease decides which GPU is visible, so torch is imported only now.
-        from tuneboard.serving.chat_model import ChatModel
+        with heavy_imports():  # The lease decides which GPU is visible, so torch is imported only now.
+            from tuneboard.serving.chat_model import ChatModel
 
         model = ChatModel(trained, devices)
         parent.tell(loaded_on=model.device.type, system=model.system)

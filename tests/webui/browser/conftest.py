@@ -51,7 +51,7 @@ def home_folder(shared_dashboard):
 
 
 @pytest.fixture
-def dashboard(home, shared_dashboard, tiny_model):
+def dashboard(home, shared_dashboard, tiny_model, warm_start):
     """Return the running dashboard, whose form opens on the tiny model."""
     server = shared_dashboard
     server.log.write_text("")
