@@ -16,7 +16,7 @@ from tests.support.running import notices, process_tree, wait_until
 from tests.support.trained_runs import END, finished, greedy_text, plain_model
 from tuneboard.cli import main
 from tuneboard.data.answer_checks import matches_schema
-from tuneboard.jobs.prediction import PredictionJob, predictions, submit_prediction
+from tuneboard.jobs.prediction import PredictionJob, submit_prediction
 from tuneboard.launch.worker_host import StopRequested
 from tuneboard.messages import InputError
 from tuneboard.runs import store
@@ -182,7 +182,7 @@ def test_what_cannot_work_is_refused_before_anything_starts(job, home, capsys):
     ]:
         assert main(["predict", "tuned", *map(str, words)]) == 2
         assert message in capsys.readouterr().err
-    assert predictions() == [] and taken.read_text() == "mine"
+    assert PredictionJob.latest_first() == [] and taken.read_text() == "mine"
     tiny.write_rows(rows, [{"text": ""}] * 9)
     with pytest.raises(InputError, match="No row can be answered"):
         predict_here("tuned", dataset=str(rows), output="out.csv")
@@ -208,7 +208,7 @@ def test_the_same_command_goes_on_after_a_kill(job, home, monkeypatch, capsys):
     assert main(["predict", "tuned", "--dataset", "new.jsonl", "--output", "../out.csv"]) == 0
     printed = capsys.readouterr()
     assert "of 150 rows were answered earlier" in printed.err and "Wrote 150 rows to out.csv" in printed.out
-    (done,) = predictions()
+    (done,) = PredictionJob.latest_first()
     with done.output.open(encoding="utf-8", newline="") as file:
         assert [row["id"] for row in csv.DictReader(file)] == list(map(str, range(150)))
 
@@ -227,4 +227,4 @@ def test_python_trains_on_a_dataframe_and_returns_one(classifier, home):
     assert list(answered.columns) == ["n", "a", "prediction", "confidence", "prediction_error"]
     assert answered["prediction"].fillna("").tolist() == ["red", "", "blue"]
     assert (answered["confidence"] > 0.5).tolist() == [True, False, True]
-    assert predictions() == [] and not list((home / "llamaboard_cache" / "dataframes").iterdir())
+    assert PredictionJob.latest_first() == [] and not list((home / "llamaboard_cache" / "dataframes").iterdir())

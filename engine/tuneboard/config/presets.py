@@ -6,7 +6,6 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.stages import SFT, STAGES
 
 EXAMPLE_DATASET = SFT.example
-STAGE_EXAMPLES = {name: stage.example for name, stage in STAGES.items()}
 
 _COMMON: dict[str, Any] = {
     "model_name_or_path": "HuggingFaceTB/SmolLM2-135M-Instruct",

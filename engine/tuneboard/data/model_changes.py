@@ -13,6 +13,7 @@ from tuneboard import files
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.hub.models import adapter_location, explain_loading_errors
 from tuneboard.messages import InputError, first_line
+from tuneboard.runs.stored import read_versioned
 
 FILE_NAME = "model_changes.json"
 FORMAT_VERSION = 1
@@ -46,9 +47,7 @@ class ModelChanges(BaseModel):
         path = folder / FILE_NAME
         if not path.exists():
             return cls()
-        version = files.read_json(path).get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError("file.newer_format", path=path, version=version)
+        read_versioned(path, FORMAT_VERSION)  # A newer file is refused as newer, and not as damaged.
         try:
             return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
         except (OSError, UnicodeError, ValidationError) as error:

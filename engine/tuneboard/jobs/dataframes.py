@@ -14,7 +14,8 @@ from typing import Any
 from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.messages import InputError
-from tuneboard.runs.predictions import CONFIDENCE, ERROR, PREDICTION, REASONING, first_free_name
+from tuneboard.runs.outputs import first_free_name
+from tuneboard.runs.predictions import CONFIDENCE, ERROR, PREDICTION, REASONING
 
 _ROWS_AT_A_TIME = 4096
 

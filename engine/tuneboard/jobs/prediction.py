@@ -1,16 +1,14 @@
 """Submits a prediction, which answers the rows of a file and writes them to another, and reads back how it is doing.
 
-It is a run, so it waits for a device and can be stopped and resumed. Asking again for the same output goes on in the
-same folder, where the answers so far are kept.
+It is a run, so it waits for a device and can be stopped and resumed.
 """
 
-import contextlib
 import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tuneboard.compat.keys import review
 from tuneboard.compat.settings import to_settings
@@ -18,17 +16,17 @@ from tuneboard.config import workspace
 from tuneboard.config.inference_options import PredictOptions, to_options
 from tuneboard.config.resolve import last_weights, resolve, sources
 from tuneboard.config.schema import Settings
-from tuneboard.config.values import changed_values, to_text, to_values
+from tuneboard.config.values import to_text, to_values
 from tuneboard.jobs import submit
-from tuneboard.launch import control
+from tuneboard.jobs.output_jobs import OutputJob, checked_output
 from tuneboard.messages import InputError, Message, first_line
-from tuneboard.runs import store
 from tuneboard.runs.evaluation_plan import MODEL_KEYS
 from tuneboard.runs.kinds import PREDICT
-from tuneboard.runs.predictions import OUTPUT_SUFFIXES, PredictionPlan, PredictionResult, default_output, file_stamp
+from tuneboard.runs.outputs import file_stamp
+from tuneboard.runs.predictions import OUTPUT_SUFFIXES, PredictionPlan, PredictionResult, default_output
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.records import recorded_settings
-from tuneboard.runs.run import ACTIVE, Run, State
+from tuneboard.runs.run import Run
 from tuneboard.runs.trained import START_KEYS, Trained
 
 #: Only a prediction takes these options. They are not settings.
@@ -48,29 +46,19 @@ _AUTO, _NONE = "auto", "none"
 
 
 @dataclass(frozen=True)
-class PredictionJob:
-    """A prediction, as its folder showed it at one moment. `progress` counts rows where a training run counts steps."""
+class PredictionJob(OutputJob):
+    kind = PREDICT
 
-    run: Run
-    state: State
-    progress: Progress
     plan: PredictionPlan
     result: PredictionResult
 
     @classmethod
-    def read(cls, run: Run) -> "PredictionJob":
-        state = run.state()  # This is read first, so that a job that has ended comes with its result.
-        return cls(run, state, Progress.read(run), PredictionPlan.read(run), PredictionResult.read(run))
+    def read(cls, run: Run) -> Self:
+        return cls(run, run.state(), Progress.read(run), PredictionPlan.read(run), PredictionResult.read(run))
 
     @property
-    def is_active(self) -> bool:
-        return self.state.status in ACTIVE
-
-    @property
-    def output(self) -> Path | None:
-        """The file with the answers, once it is written."""
-        path = self.plan.output_path
-        return path if self.state.status == "finished" and path.is_file() else None
+    def target(self) -> Path:
+        return self.plan.output_path
 
     def outcome(self) -> Message | None:
         """Say in a sentence how the job ended, if it has."""
@@ -85,13 +73,6 @@ class PredictionJob:
         rows = {"done": self.progress.current_steps, "rows": self.progress.total_steps}
         return self.state.cause() or Message("predict.unfinished", **rows)
 
-    def stop(self) -> None:
-        control.request_stop(self.run)
-
-    def resume(self) -> "PredictionJob":
-        submit.resume(self.run)
-        return PredictionJob.read(self.run)
-
 
 def submit_prediction(name: str | None, values: Mapping[str, Any]) -> PredictionJob:
     """Queue a prediction by the named run. `values` holds settings and OPTIONS, and names the model if need be.
@@ -99,10 +80,9 @@ def submit_prediction(name: str | None, values: Mapping[str, Any]) -> Prediction
     If the same prediction is under way already, return that one.
     """
     settings, plan = plan_prediction(name, values)
-    earlier = next((job for job in predictions() if job.plan.output == plan.output), None)
+    earlier = next((job for job in PredictionJob.latest_first() if job.plan.output == plan.output), None)
     if earlier and earlier.is_active:
-        differs = set(changed_values(settings, recorded_settings(earlier.run))) - {"output_dir"}
-        if differs or replace(earlier.plan, overwrite_output=plan.overwrite_output) != plan:
+        if not earlier.has_settings(settings) or replace(earlier.plan, overwrite_output=plan.overwrite_output) != plan:
             raise InputError("predict.output_in_use", path=plan.output, name=earlier.run.name)
         return earlier
     if plan.output_path.exists() and not plan.overwrite_output:
@@ -111,9 +91,7 @@ def submit_prediction(name: str | None, values: Mapping[str, Any]) -> Prediction
             raise InputError("predict.output_exists", path=plan.output)
         plan = replace(plan, overwrite_output=True)
     if earlier and last_weights(recorded_settings(earlier.run)) == last_weights(settings):
-        folder = workspace.shorten(earlier.run.path)
-        if not settings.output_dir or workspace.locate(settings.output_dir) == earlier.run.path:
-            settings = settings.model_copy(update={"output_dir": folder, "overwrite_output_dir": True})
+        settings = earlier.in_its_folder(settings)
     return PredictionJob.read(submit.submit(settings, PREDICT, prepare=plan.write))
 
 
@@ -123,16 +101,6 @@ def anchor_output(values: Mapping[str, Any]) -> dict[str, Any]:
     if not (isinstance(output, str) and output.strip()):
         return dict(values)
     return {**values, "output": os.path.abspath(os.path.expanduser(output))}  # noqa: PTH100, PTH111 - never raises
-
-
-def predictions() -> list[PredictionJob]:
-    """Return the workspace's predictions, the latest first."""
-    jobs = []
-    for run in store.all_runs():
-        with contextlib.suppress(InputError):
-            if run.recorded_state().kind == PREDICT:
-                jobs.append(PredictionJob.read(run))
-    return sorted(jobs, key=lambda job: job.state.created, reverse=True)
 
 
 def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settings, PredictionPlan]:
@@ -166,9 +134,11 @@ def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         if "num_beams" in given:
             raise InputError("setting.either", first="num_beams", second="json_schema")
         settings = settings.model_copy(update={"num_beams": 1})  # The run's own choice gives way.
+    inputs = sources(settings, settings.dataset)
+    output = workspace.locate(options.output).resolve() if options.output else default_output(settings.dataset[0])
     plan = PredictionPlan(
         model=json.loads(json.dumps(trained.to_json())),  # It is compared with plans that were read from a file.
-        output=workspace.shorten(_output(options, settings)),
+        output=checked_output(output, OUTPUT_SUFFIXES, inputs),
         overwrite_output=options.overwrite_output,
         labels=[] if schema else labels,
         json_schema=schema,
@@ -177,18 +147,6 @@ def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         without_effect=[key for key in given if key not in used],
     )
     return settings, plan
-
-
-def _output(options: PredictOptions, settings: Settings) -> Path:
-    """Return the file to write, refusing one that could not be written after hours of work."""
-    inputs = [path for source in sources(settings, settings.dataset) for path in (*source.files, *source.held_out)]
-    path = workspace.locate(options.output).resolve() if options.output else default_output(settings.dataset[0])
-    if path.suffix.lower() not in OUTPUT_SUFFIXES or path.is_dir():
-        raise InputError("predict.bad_output", path=workspace.shorten(path), suffixes=", ".join(OUTPUT_SUFFIXES))
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise InputError("predict.output_is_input", path=workspace.shorten(path))
-    workspace.require_writable(path.parent)
-    return path
 
 
 def _labels(given: tuple[str, ...]) -> list[str] | None:

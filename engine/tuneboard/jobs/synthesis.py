@@ -1,17 +1,14 @@
 """Submits a synthesis, in which a teacher writes a dataset from documents or prompts, and reads back how it is doing.
 
-It is a run, so it can be stopped and resumed. Asking again for the same output goes on in the same folder, where all
-that the teacher has written is kept.
+It is a run, so it can be stopped and resumed.
 """
 
-import contextlib
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import trust, workspace
@@ -21,16 +18,16 @@ from tuneboard.config.inference_options import SynthesisOptions, to_options
 from tuneboard.config.resolve import resolve, sources
 from tuneboard.config.rewards import BUILT_IN, check_rewards
 from tuneboard.config.schema import Settings
-from tuneboard.config.values import changed_values, refuse_unknown, to_text
+from tuneboard.config.values import refuse_unknown, to_text
 from tuneboard.jobs import submit
+from tuneboard.jobs.output_jobs import OutputJob, checked_output
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import store
 from tuneboard.runs.evaluation_plan import find_subject
 from tuneboard.runs.kinds import SYNTHESIZE
-from tuneboard.runs.predictions import first_free_name
+from tuneboard.runs.outputs import first_free_name, safe_stem
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.records import recorded_settings
-from tuneboard.runs.run import ACTIVE, Run, State
+from tuneboard.runs.run import Run
 from tuneboard.runs.synthesis import (
     SynthesisResult,
     outbound_notices,
@@ -59,25 +56,19 @@ _TEMPERATURE_FOR_DOCUMENTS, _TEMPERATURE_FOR_PROMPTS = 0.3, 0.7
 
 
 @dataclass(frozen=True)
-class SynthesisJob:
-    """A synthesis, as its folder showed it at one moment. `progress` counts passages or prompts."""
+class SynthesisJob(OutputJob):
+    kind = SYNTHESIZE
 
-    run: Run
-    state: State
-    progress: Progress
     plan: SynthesisOptions
     result: SynthesisResult
 
     @classmethod
-    def read(cls, run: Run) -> "SynthesisJob":
-        state = run.state()  # This is read first, so that a job that has ended comes with its result.
-        return cls(run, state, Progress.read(run), read_plan(run), SynthesisResult.read(run))
+    def read(cls, run: Run) -> Self:
+        return cls(run, run.state(), Progress.read(run), read_plan(run), SynthesisResult.read(run))
 
     @property
-    def output(self) -> Path | None:
-        """The file with the rows, once it is written."""
-        path = output_path(self.plan)
-        return path if self.state.status == "finished" and path.is_file() else None
+    def target(self) -> Path:
+        return output_path(self.plan)
 
     @property
     def awaits_approval(self) -> bool:
@@ -87,12 +78,12 @@ class SynthesisJob:
 
     def outcome(self) -> Message | None:
         """Say in a sentence how the job ended, if it has."""
-        if self.state.status in ACTIVE:
+        if self.is_active:
             return None
         result = self.result
         if self.state.status == "finished":
             counts = {"rows": result.rows, "held_out": result.held_out, "set_aside": result.reasons()}
-            return Message("synthesis.done", path=workspace.shorten(output_path(self.plan)), **counts)
+            return Message("synthesis.done", path=workspace.shorten(self.target), **counts)
         if self.awaits_approval:
             return Message("synthesis.previewed", name=self.run.name)
         done = {"done": self.progress.current_steps, "total": self.progress.total_steps}
@@ -101,11 +92,11 @@ class SynthesisJob:
 
 def submit_synthesis(settings: Settings, plan: SynthesisOptions) -> SynthesisJob:
     """Queue what `plan_synthesis` returned. If the same job is under way already, return that one."""
-    earlier = next((job for job in syntheses() if job.plan.output == plan.output), None)
-    if earlier and earlier.state.status in ACTIVE:
-        differs = set(changed_values(settings, recorded_settings(earlier.run))) - {"output_dir"}
+    earlier = next((job for job in SynthesisJob.latest_first() if job.plan.output == plan.output), None)
+    if earlier and earlier.is_active:
         aside = {"overwrite_output", "preview"}
-        if differs or earlier.plan.model_dump(exclude=aside) != plan.model_dump(exclude=aside):
+        has_plan = earlier.plan.model_dump(exclude=aside) == plan.model_dump(exclude=aside)
+        if not (has_plan and earlier.has_settings(settings)):
             raise InputError("synthesis.output_in_use", path=plan.output, name=earlier.run.name)
         return earlier
     stamp = output_stamp(output_path(plan))
@@ -114,21 +105,10 @@ def submit_synthesis(settings: Settings, plan: SynthesisOptions) -> SynthesisJob
         if not (earlier and earlier.result.stamp == stamp):
             raise InputError("predict.output_exists", path=plan.output)
         plan = plan.model_copy(update={"overwrite_output": True})
-    if earlier and (not settings.output_dir or workspace.locate(settings.output_dir) == earlier.run.path):
-        folder = workspace.shorten(earlier.run.path)
-        settings = settings.model_copy(update={"output_dir": folder, "overwrite_output_dir": True})
+    if earlier:
+        settings = earlier.in_its_folder(settings)
     trust.note_endpoints([settings.teacher_model, settings.judge_model])
     return SynthesisJob.read(submit.submit(settings, SYNTHESIZE, prepare=partial(write_plan, plan)))
-
-
-def syntheses() -> list[SynthesisJob]:
-    """Return the workspace's syntheses, the latest first."""
-    jobs = []
-    for run in store.all_runs():
-        with contextlib.suppress(InputError):
-            if run.recorded_state().kind == SYNTHESIZE:
-                jobs.append(SynthesisJob.read(run))
-    return sorted(jobs, key=lambda job: job.state.created, reverse=True)
 
 
 def anchor_documents(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -159,12 +139,13 @@ def plan_synthesis(values: Mapping[str, Any]) -> tuple[Settings, SynthesisOption
         found = [find_documents(settings.dataset[0], settings.dataset_dir)]
     else:
         found = sources(settings, settings.dataset)
+    output = workspace.locate(plan.output).resolve() if plan.output else _default_output(plan, settings)
     has_reward = any(key in given for key in REWARD_KEYS)
     filled = {
         "num_generations": plan.num_generations or (_GENERATIONS_WITH_A_REWARD if has_reward else 1),
         "temperature": _TEMPERATURE_FOR_DOCUMENTS if plan.documents else _TEMPERATURE_FOR_PROMPTS,
         **({} if plan.temperature is None else {"temperature": plan.temperature}),
-        "output": _output(plan, settings, [path for source in found for path in (*source.files, *source.held_out)]),
+        "output": checked_output(output, _OUTPUT_SUFFIXES, found),
     }
     plan = plan.model_copy(update=filled)
     _check_choosing(settings, plan, has_reward)
@@ -199,22 +180,10 @@ def _check_choosing(settings: Settings, plan: SynthesisOptions, has_reward: bool
             find_subject(name)
 
 
-def _output(plan: SynthesisOptions, settings: Settings, inputs: list[Path]) -> str:
-    """Return the file to write, refusing one that could not be written after hours of work."""
-    path = workspace.locate(plan.output).resolve() if plan.output else _default_output(plan, settings)
-    name = workspace.shorten(path)
-    if path.suffix.lower() not in _OUTPUT_SUFFIXES or path.is_dir():
-        raise InputError("predict.bad_output", path=name, suffixes=", ".join(_OUTPUT_SUFFIXES))
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise InputError("predict.output_is_input", path=name)
-    workspace.require_writable(path.parent)
-    return name
-
-
 def _default_output(plan: SynthesisOptions, settings: Settings) -> Path:
     """Return a file in the data folder that does not exist, and that no job for another input is about to write."""
-    stem = re.sub(r"[^\w.-]", "_", Path(settings.dataset[0]).stem) + ("_qa" if plan.documents else "_answered")
+    stem = safe_stem(Path(settings.dataset[0])) + ("_qa" if plan.documents else "_answered")
     folder = workspace.locate(settings.dataset_dir)
-    others = [job for job in syntheses() if recorded_settings(job.run).dataset != settings.dataset]
-    taken = [path.stem for path in (*folder.glob("*.jsonl"), *(output_path(job.plan) for job in others))]
+    others = [job for job in SynthesisJob.latest_first() if recorded_settings(job.run).dataset != settings.dataset]
+    taken = [path.stem for path in (*folder.glob("*.jsonl"), *(job.target for job in others))]
     return folder / f"{first_free_name(stem, taken)}.jsonl"

@@ -31,6 +31,7 @@ from tuneboard.prediction.inputs import InputFiles, InputRow
 from tuneboard.prediction.labels import LabelRule, learned_labels
 from tuneboard.prediction.outputs import WORKBOOK_CELL, WORKBOOK_ROWS, OutputRow, Table, as_text, write_output
 from tuneboard.runs import provenance, store
+from tuneboard.runs.outputs import file_stamp, first_free_name
 from tuneboard.runs.predictions import (
     CONFIDENCE,
     ERROR,
@@ -40,8 +41,6 @@ from tuneboard.runs.predictions import (
     PredictionPlan,
     PredictionResult,
     answers_file,
-    file_stamp,
-    first_free_name,
 )
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.records import recorded_settings, settings_of

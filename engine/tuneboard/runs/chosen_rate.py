@@ -1,12 +1,13 @@
 """Reads and writes learning_rate.json: the number that `learning_rate: auto` became in a run, and how it was chosen."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from tuneboard import files
 from tuneboard.messages import Message
 from tuneboard.runs.run import Run
+from tuneboard.runs.stored import from_known_keys
 
 FORMAT_VERSION = 1
 #: Why the rule decided without trials.
@@ -32,7 +33,7 @@ class ChosenRate:
         stored = files.read_json(run.chosen_rate)
         if stored.get("format_version") != FORMAT_VERSION or not {"learning_rate", "chosen_by"} <= set(stored):
             return None
-        return cls(**{item.name: stored[item.name] for item in fields(cls) if item.name in stored})
+        return from_known_keys(cls, stored)
 
     @classmethod
     def in_effect(cls, run: Run, values: Mapping[str, Any]) -> "ChosenRate | None":

@@ -19,6 +19,7 @@ from tuneboard.runs.kinds import TRAIN
 from tuneboard.runs.provenance import holds_model
 from tuneboard.runs.results import model_name
 from tuneboard.runs.run import Run
+from tuneboard.runs.stored import read_versioned
 from tuneboard.runs.task import Kind
 from tuneboard.runs.trained import holds_weights, start_of
 
@@ -190,10 +191,7 @@ class Plan:
 
     @classmethod
     def read(cls, run: Run) -> "Plan":
-        stored = files.read_json(run.plan_file)
-        version = stored.pop("format_version", 0)
-        if version > FORMAT_VERSION:
-            raise InputError("file.newer_format", path=run.plan_file, version=version)
+        stored = read_versioned(run.plan_file, FORMAT_VERSION)
         try:
             subjects = {side: Subject(**stored[side]) for side in _SUBJECTS if stored.get(side)}
             return cls(**{**stored, **subjects})

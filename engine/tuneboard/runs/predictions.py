@@ -3,14 +3,13 @@
 A prediction is a run. Its `training_args.yaml` says which rows are read and how, and the rest is in `prediction.json`.
 """
 
-import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tuneboard import files
 from tuneboard.config import workspace
-from tuneboard.messages import InputError
+from tuneboard.runs.outputs import OutputResult, first_free_name, safe_stem, stored_plan
 from tuneboard.runs.run import Run
 
 FORMAT_VERSION = 1
@@ -18,7 +17,7 @@ OUTPUT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".parquet")
 #: The columns that are added after the input's. The last two appear only if some row has a value for them.
 PREDICTION, CONFIDENCE, REASONING, ERROR = "prediction", "confidence", "prediction_reasoning", "prediction_error"
 PREVIEW_ROWS = 100
-_PLAN_FILE, _RESULT_FILE = "prediction.json", "prediction_results.json"
+_PLAN_FILE = "prediction.json"
 
 
 @dataclass(frozen=True)
@@ -42,22 +41,15 @@ class PredictionPlan:
 
     @classmethod
     def read(cls, run: Run) -> "PredictionPlan":
-        path = run.path / _PLAN_FILE
-        stored = files.read_json(path)
-        if not stored:
-            raise InputError("file.missing", path=path)
-        version = stored.pop("format_version")
-        if version > FORMAT_VERSION:
-            raise InputError("file.newer_format", path=path, version=version)
-        return cls(**stored)
+        return cls(**stored_plan(run.path / _PLAN_FILE, FORMAT_VERSION))
 
     def write(self, run: Run) -> None:
         files.write_json(run.path / _PLAN_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
 
 @dataclass(frozen=True)
-class PredictionResult:
-    """The worker writes this after the first rows, so that they can be seen early, and again at its end."""
+class PredictionResult(OutputResult):
+    file_name, format_version = "prediction_results.json", FORMAT_VERSION
 
     #: The rows that are done, and how many of them have a reason in the column of errors.
     rows: int = 0
@@ -67,16 +59,6 @@ class PredictionResult:
     #: The output's columns, and its first rows as text.
     columns: list[str] = field(default_factory=list)
     first_rows: list[list[str]] = field(default_factory=list)
-    #: The `file_stamp` of the output, once that is written.
-    stamp: list[int] | None = None
-
-    @classmethod
-    def read(cls, run: Run) -> "PredictionResult":
-        stored = files.read_json(run.path / _RESULT_FILE)
-        return cls(**{item.name: stored[item.name] for item in fields(cls) if item.name in stored})
-
-    def write(self, run: Run) -> None:
-        files.write_json(run.path / _RESULT_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
 
 def answers_file(run: Run) -> Path:
@@ -84,22 +66,10 @@ def answers_file(run: Run) -> Path:
     return run.path / "answers.jsonl"
 
 
-def file_stamp(path: Path) -> list[int]:
-    """Return a value that changes when somebody edits the file."""
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
-
-
-def first_free_name(name: str, taken: list[str]) -> str:
-    """Return the name of an added column. It gets a number if the input has a column of that name already."""
-    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
-    return next(candidate for candidate in (name, *numbered) if candidate not in taken)
-
-
 def default_output(dataset: str, suffix: str = "") -> Path:
     """Return a file in the workspace's predictions/ that does not exist yet, by default in the input's format."""
     name = Path(dataset.removesuffix(".gz"))
     suffix = suffix or (name.suffix.lower() if name.suffix.lower() in OUTPUT_SUFFIXES else ".csv")
-    stem = re.sub(r"[^\w.-]", "_", name.stem) + "_predicted"
+    stem = safe_stem(name) + "_predicted"
     folder = workspace.root() / "predictions"
     return folder / (first_free_name(stem, [path.stem for path in folder.glob(f"*{suffix}")]) + suffix)

@@ -2,12 +2,13 @@
 
 import sys
 import time
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from tuneboard import files
 from tuneboard.messages import Message
 from tuneboard.runs.run import Run, Status
+from tuneboard.runs.stored import from_known_keys
 
 FORMAT_VERSION = 1
 RunPhase = Literal[
@@ -58,8 +59,7 @@ class Progress:
 
     @classmethod
     def read(cls, run: Run) -> "Progress":
-        stored = files.read_json(run.progress_file)
-        return cls(**{item.name: stored[item.name] for item in fields(cls) if item.name in stored})
+        return from_known_keys(cls, files.read_json(run.progress_file))
 
     def messages(self) -> list[Message]:
         return [Message.from_json(notice) for notice in self.notices]

@@ -20,6 +20,7 @@ from tuneboard.config import workspace
 from tuneboard.config.resolve import WEIGHT_KEYS, checkpoint_folders, weight_names, weights_folder
 from tuneboard.config.schema import Settings
 from tuneboard.messages import InputError, Message, first_line
+from tuneboard.runs.stored import read_versioned
 
 FILE_NAME = "provenance.json"
 FORMAT_VERSION = 1
@@ -65,9 +66,7 @@ class Provenance(BaseModel):
         path = run_folder / name
         if not os.path.isfile(path):  # noqa: PTH113 - never raises
             return None
-        version = files.read_json(path).get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError("file.newer_format", path=path, version=version)
+        read_versioned(path, FORMAT_VERSION)  # A newer file is refused as newer, and not as damaged.
         try:
             return cls.model_validate_json(path.read_bytes())
         except (OSError, ValidationError) as error:

@@ -15,8 +15,9 @@ from filelock import FileLock
 
 from tuneboard import files
 from tuneboard.config import workspace
-from tuneboard.messages import InputError, Message
+from tuneboard.messages import Message
 from tuneboard.runs.run import Run
+from tuneboard.runs.stored import read_versioned
 
 FORMAT_VERSION = 1
 #: A row with this score or more is called suspect.
@@ -138,10 +139,7 @@ def read_rows(run: Run, ranks: Iterable[int] | None = None) -> Iterator[Reviewed
 
 def read_decisions(run: Run) -> dict[str, dict[str, str]]:
     """Return the decisions by `ReviewedRow.key`. Each has a `verdict`, and a fix also has the new `answer`."""
-    stored = files.read_json(_decisions_file(run))
-    if stored.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise InputError("file.newer_format", path=_decisions_file(run), version=stored["format_version"])
-    return dict(stored.get("decisions", {}))
+    return dict(read_versioned(_decisions_file(run), FORMAT_VERSION).get("decisions", {}))
 
 
 def decide(run: Run, key: str, decision: dict[str, str] | None) -> None:

@@ -5,7 +5,7 @@ Training runs and evaluations use all of it. An export or a reshard has only a s
 
 import socket
 import time
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from tuneboard.messages import InputError, Message
 from tuneboard.runs import llamaboard_runs
 from tuneboard.runs.kinds import EVAL, TRAIN
 from tuneboard.runs.process_id import ProcessId
+from tuneboard.runs.stored import from_known_keys
 
 #: Format 2 has `kind` where format 1 had `worker`, which named a module.
 FORMAT_VERSION = 2
@@ -240,7 +241,7 @@ class Run:
         stored = files.read_json(self.state_file) or llamaboard_runs.state(self.path)
         if "worker" in stored:
             stored["kind"] = _KIND_OF_WORKER.get(str(stored["worker"]), stored["worker"])
-        return State(**{item.name: stored[item.name] for item in fields(State) if item.name in stored})
+        return from_known_keys(State, stored)
 
     def state(self) -> State:
         """Return the recorded state, corrected to interrupted or aborted if its processes are gone."""

@@ -4,7 +4,7 @@ A synthesis is a run. Its `training_args.yaml` names the teacher, the input and 
 `synthesis.json`.
 """
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
@@ -14,24 +14,17 @@ from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.inference_options import SynthesisOptions
 from tuneboard.config.model_written import held_out_file
 from tuneboard.config.schema import Settings
-from tuneboard.messages import InputError, Message
-from tuneboard.runs.predictions import file_stamp
+from tuneboard.messages import Message
+from tuneboard.runs.outputs import OutputResult, file_stamp, stored_plan
 from tuneboard.runs.run import Run
 
 FORMAT_VERSION = 1
 PREVIEW_ROWS = 5
-_PLAN_FILE, _RESULT_FILE = "synthesis.json", "synthesis_results.json"
+_PLAN_FILE = "synthesis.json"
 
 
 def read_plan(run: Run) -> SynthesisOptions:
-    path = run.path / _PLAN_FILE
-    stored = files.read_json(path)
-    if not stored:
-        raise InputError("file.missing", path=path)
-    version = stored.pop("format_version")
-    if version > FORMAT_VERSION:
-        raise InputError("file.newer_format", path=path, version=version)
-    return SynthesisOptions(**stored)
+    return SynthesisOptions(**stored_plan(run.path / _PLAN_FILE, FORMAT_VERSION))
 
 
 def write_plan(plan: SynthesisOptions, run: Run) -> None:
@@ -65,8 +58,8 @@ def outbound_notices(models: list[str | None], has_documents: bool) -> list[Mess
 
 
 @dataclass(frozen=True)
-class SynthesisResult:
-    """The worker writes this after the first rows, and again at its end."""
+class SynthesisResult(OutputResult):
+    file_name, format_version = "synthesis_results.json", FORMAT_VERSION
 
     #: The passages or prompts in all, and those that the counts below are of.
     total: int = 0
@@ -80,16 +73,6 @@ class SynthesisResult:
     first_set_aside: list[dict[str, str]] = field(default_factory=list)
     #: What the whole job is expected to give, and the tokens that the teacher is expected to read and to write for it.
     expected: dict[str, int] = field(default_factory=dict)
-    #: The `output_stamp`, once the output is written.
-    stamp: list[int] | None = None
-
-    @classmethod
-    def read(cls, run: Run) -> "SynthesisResult":
-        stored = files.read_json(run.path / _RESULT_FILE)
-        return cls(**{item.name: stored[item.name] for item in fields(cls) if item.name in stored})
-
-    def write(self, run: Run) -> None:
-        files.write_json(run.path / _RESULT_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
     def forecast(self) -> Message | None:
         figures = {name: f"{number:,}" for name, number in {"total": self.total, **self.expected}.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tuneboard import files
-from tuneboard.messages import InputError
+from tuneboard.runs.stored import read_versioned
 
 FILE_NAME = "task.json"
 FORMAT_VERSION = 1
@@ -46,12 +46,9 @@ class Task:
     def read(cls, folder: Path) -> "Task | None":
         """Return the task of the run in this folder, or of the run whose checkpoint it is. Old runs have none."""
         path = (folder.parent if folder.name.startswith("checkpoint-") else folder) / FILE_NAME
-        stored = files.read_json(path)
-        version = stored.pop("format_version", None)
-        if version is None:
+        stored = read_versioned(path, FORMAT_VERSION)
+        if not {"classes", "fields"} <= set(stored):
             return None
-        if version > FORMAT_VERSION:
-            raise InputError("file.newer_format", path=path, version=version)
         return cls(**{**stored, "classes": tuple(stored["classes"]), "fields": tuple(stored["fields"])})
 
     def write(self, folder: Path) -> None:
