@@ -2,12 +2,12 @@
 
 import json
 import math
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuneboard.cli.parsing import Parser
+from tuneboard.cli.terminal import print_as_text
 from tuneboard.compat.settings import check_inputs, to_settings
 from tuneboard.config.cards import find_card
 from tuneboard.config.resolve import resolve, sources
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 _LISTED_PROBLEMS = 20
 _BAR_WIDTH = 40
 _BINS_IN_A_LINE = 4
-#: Control characters are shown as escapes, so that a dataset cannot drive the terminal.
-VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 
 
 def check(words: list[str]) -> int:
@@ -47,9 +45,7 @@ def check(words: list[str]) -> int:
     if options.json:
         print(json.dumps(as_json(preflight), indent=2))
     else:
-        text = as_text(preflight.report, example)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding))
+        print_as_text("\n".join(_as_lines(preflight.report, example)))
     return 0
 
 
@@ -67,10 +63,6 @@ def _dump(preflight: "Preflight", path: Path) -> None:
             preflight.preview.dump(file)
     except OSError as error:
         raise InputError("preflight.dump_unwritable", path=path, reason=error.strerror or first_line(error)) from error
-
-
-def as_text(report: Report, example: ShownExample) -> str:
-    return "\n".join(_as_lines(report, example)).translate(VISIBLE_CONTROLS)
 
 
 def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:

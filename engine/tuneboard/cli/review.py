@@ -1,11 +1,10 @@
 """The command `review`, which ranks a run's rows by how likely their answer is to be wrong."""
 
 import json
-import sys
 from collections.abc import Iterator
 
-from tuneboard.cli.check import VISIBLE_CONTROLS
 from tuneboard.cli.parsing import Parser
+from tuneboard.cli.terminal import print_as_text
 from tuneboard.data.records import shortened
 from tuneboard.jobs.review import review_as_json, wait_for_review
 from tuneboard.runs import store
@@ -26,8 +25,7 @@ def review(words: list[str]) -> int:
     if options.json:
         print(json.dumps(review_as_json(run, found), indent=2))
     else:
-        text, encoding = "\n".join(_lines(run, found)).translate(VISIBLE_CONTROLS), sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding))
+        print_as_text("\n".join(_lines(run, found)))
     return 0
 
 

@@ -7,9 +7,8 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Any
 
-from tuneboard.cli.check import VISIBLE_CONTROLS
 from tuneboard.cli.parsing import Parser
-from tuneboard.cli.terminal import follow_or_detach
+from tuneboard.cli.terminal import follow_or_detach, print_as_text
 from tuneboard.compat.settings import to_settings
 from tuneboard.jobs.reward_trial import submit_reward_trial
 from tuneboard.runs.reward_trial import DEFAULT_PROMPTS, RewardTrial
@@ -30,8 +29,7 @@ def reward(words: list[str]) -> int:
         prompts = [{**asdict(prompt), "answer_scores": answer} for prompt, answer in pairs]
         print(json.dumps({"prompts": prompts, "warnings": list(map(str, trial.warnings))}, indent=2))
     elif trial:
-        text, encoding = "\n".join(_lines(trial)).translate(VISIBLE_CONTROLS), sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding))
+        print_as_text("\n".join(_lines(trial)))
     return status
 
 

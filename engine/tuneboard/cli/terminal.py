@@ -17,6 +17,14 @@ from tuneboard.runs.results import report_lines
 from tuneboard.runs.run import Run, State
 from tuneboard_locales import translate
 
+_VISIBLE_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+
+
+def print_as_text(text: str) -> None:
+    """Print text that quotes a dataset. Control characters become escapes, so that it cannot drive the terminal."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.translate(_VISIBLE_CONTROLS).encode(encoding, "replace").decode(encoding))
+
 
 @contextmanager
 def sigterm_as_ctrl_c() -> Iterator[None]:
