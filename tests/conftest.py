@@ -1,5 +1,6 @@
 import gc
 import os
+from functools import cache
 
 import pytest
 import torch
@@ -17,6 +18,7 @@ from tuneboard.launch import control
 from tuneboard.runs import store
 from tuneboard.runs.conversions import conversion_jobs
 from tuneboard.runs.servers import server_jobs
+from tuneboard.training import speed_report
 
 # Tiny models gain nothing from a second thread, and lose much when another process wants its core.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -52,6 +54,15 @@ def pytest_runtest_setup():
     # Every run collects garbage several times, and need not walk what the earlier tests imported.
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_matrix_rate():
+    """Time the device's largest product once. A tiny run would spend a twentieth of its time on timing it again."""
+    measured = cache(speed_report.matrix_rate)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(speed_report, "matrix_rate", lambda device, dtype, _seconds: measured(device, dtype, 0))
+        yield
 
 
 @pytest.fixture

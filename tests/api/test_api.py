@@ -52,6 +52,7 @@ def test_every_command_has_help_that_loads_no_heavy_library():
     assert not HEAVY & set(modules.split())
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_train_evaluate_and_export_in_a_row(job, home, capsys):
     config = home / "recipe.yaml"
     config.write_text(yaml.safe_dump({**job, "compute_type": "fp32", "devices": "cpu", "val_size": 2}))

@@ -197,6 +197,7 @@ def test_a_trial_warns_of_equal_rewards_cut_off_completions_and_answers_that_sco
     assert warnings(reward_funcs="regex", reward_pattern="[a-z]", max_new_tokens=40, seed=1) == ["bad_answers"]
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_the_reward_command_shows_each_completion_with_each_reward_and_leaves_no_run(grpo, capsys):
     assert (
         main(["reward", "--prompts", "2", *flags({**grpo, "reward_funcs": "rewards.py:even,rewards.py:constant"})]) == 0

@@ -217,6 +217,7 @@ def test_the_same_command_goes_on_after_a_kill(job, home, monkeypatch, capsys):
         submit_prediction("tuned", values)
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_python_trains_on_a_dataframe_and_returns_one(classifier, home):
     rows = pd.read_json(home / "data" / "animals.jsonl", lines=True)
     run = tuneboard.train(**{**classifier, "dataset": rows[3:], "eval_dataset": rows[:3]}, compute_type="fp32")

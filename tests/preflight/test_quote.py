@@ -332,6 +332,7 @@ def test_a_calibration_gives_way_and_a_disturbed_one_is_repeated(job, home, monk
     assert quote.seconds and quote.notes[0].key == "quote.disturbed" and asked.here().wants_calibration
 
 
+@pytest.mark.usefixtures("warm_start")
 def test_the_python_function_calibrates_in_another_process(job, home, calibrating, monkeypatch):
     monkeypatch.setattr(calibration.Calibration, "measure", None)
     random_state = torch.get_rng_state()

@@ -4,8 +4,8 @@ A worker is still a process of its own, which imports all of Tuneboard afresh an
 folder and streams. The process that Tuneboard starts stands in for it: it passes signals on, and ends as the worker
 does. `sitecustomize.py` is that stand-in, and `server.py` forks.
 
-A test asks for this with the `warm_start` fixture. It should not if it is about what happens during the imports. Each
-kind of worker also has a test that starts it cold.
+A test asks for this with the `warm_start` fixture. It should not if it is about what happens during the imports, or
+needs the time that they take.
 """
 
 import os
