@@ -10,7 +10,7 @@ from launch import TEST_TOOLS, tool_folder
 from tests.support import online, scripted_worker, tiny
 from tests.support.network import hub, no_outside_host  # noqa: F401 - fixtures
 from tests.support.selection import is_slow
-from tests.support.warm_start import warm_folder, warm_start  # noqa: F401 - fixtures
+from tests.support.warm_start import cold_start, warm_folder, warm_start  # noqa: F401 - fixtures
 from tuneboard.compat.settings import to_settings
 from tuneboard.importing import heavy_imports
 from tuneboard.jobs.submit import submit

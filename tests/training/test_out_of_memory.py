@@ -190,7 +190,6 @@ if "tuneboard.training.rank" in sys.orig_argv:
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.usefixtures("warm_start")
 def test_a_launched_run_starts_its_processes_again_by_itself(job, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2]), *sys.path]))

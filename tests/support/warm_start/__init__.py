@@ -41,6 +41,12 @@ def warm_start(warm_folder):
     (warm_folder / "on").unlink(missing_ok=True)
 
 
+@pytest.fixture
+def cold_start(warm_start, warm_folder):
+    """Undo `warm_start`, which the `dashboard` fixture asks for."""
+    (warm_folder / "on").unlink(missing_ok=True)
+
+
 def working_processes(process):
     """Return a process and its descendants, with each stand-in replaced by the worker that it stands for."""
     try:

@@ -130,6 +130,7 @@ def test_two_runs_stay_in_reach_and_outlive_the_dashboard(job, dashboard, page):
     expect(page.locator("#more-max_steps")).to_have_value("100000")
 
 
+@pytest.mark.usefixtures("cold_start")  # or the first run could end before the page has shown the second waiting
 def test_several_values_start_a_sweep_that_ends_in_a_comparison(job, dashboard, page):
     visit(page, dashboard)
     pick(page, "dataset", "chats.jsonl")
