@@ -239,6 +239,10 @@ CASES = {
     "max_unpacked_mb": Refused(weights, 1e-4, {"dataset": "chats.jsonl.gz"}),
     "disable_shuffling": Changes(weights, True),
     "data_version": Refused(submitted_folder, 1),
+    # Large datasets
+    "tokenized_path": Changes(run_files, "saves/run/tokens"),
+    "streaming": Changes(run_files, True),
+    "buffer_size": Changes(weights, 4, {"streaming": True}),
     # Chat
     "template": Changes(weights, "plain"),
     "default_system": Changes(weights, "green dog"),

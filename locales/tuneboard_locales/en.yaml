@@ -18,6 +18,9 @@ field:
   max_record_mb: {label: "Largest record", help: "In MiB. A file with a larger one is refused."}
   max_record_depth: {label: "Deepest nesting", help: "Levels of lists and objects in one record."}
   max_unpacked_mb: {label: "Largest unpacked file", help: "In MiB, for compressed files and workbooks."}
+  tokenized_path: {label: "Saved tokens", help: "A folder. The run saves its tokens there if it is new or empty, and otherwise trains on those in it."}
+  streaming: {label: "Stream the data", help: "Reads rows while training, with no download and no token cache. Needs max_steps."}
+  buffer_size: {label: "Shuffle buffer", help: "How many streamed examples are tokenized and shuffled at a time."}
   disable_shuffling: {label: "Keep the file's order", help: "Otherwise each epoch is shuffled by the seed."}
   template: {label: "Chat template", help: "Blank for the model's own, plain for a simple one, a name from LLaMA-Factory, or the path of a Jinja file."}
   default_system: {label: "System prompt", help: "For rows that have none."}
@@ -214,6 +217,7 @@ field:
 
 section:
   data: "Data"
+  large_data: "Large datasets"
   chat: "Chat format"
   method: "Method details"
   training: "Training"
@@ -1263,6 +1267,50 @@ account:
   trained_left_out: "{count} of {rows} held-out rows have a prompt that is trained, by this run or one that it builds on. They are left out of validation and the scores. The first is row {row} of {file}."
   none_unseen: "All {rows} held-out rows have a prompt that is trained, by this run or one that it builds on. The run trains, but has no validation, early stopping or scores. Hold out other rows to get them."
   stored_tokens: "This run began under an earlier release. It goes on with the tokens that it stored then, and its files are not read again."
+
+stream:
+  sample: "The data is streamed, so this is a sample of the first {count} rows. The run counts and lists the rows that it drops later."
+  rows_read: "{name}: {rows} rows have been streamed. {file} in the run's folder lists any that were dropped, shortened or repaired."
+  held_out: "{name}: {count} streamed rows were not trained, because they are held out or have a held-out row's prompt."
+  online: "stage: {stage} cannot stream its prompts. Turn streaming off, and set max_samples to read only the first rows."
+  needs_max_steps: "The length of a stream is not known in advance, so streaming needs {key}. Set it to the number of steps to train."
+  no_epochs: "With streaming, the length of an epoch is not known in advance. Set {key} to a number of steps."
+  val_size_is_share: "With streaming, {key} must be a number of rows, and {value} is a share. Set it to a number such as 500, or to 0."
+  needs_encoding: "{file} is streamed, and its start is not UTF-8. Set encoding to the file's own, such as cp1252. With utf-8, the rows that are damaged are dropped and listed."
+  needs_download: "{name} cannot be streamed, because its files are zip archives or need the datasets library to become rows. Turn streaming off."
+  slice_needs_count: "The split {split} of {name} cannot be streamed, because all rows would have to be counted first. Give row numbers, as in train[:100000]."
+  nothing_to_train: "No streamed row of {names} is left to train on: each was dropped, or has a held-out row's prompt. Hold out other rows, or correct the data."
+  can_resume: "The stream could not be read further. {reason} The steps so far are saved, so resume the run once that is put right."
+  no_review: "{name} trained on a stream or on saved tokens, and a review needs the rows of its files. Review a run on a part of the data, without streaming and tokenized_path."
+
+tokenized:
+  will_save: "The run will save its tokens in {path}."
+  saved: "The tokens are saved in {path}. A later run with this tokenized_path loads them."
+  loaded: "The tokens are loaded from {path}, and not made from the datasets' files."
+  of_llamafactory: "{path} was written by LLaMA-Factory, which records no settings. Its tokens, labels and validation rows are used as they are, whatever dataset, max_samples, mix_strategy, default_system, train_on_prompt and mask_history say."
+  data_changed: "{name} has changed since its tokens were saved, and the saved ones are trained. To train on it as it is now, delete {path} or name another folder."
+  not_streamed: "streaming has no effect on saved tokens. They are read from disk as they are needed, and shuffled as a whole."
+  not_while_streaming: "{path} holds no tokens yet, and a stream cannot be saved. Turn streaming off, or clear {key}."
+  holds_run: "output_dir lies in {path}, which is to hold only tokens. Give {key} a folder of its own."
+  other_content: "{path} holds something other than saved tokens. Set {key} to a new or empty folder, or to one that Tuneboard or LLaMA-Factory wrote."
+  damaged: "The tokens in {path} are damaged or incomplete. Copy the folder again, or set {key} to a new folder to make them anew."
+  unwritable: "The tokens could not be saved in {path}: {reason}. Set tokenized_path to a folder that can be written."
+  other_tokenizer: "The tokens in {path} were made for {model}, with {part} that is not this run's. Set {key} to a new folder to make them anew."
+  part_tokenizer: "a tokenizer"
+  part_template: "a chat template"
+  part_end: "a start or end token"
+  part_processor: "a way of processing media"
+  other_settings: "The tokens in {path} were made with {key}: {old}, and this run has {new}. Change it back, or set tokenized_path to a new folder to make them anew."
+  other_stage: "The tokens in {path} are for {key}: {stages}. Choose that, or set tokenized_path to a new folder to make them anew."
+  no_validation: "{path} has no validation rows, and {key} is not read beside it. Clear {key}, or set tokenized_path to a new folder."
+  has_media: "Row {row} of {path} has an image, a video or audio, which cannot be trained from LLaMA-Factory's tokens. Set tokenized_path to a new folder to make them anew."
+  too_long: "Row {row} of {path} has {length} tokens, and the limit is {cutoff}. Set {key} to the value with which the tokens were made."
+  not_of_this_model: "The tokens in {path} were not made with the tokenizer and template of {model}: {sign}. Set {key} to a new folder to make them anew."
+  sign_ids: "some are not in its vocabulary"
+  sign_control: "most rows lack its control tokens {tokens}"
+  sign_text: "it would split their text into other tokens"
+  nothing_trained: "None of its tokens has a label."
+  other_prompts: "{name}: in {count} of the first {rows} rows, the tokens before the answer are not known to be those that chat and serve would send. They are trained as they are. To train in the model's own format, set tokenized_path to a new folder."
 
 preflight:
   duplicates: "{count} training rows are duplicates of others, so they count more than once. For example, row {row} of {file} repeats row {first_row} of {first_file}. Remove them unless that is meant."

@@ -19,6 +19,9 @@ field:
   max_record_mb: {label: "レコードの最大サイズ", help: "MiB 単位。これを超えるレコードのあるファイルは読み込みません。"}
   max_record_depth: {label: "ネストの上限", help: "1 レコード内のリストとオブジェクトの階層数。"}
   max_unpacked_mb: {label: "展開後の最大サイズ", help: "MiB 単位。圧縮ファイルとブックが対象です。"}
+  tokenized_path: {label: "保存済みトークン", help: "フォルダー。新規または空ならトークンを保存し、そうでなければ中のトークンで学習します。"}
+  streaming: {label: "データをストリーミング", help: "学習しながら行を読みます。ダウンロードもトークンキャッシュも行いません。max_steps が必要です。"}
+  buffer_size: {label: "シャッフルバッファー", help: "一度にトークン化してシャッフルするサンプル数。"}
   disable_shuffling: {label: "ファイルの順序を維持", help: "オフなら、シードに基づいてエポックごとにシャッフルします。"}
   template: {label: "チャットテンプレート", help: "空欄ならモデル付属のもの、plain なら簡易形式。LLaMA-Factory の名前や Jinja ファイルのパスも使えます。"}
   default_system: {label: "システムプロンプト", help: "指定のない行に使います。"}
@@ -215,6 +218,7 @@ field:
 
 section:
   data: "データ"
+  large_data: "大規模データセット"
   chat: "チャット形式"
   method: "手法の詳細"
   training: "学習"
@@ -1264,6 +1268,50 @@ account:
   trained_left_out: "取り分けた {rows} 行のうち {count} 行は、この実行またはその元になった実行でプロンプトが学習されています。これらは検証とスコアから除きます。最初は {file} の {row} 行目です。"
   none_unseen: "取り分けた {rows} 行すべてのプロンプトが、この実行またはその元になった実行で学習されています。学習は行いますが、検証、早期終了、スコアはありません。必要なら別の行を取り分けてください。"
   stored_tokens: "この実行は以前のリリースで始まりました。当時保存したトークンで続行し、ファイルは読み直しません。"
+
+stream:
+  sample: "データはストリーミングされるため、これは最初の {count} 行のサンプルです。後で除外される行は実行中に集計され、一覧に記録されます。"
+  rows_read: "{name}: {rows} 行をストリーミングしました。除外・短縮・修復された行は実行フォルダーの {file} にあります。"
+  held_out: "{name}: {count} 行は、検証用の行であるか同じプロンプトを持つため、学習されませんでした。"
+  online: "stage: {stage} ではプロンプトをストリーミングできません。streaming をオフにし、max_samples で先頭の行だけを読んでください。"
+  needs_max_steps: "ストリームの長さは事前にわからないため、streaming には {key} が必要です。学習するステップ数を指定してください。"
+  no_epochs: "streaming ではエポックの長さが事前にわかりません。{key} にステップ数を指定してください。"
+  val_size_is_share: "streaming では {key} は行数でなければなりませんが、{value} は割合です。500 などの行数か 0 にしてください。"
+  needs_encoding: "{file} はストリーミングされますが、先頭が UTF-8 ではありません。encoding に cp1252 などファイルの文字コードを指定してください。utf-8 にすると壊れた行は除外され、一覧に載ります。"
+  needs_download: "{name} は、ファイルが zip であるか行への変換に datasets ライブラリが必要なため、ストリーミングできません。streaming をオフにしてください。"
+  slice_needs_count: "{name} の分割 {split} は先に全行を数える必要があるため、ストリーミングできません。train[:100000] のように行番号で指定してください。"
+  nothing_to_train: "{names} に学習できる行が残っていません。すべて除外されたか、検証用の行と同じプロンプトです。別の行を検証用にするか、データを修正してください。"
+  can_resume: "ストリームの続きを読めませんでした。{reason} ここまでのステップは保存済みなので、解決してから再開してください。"
+  no_review: "{name} はストリームまたは保存済みトークンで学習しましたが、レビューにはファイルの行が必要です。streaming と tokenized_path を使わずにデータの一部で学習した実行をレビューしてください。"
+
+tokenized:
+  will_save: "実行時にトークンを {path} に保存します。"
+  saved: "トークンを {path} に保存しました。同じ tokenized_path の実行はこれを読み込みます。"
+  loaded: "トークンはデータセットのファイルからではなく {path} から読み込まれます。"
+  of_llamafactory: "{path} は設定を記録しない LLaMA-Factory が書いたものです。dataset、max_samples、mix_strategy、default_system、train_on_prompt、mask_history にかかわらず、トークン・ラベル・検証行をそのまま使います。"
+  data_changed: "{name} はトークンの保存後に変更されましたが、学習には保存済みのものを使います。現在の内容で学習するには {path} を削除するか別のフォルダーを指定してください。"
+  not_streamed: "streaming は保存済みトークンには効きません。必要に応じてディスクから読み、全体をシャッフルします。"
+  not_while_streaming: "{path} にはまだトークンがなく、ストリームは保存できません。streaming をオフにするか {key} を空にしてください。"
+  holds_run: "output_dir がトークン専用の {path} の中にあります。{key} には専用のフォルダーを指定してください。"
+  other_content: "{path} の中身は保存済みトークンではありません。{key} には新規か空のフォルダー、または Tuneboard か LLaMA-Factory が書いたフォルダーを指定してください。"
+  damaged: "{path} のトークンは壊れているか不完全です。フォルダーをコピーし直すか、{key} に新しいフォルダーを指定して作り直してください。"
+  unwritable: "トークンを {path} に保存できませんでした: {reason}。tokenized_path に書き込めるフォルダーを指定してください。"
+  other_tokenizer: "{path} のトークンは {model} 用で、{part}がこの実行と異なります。{key} に新しいフォルダーを指定して作り直してください。"
+  part_tokenizer: "トークナイザー"
+  part_template: "チャットテンプレート"
+  part_end: "開始・終了トークン"
+  part_processor: "メディアの処理方法"
+  other_settings: "{path} のトークンは {key}: {old} で作られましたが、この実行では {new} です。元に戻すか、tokenized_path に新しいフォルダーを指定して作り直してください。"
+  other_stage: "{path} のトークンは {key}: {stages} 用です。それを選ぶか、tokenized_path に新しいフォルダーを指定して作り直してください。"
+  no_validation: "{path} には検証行がなく、{key} を別に読むこともありません。{key} を空にするか、tokenized_path に新しいフォルダーを指定してください。"
+  has_media: "{path} の {row} 行目には画像・動画・音声があり、LLaMA-Factory のトークンからは学習できません。tokenized_path に新しいフォルダーを指定して作り直してください。"
+  too_long: "{path} の {row} 行目は {length} トークンで、上限は {cutoff} です。{key} をトークン作成時の値にしてください。"
+  not_of_this_model: "{path} のトークンは {model} のトークナイザーとテンプレートで作られていません: {sign}。{key} に新しいフォルダーを指定して作り直してください。"
+  sign_ids: "語彙にないトークンがあります"
+  sign_control: "ほとんどの行に制御トークン {tokens} がありません"
+  sign_text: "同じテキストが別のトークンに分割されます"
+  nothing_trained: "ラベルのあるトークンがありません。"
+  other_prompts: "{name}: 最初の {rows} 行のうち {count} 行で、回答前のトークンがチャットや serve の送るものと同じだと確認できません。そのまま学習します。モデル本来の形式で学習するには tokenized_path に新しいフォルダーを指定してください。"
 
 preflight:
   duplicates: "学習データの {count} 行は他の行と重複しており、複数回学習されます。たとえば {file} の {row} 行目は {first_file} の {first_row} 行目と同じです。意図したものでなければ削除してください。"

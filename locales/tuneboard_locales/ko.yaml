@@ -19,6 +19,9 @@ field:
   max_record_mb: {label: "최대 레코드 크기", help: "MiB 단위입니다. 더 큰 레코드가 있는 파일은 거부됩니다."}
   max_record_depth: {label: "최대 중첩 깊이", help: "한 레코드 안의 리스트와 객체 중첩 깊이입니다."}
   max_unpacked_mb: {label: "최대 압축 해제 크기", help: "MiB 단위이며 압축 파일과 통합 문서에 적용됩니다."}
+  tokenized_path: {label: "저장된 토큰", help: "폴더입니다. 없거나 비어 있으면 토큰을 저장하고, 그렇지 않으면 그 안의 토큰으로 학습합니다."}
+  streaming: {label: "데이터 스트리밍", help: "다운로드나 토큰 캐시 없이 학습하면서 행을 읽습니다. max_steps가 필요합니다."}
+  buffer_size: {label: "셔플 버퍼", help: "한 번에 토큰화하고 섞는 스트리밍 예제 수입니다."}
   disable_shuffling: {label: "파일 순서 유지", help: "끄면 에포크마다 시드에 따라 섞습니다."}
   template: {label: "채팅 템플릿", help: "비우면 모델 자체 템플릿, plain은 단순 템플릿입니다. LLaMA-Factory의 템플릿 이름이나 Jinja 파일 경로도 됩니다."}
   default_system: {label: "시스템 프롬프트", help: "시스템 프롬프트가 없는 행에 씁니다."}
@@ -215,6 +218,7 @@ field:
 
 section:
   data: "데이터"
+  large_data: "대용량 데이터셋"
   chat: "채팅 형식"
   method: "방식 세부 설정"
   training: "학습"
@@ -1264,6 +1268,50 @@ account:
   trained_left_out: "떼어 둔 {rows}개 행 중 {count}개는 이 실행 또는 그 바탕이 된 실행에서 프롬프트가 학습됩니다. 이 행들은 검증과 점수에서 제외합니다. 첫 번째는 {file}의 {row}행입니다."
   none_unseen: "떼어 둔 {rows}개 행 모두 이 실행 또는 그 바탕이 된 실행에서 프롬프트가 학습됩니다. 학습은 진행되지만 검증, 조기 종료, 점수는 없습니다. 필요하면 다른 행을 떼어 두세요."
   stored_tokens: "이 실행은 이전 릴리스에서 시작되었습니다. 그때 저장한 토큰으로 계속하며 파일은 다시 읽지 않습니다."
+
+stream:
+  sample: "데이터를 스트리밍하므로 처음 {count}개 행의 표본입니다. 이후에 제외되는 행은 실행 중에 집계되고 목록에 기록됩니다."
+  rows_read: "{name}: {rows}개 행을 스트리밍했습니다. 제외, 단축, 복구된 행은 실행 폴더의 {file}에 있습니다."
+  held_out: "{name}: {count}개 행은 검증용 행이거나 그와 프롬프트가 같아 학습하지 않았습니다."
+  online: "stage: {stage}에서는 프롬프트를 스트리밍할 수 없습니다. streaming을 끄고 max_samples로 앞부분만 읽으세요."
+  needs_max_steps: "스트림의 길이는 미리 알 수 없으므로 streaming에는 {key}가 필요합니다. 학습할 스텝 수를 지정하세요."
+  no_epochs: "streaming에서는 에포크 길이를 미리 알 수 없습니다. {key}에 스텝 수를 지정하세요."
+  val_size_is_share: "streaming에서는 {key}가 행 수여야 하는데 {value}은(는) 비율입니다. 500 같은 수나 0으로 지정하세요."
+  needs_encoding: "{file}은(는) 스트리밍되는데 앞부분이 UTF-8이 아닙니다. encoding을 cp1252 등 파일의 인코딩으로 지정하세요. utf-8로 하면 손상된 행은 제외되고 목록에 기록됩니다."
+  needs_download: "{name}은(는) 파일이 zip이거나 행으로 바꾸는 데 datasets 라이브러리가 필요해 스트리밍할 수 없습니다. streaming을 끄세요."
+  slice_needs_count: "{name}의 분할 {split}은(는) 먼저 모든 행을 세어야 하므로 스트리밍할 수 없습니다. train[:100000]처럼 행 번호로 지정하세요."
+  nothing_to_train: "{names}에 학습할 행이 남지 않았습니다. 모두 제외되었거나 검증용 행과 프롬프트가 같습니다. 다른 행을 검증용으로 하거나 데이터를 고치세요."
+  can_resume: "스트림을 더 읽을 수 없습니다. {reason} 지금까지의 스텝은 저장되었으니 해결한 뒤 재개하세요."
+  no_review: "{name}은(는) 스트림이나 저장된 토큰으로 학습했지만 검토에는 파일의 행이 필요합니다. streaming과 tokenized_path 없이 데이터 일부로 학습한 실행을 검토하세요."
+
+tokenized:
+  will_save: "실행 시 토큰을 {path}에 저장합니다."
+  saved: "토큰을 {path}에 저장했습니다. 같은 tokenized_path를 쓰는 이후 실행은 이를 불러옵니다."
+  loaded: "토큰은 데이터셋 파일이 아니라 {path}에서 불러옵니다."
+  of_llamafactory: "{path}은(는) 설정을 기록하지 않는 LLaMA-Factory가 작성했습니다. dataset, max_samples, mix_strategy, default_system, train_on_prompt, mask_history와 관계없이 토큰, 레이블, 검증 행을 그대로 사용합니다."
+  data_changed: "{name}은(는) 토큰 저장 후 변경되었지만 저장된 토큰으로 학습합니다. 현재 내용으로 학습하려면 {path}을(를) 삭제하거나 다른 폴더를 지정하세요."
+  not_streamed: "streaming은 저장된 토큰에는 효과가 없습니다. 필요할 때 디스크에서 읽고 전체를 섞습니다."
+  not_while_streaming: "{path}에 아직 토큰이 없고 스트림은 저장할 수 없습니다. streaming을 끄거나 {key}를 비우세요."
+  holds_run: "output_dir이 토큰 전용인 {path} 안에 있습니다. {key}에 별도의 폴더를 지정하세요."
+  other_content: "{path}의 내용은 저장된 토큰이 아닙니다. {key}에 새 폴더나 빈 폴더, 또는 Tuneboard나 LLaMA-Factory가 작성한 폴더를 지정하세요."
+  damaged: "{path}의 토큰이 손상되었거나 불완전합니다. 폴더를 다시 복사하거나 {key}에 새 폴더를 지정해 다시 만드세요."
+  unwritable: "토큰을 {path}에 저장할 수 없습니다: {reason}. tokenized_path에 쓸 수 있는 폴더를 지정하세요."
+  other_tokenizer: "{path}의 토큰은 {model}용이며 {part}이(가) 이 실행과 다릅니다. {key}에 새 폴더를 지정해 다시 만드세요."
+  part_tokenizer: "토크나이저"
+  part_template: "채팅 템플릿"
+  part_end: "시작 또는 종료 토큰"
+  part_processor: "미디어 처리 방식"
+  other_settings: "{path}의 토큰은 {key}: {old}(으)로 만들었는데 이 실행은 {new}입니다. 되돌리거나 tokenized_path에 새 폴더를 지정해 다시 만드세요."
+  other_stage: "{path}의 토큰은 {key}: {stages}용입니다. 이를 선택하거나 tokenized_path에 새 폴더를 지정해 다시 만드세요."
+  no_validation: "{path}에는 검증 행이 없고 {key}를 따로 읽지도 않습니다. {key}를 비우거나 tokenized_path에 새 폴더를 지정하세요."
+  has_media: "{path}의 {row}행에는 이미지, 동영상 또는 오디오가 있어 LLaMA-Factory의 토큰으로는 학습할 수 없습니다. tokenized_path에 새 폴더를 지정해 다시 만드세요."
+  too_long: "{path}의 {row}행은 토큰이 {length}개인데 한도는 {cutoff}입니다. {key}를 토큰을 만들 때의 값으로 지정하세요."
+  not_of_this_model: "{path}의 토큰은 {model}의 토크나이저와 템플릿으로 만든 것이 아닙니다: {sign}. {key}에 새 폴더를 지정해 다시 만드세요."
+  sign_ids: "어휘에 없는 토큰이 있습니다"
+  sign_control: "대부분의 행에 제어 토큰 {tokens}이(가) 없습니다"
+  sign_text: "같은 텍스트가 다른 토큰으로 나뉩니다"
+  nothing_trained: "레이블이 있는 토큰이 없습니다."
+  other_prompts: "{name}: 처음 {rows}개 행 중 {count}개에서 답변 앞의 토큰이 채팅과 serve가 보내는 것과 같은지 확인할 수 없습니다. 그대로 학습합니다. 모델 고유 형식으로 학습하려면 tokenized_path에 새 폴더를 지정하세요."
 
 preflight:
   duplicates: "학습 행 {count}개가 다른 행과 중복되어 여러 번 반영됩니다. 예를 들어 {file}의 {row}행은 {first_file}의 {first_row}행과 같습니다. 의도한 것이 아니면 제거하세요."

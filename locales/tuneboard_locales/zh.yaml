@@ -19,6 +19,9 @@ field:
   max_record_mb: {label: "单条记录上限", help: "单位 MiB，超过则拒绝该文件。"}
   max_record_depth: {label: "最大嵌套层数", help: "一条记录中列表和对象的层数。"}
   max_unpacked_mb: {label: "解压后大小上限", help: "单位 MiB，适用于压缩文件和工作簿。"}
+  tokenized_path: {label: "已保存的词元", help: "一个文件夹。若不存在或为空，运行会把词元保存到这里；否则直接用其中的词元训练。"}
+  streaming: {label: "流式读取数据", help: "边训练边读取，不下载，也不建词元缓存。需要 max_steps。"}
+  buffer_size: {label: "打乱缓冲区", help: "每次分词并打乱多少条流式样本。"}
   disable_shuffling: {label: "保持文件顺序", help: "否则每轮按随机种子打乱。"}
   template: {label: "对话模板", help: "留空使用模型自带的模板，plain 为简单模板，也可填 LLaMA-Factory 的模板名或 Jinja 文件路径。"}
   default_system: {label: "系统提示词", help: "用于没有系统提示词的行。"}
@@ -215,6 +218,7 @@ field:
 
 section:
   data: "数据"
+  large_data: "大型数据集"
   chat: "对话格式"
   method: "方法细节"
   training: "训练"
@@ -1264,6 +1268,50 @@ account:
   trained_left_out: "{rows} 个留出行中有 {count} 行的提示已被本次运行或其所基于的运行训练，不计入验证和分数。第一个是 {file} 的第 {row} 行。"
   none_unseen: "全部 {rows} 个留出行的提示都已被本次运行或其所基于的运行训练。训练照常进行，但没有验证、提前停止和分数。如需这些，请留出其他行。"
   stored_tokens: "此运行始于较早的版本。它将继续使用当时存储的词元，不会重新读取文件。"
+
+stream:
+  sample: "数据以流式读取，因此这里只是前 {count} 行的样本。之后被丢弃的行由运行统计并列出。"
+  rows_read: "{name}：已流式读取 {rows} 行。被丢弃、截短或修复的行列在运行文件夹的 {file} 中。"
+  held_out: "{name}：有 {count} 行未参与训练，因为它们是留出行，或与留出行的提示相同。"
+  online: "stage: {stage} 无法流式读取提示。请关闭 streaming，并用 max_samples 只读取前若干行。"
+  needs_max_steps: "数据流的长度无法预先得知，因此 streaming 需要 {key}。请将其设为训练步数。"
+  no_epochs: "使用 streaming 时无法预先得知一轮的长度。请将 {key} 设为步数。"
+  val_size_is_share: "使用 streaming 时 {key} 必须是行数，而 {value} 是比例。请设为 500 之类的整数，或设为 0。"
+  needs_encoding: "{file} 以流式读取，但其开头不是 UTF-8。请将 encoding 设为文件本身的编码，如 cp1252。设为 utf-8 时，损坏的行会被丢弃并列出。"
+  needs_download: "{name} 无法流式读取，因为其文件是 zip 压缩包，或需要 datasets 库才能转成行。请关闭 streaming。"
+  slice_needs_count: "{name} 的划分 {split} 无法流式读取，因为需要先数完所有行。请给出行号，如 train[:100000]。"
+  nothing_to_train: "{names} 中没有可供训练的行：每一行要么被丢弃，要么与留出行的提示相同。请留出其他行，或修正数据。"
+  can_resume: "无法继续读取数据流。{reason} 已完成的步骤已保存，解决后即可恢复运行。"
+  no_review: "{name} 是用数据流或已保存的词元训练的，而审查需要文件中的行。请在不使用 streaming 和 tokenized_path 的情况下用部分数据训练，再审查该运行。"
+
+tokenized:
+  will_save: "运行会把词元保存到 {path}。"
+  saved: "词元已保存到 {path}。之后使用此 tokenized_path 的运行会直接加载它们。"
+  loaded: "词元从 {path} 加载，而不是由数据集文件生成。"
+  of_llamafactory: "{path} 由 LLaMA-Factory 写入，其中没有记录设置。其词元、标签和验证行按原样使用，与 dataset、max_samples、mix_strategy、default_system、train_on_prompt 和 mask_history 无关。"
+  data_changed: "{name} 在词元保存后已改变，训练使用的是已保存的词元。若要用当前内容训练，请删除 {path} 或换一个文件夹。"
+  not_streamed: "streaming 对已保存的词元无效。它们按需从磁盘读取，并整体打乱。"
+  not_while_streaming: "{path} 中还没有词元，而数据流无法保存。请关闭 streaming，或清空 {key}。"
+  holds_run: "output_dir 位于只应存放词元的 {path} 之中。请为 {key} 指定单独的文件夹。"
+  other_content: "{path} 中的内容不是已保存的词元。请将 {key} 设为新的或空的文件夹，或由 Tuneboard 或 LLaMA-Factory 写入的文件夹。"
+  damaged: "{path} 中的词元已损坏或不完整。请重新复制该文件夹，或将 {key} 设为新文件夹以重新生成。"
+  unwritable: "无法将词元保存到 {path}：{reason}。请将 tokenized_path 设为可写入的文件夹。"
+  other_tokenizer: "{path} 中的词元是为 {model} 生成的，其{part}与本次运行不同。请将 {key} 设为新文件夹以重新生成。"
+  part_tokenizer: "分词器"
+  part_template: "对话模板"
+  part_end: "起始或结束词元"
+  part_processor: "媒体处理方式"
+  other_settings: "{path} 中的词元是用 {key}: {old} 生成的，而本次运行为 {new}。请改回，或将 tokenized_path 设为新文件夹以重新生成。"
+  other_stage: "{path} 中的词元适用于 {key}: {stages}。请选择它，或将 tokenized_path 设为新文件夹以重新生成。"
+  no_validation: "{path} 中没有验证行，且不会另外读取 {key}。请清空 {key}，或将 tokenized_path 设为新文件夹。"
+  has_media: "{path} 的第 {row} 行含有图像、视频或音频，无法用 LLaMA-Factory 的词元训练。请将 tokenized_path 设为新文件夹以重新生成。"
+  too_long: "{path} 的第 {row} 行有 {length} 个词元，而上限是 {cutoff}。请将 {key} 设为生成词元时的值。"
+  not_of_this_model: "{path} 中的词元不是用 {model} 的分词器和模板生成的：{sign}。请将 {key} 设为新文件夹以重新生成。"
+  sign_ids: "有些词元不在其词表中"
+  sign_control: "大多数行缺少其控制词元 {tokens}"
+  sign_text: "它会把这些文本切分成不同的词元"
+  nothing_trained: "它的词元都没有标签。"
+  other_prompts: "{name}：前 {rows} 行中有 {count} 行，无法确认回答之前的词元与对话和 serve 发送的一致。它们按原样训练。若要用模型自己的格式训练，请将 tokenized_path 设为新文件夹。"
 
 preflight:
   duplicates: "有 {count} 个训练行与其他行重复，因此会被多次计入。例如 {file} 第 {row} 行与 {first_file} 第 {first_row} 行相同。若非有意，请删除。"

@@ -1,10 +1,12 @@
 """A dataset from a hub reads like a local copy, is fetched only as far as needed, and keeps to its own download."""
 
 import bz2
+import gzip
 import io
 import json
 import re
 import time
+import zipfile
 from email.utils import formatdate
 from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -18,6 +20,7 @@ from PIL import Image
 
 from tests.model.specs import spec_of
 from tests.support import mock_hub
+from tests.support.running import logged, train_here
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.resolve import sources
 from tuneboard.data.readers import MediaFinder, column_names, content_hash, parts_offered, read_source
@@ -324,3 +327,62 @@ def test_fetched_files_are_read_offline(hub, shards, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     hub.requests = 0
     assert (answers(source_of()), content_hash(source_of()), hub.requests) == (*online, 0)
+
+
+def packed_rows(suffix, rows):
+    if suffix == ".parquet":
+        content = io.BytesIO()
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), content, row_group_size=50)
+        return content.getvalue()
+    return {".jsonl": bytes, ".jsonl.gz": gzip.compress, ".jsonl.bz2": bz2.compress}[suffix](lines(rows))
+
+
+def questions(first, count):
+    return [{"instruction": f"What is {number}?", "output": f"{number:03}"} for number in range(first, first + count)]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".jsonl.gz", ".jsonl.bz2", ".parquet"])
+def test_a_streamed_dataset_gives_the_rows_of_a_downloaded_one_and_is_not_stored(hub, suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr("tuneboard.hub.datasets._BLOCK_BYTES", 2048)
+    hub.repos[NAME] = {"main": {f"train-{n}{suffix}": packed_rows(suffix, questions(200 * n, 200)) for n in range(2)}}
+
+    def rows(**values):
+        return list(read_source(sources(to_settings({"dataset": NAME, **values}), (NAME,))[0], ReadOptions()))
+
+    streamed = rows(streaming=True)
+    assert not list(tmp_path.rglob("train-*"))
+    assert len(streamed) == 400
+    assert streamed == rows()
+
+
+def test_a_streamed_run_fetches_only_what_it_reaches_and_resumes_after_the_hub_fails(hub, job, monkeypatch):
+    monkeypatch.setattr("tuneboard.config.large_data._SAMPLE_ROWS", 4)
+    monkeypatch.setattr("tuneboard.hub.datasets._BLOCK_BYTES", 2048)
+    monkeypatch.setattr("tuneboard.data.readers.encoding.HEAD_BYTES", 2048)
+    sizes = {"train-0.jsonl": 8, "train-1.jsonl": 8, "train-2.jsonl": 8, "train-3.jsonl": 40_000, "train-4.jsonl": 8}
+    content = {name: lines(questions(100 * n, size)) for n, (name, size) in enumerate(sizes.items())}
+    hub.repos[NAME] = {"main": content}
+    values = {**job, "dataset": NAME, "streaming": True, "buffer_size": 4, "global_batch_size": 4, "max_steps": 7}
+    whole = train_here("whole", **values)
+    assert "train-4.jsonl" not in hub.sent
+    assert hub.bytes_sent < len(content["train-3.jsonl"]) / 2
+
+    hub.broken = "train-3.jsonl"
+    with pytest.raises(InputError, match=r"train-3.jsonl.*resume the run"):
+        train_here("cut", **values)
+    hub.broken, hub.sent[:] = None, []
+    resumed = train_here("cut")
+    assert "train-0.jsonl" not in hub.sent
+    assert logged(resumed, "loss") == logged(whole, "loss")
+
+
+@pytest.mark.parametrize(
+    ("file", "split", "cause"), [("train.zip", "train", "zip archives"), ("train.jsonl", "train[:50%]", "counted")]
+)
+def test_what_would_need_the_whole_download_is_not_streamed(hub, file, split, cause):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as inside:
+        inside.writestr("train.jsonl", lines(questions(0, 4)))
+    hub.repos[NAME] = {"main": {file: archive.getvalue() if file.endswith("zip") else lines(questions(0, 4))}}
+    with pytest.raises(InputError, match=cause):
+        read(dataset=NAME, streaming=True, dataset_options={NAME: {"split": split}})

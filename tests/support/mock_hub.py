@@ -42,6 +42,9 @@ class MockHub(ThreadingHTTPServer):
         self.down = False
         self.requests = 0
         self.sent = []
+        self.bytes_sent = 0
+        #: The name of a file that is listed and cannot be fetched.
+        self.broken = None
         #: While this is clear, a file of weights stops halfway.
         self.flowing = threading.Event()
         self.flowing.set()
@@ -89,14 +92,24 @@ class _Handler(BaseHTTPRequestHandler):
         return {"data": {"tree": [{"type": "file", "path": p, "size": n, "is_lfs": 0} for p, n, _ in facts]}}
 
     def send_file(self, name, files):
+        if name == self.server.broken:
+            return self.refuse(410, "Gone")
         content = files[name]
-        self.start(200, len(content), {"X-Repo-Commit": _commit(files), "ETag": f'"{_digest(content)}"'})
+        headers = {"X-Repo-Commit": _commit(files), "ETag": f'"{_digest(content)}"'}
+        span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if span:
+            first, last = int(span[1]), min(int(span[2]), len(content) - 1)
+            headers["Content-Range"] = f"bytes {first}-{last}/{len(content)}"
+            content = content[first : last + 1]
+        self.start(206 if span else 200, len(content), headers)
         if self.command == "GET":
             self.server.sent.append(name)
+            self.server.bytes_sent += len(content)
             self.wfile.write(content[: len(content) // 2])
             if name.endswith(".safetensors"):
                 self.server.flowing.wait(60)
             self.wfile.write(content[len(content) // 2 :])
+        return None
 
     def refuse(self, status, code, headers=None):
         self.reply(json.dumps({"error": code}).encode(), status, {"X-Error-Code": code, **(headers or {})})

@@ -89,6 +89,8 @@ def _as_lines(report: Report, example: ShownExample) -> Iterator[str]:
     if report.groups:
         yield from _group_lines(report.groups)
     yield ""
+    if report.sampled_rows:
+        yield translate("stream.sample", count=f"{report.sampled_rows:,}")
     for name, count in report.counts().items():
         yield f"{translate(f'report.{name}'):<20}{count:,}"
     yield f"{translate('report.memory'):<20}{report.memory()} ({report.device})"

@@ -58,7 +58,6 @@ only_with:
   export_quantization_bit: [export_quantization_dataset, export_quantization_maxlen, export_quantization_nsamples]
   group_by_length: [length_column_name]
   push_to_hub: [hub_always_push, hub_model_id, hub_private_repo, hub_revision, hub_strategy]
-  streaming: [buffer_size]
   task: [download_mode, lang, n_shot, task_dir]
   use_audio_in_video: [audio_sampling_rate]
   use_kt: [
@@ -108,9 +107,7 @@ refused:
   skip_special_tokens: ["skip_special_tokens: true", true]
   sortish_sampler: ["layout: packed", false]
   split_special_tokens: ["split_special_tokens: false", false]
-  streaming: [max_samples, false]
   task: [tuneboard eval]
-  tokenized_path: ["dataset, tuneboard check"]
   tool_format: ["template: FILE.jinja"]
   top_k: [top_p, 0, 50]
   train_from_scratch: [model_name_or_path, false]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from tuneboard.config import deepspeed, scaling
+from tuneboard.config.large_data import check_large_data
 from tuneboard.config.lean_optimizers import lean_conflicts
 from tuneboard.config.rewards import check_rewards
 from tuneboard.config.schema import Settings
@@ -34,6 +35,7 @@ def check_combinations(settings: Settings, elsewhere: bool = False) -> None:
         raise InputError("setting.never_restarts")  # older runs that hold it go on as they began, as a plain cosine
     if settings.stage_spec.online:
         _check_online(settings)
+    check_large_data(settings)
     if settings.nnodes > 1 and not settings.master_addr and not elsewhere:
         raise InputError("setting.needs", key="nnodes", other="master_addr")
     if settings.node_rank >= settings.nnodes:

@@ -123,13 +123,16 @@ class Source:
     of_other_kind: tuple[Path, ...] = ()
     #: The model that wrote its rows, if it is marked so.
     written_by: str | None = None
+    #: Whether it may be of any size, so that nothing may read, hash or download the whole of a file at once.
+    is_streamed: bool = False
 
     def held_out_part(self) -> "Source":
-        return replace(self, files=self.held_out)
+        return replace(self, files=self.held_out, is_streamed=False)
 
     def scored_part(self) -> "Source":
         """Return what is read when this dataset is named for scoring."""
-        return self.held_out_part() if self.held_out and not self.entry.get("split") else self
+        has_own_part = self.held_out and not self.entry.get("split")
+        return self.held_out_part() if has_own_part else replace(self, is_streamed=False)
 
     def file_name(self, path: Path) -> str:
         """Return the name by which messages call one of its files. Splits in subfolders often share file names."""

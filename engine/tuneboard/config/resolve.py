@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from tuneboard.config import scaling, user, workspace
 from tuneboard.config.datasets import Source, find_source
+from tuneboard.config.large_data import saved_folder
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections import BasicSection, ScalingSection, split_adapter_names
 from tuneboard.config.services import DEFAULT_HUB, cache_folder, chosen_hub
@@ -19,7 +20,7 @@ from tuneboard.messages import InputError
 WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_model_adapters")
 _INPUT_KEYS = (
     *(*WEIGHT_KEYS, "template", "deepspeed"),
-    *("dataset", "eval_dataset", "forgetting_dataset", "dataset_dir", "media_dir"),
+    *("dataset", "eval_dataset", "forgetting_dataset", "dataset_dir", "media_dir", "tokenized_path"),
     *("reward_model", "reward_model_adapters", "teacher_model", "judge_model"),
 )
 _Scaled = TypeVar("_Scaled", bound=scaling.Scaling)
@@ -124,7 +125,13 @@ def sources(settings: Settings, names: tuple[str, ...]) -> list[Source]:
     found = []
     for name in names:
         own = settings.dataset_options.get(name, options.get(workspace.locate(name)))
-        source = find_source(name, settings.dataset_dir, settings.columns, settings.data_version, own)
+        try:
+            source = find_source(name, settings.dataset_dir, settings.columns, settings.data_version, own)
+        except InputError:
+            if not saved_folder(settings):
+                raise
+            source = Source(name)  # Its tokens are saved, so its files need not be here.
+        source = replace(source, is_streamed=settings.is_streamed and name in settings.dataset)
         found.append(replace(source, cache_dir=cache_folder(settings)) if source.hub_name else source)
     return found
 

@@ -17,6 +17,7 @@ from tuneboard.config.sections import (
     ChatSection,
     DataSection,
     ExecutionSection,
+    LargeDataSection,
     MegatronSection,
     MethodSection,
     ModelSection,
@@ -36,6 +37,7 @@ from tuneboard.messages import InputError
 SECTIONS: dict[str, type[Section]] = {
     "basic": BasicSection,
     "data": DataSection,
+    "large_data": LargeDataSection,
     "chat": ChatSection,
     "stage": StageSection,
     "method": MethodSection,
@@ -67,6 +69,7 @@ class Settings(
     TuningMethod,
     StageSection,
     ChatSection,
+    LargeDataSection,
     DataSection,
     BasicSection,
 ):
@@ -89,6 +92,8 @@ class Settings(
             raise InputError("setting.needs", key="interleave_probs", other="mix_strategy: interleave_under")
         if self.interleave_probs and len(self.interleave_probs) != len(self.dataset):
             raise InputError("setting.one_weight_each", weights=len(self.interleave_probs), datasets=len(self.dataset))
+        if self.is_streamed and 0 < self.val_size < 1:
+            raise InputError("stream.val_size_is_share", key="val_size", value=self.val_size)
         for key in ("adapter_name_or_path", "additional_target"):
             if getattr(self, key) and not self.uses_adapter:
                 raise InputError("setting.needs", key=key, other="finetuning_type: lora")

@@ -125,6 +125,19 @@ class DataSection(Section):
         return self
 
 
+class LargeDataSection(Section):
+    """How data is read that is too large to tokenize anew for each run, or to keep on this machine at all."""
+
+    tokenized_path: str | None = None
+    streaming: bool = False
+    buffer_size: Annotated[Count, OnlyWith("streaming", ("true",))] = 16384
+
+    @property
+    def is_streamed(self) -> bool:
+        """Saved tokens are memory-mapped, which leaves nothing to stream."""
+        return self.streaming and not self.tokenized_path
+
+
 class ChatSection(Section):
     """How a conversation becomes tokens, and which of them are trained."""
 

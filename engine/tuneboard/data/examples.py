@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuneboard.config.model_written import PASSAGE_ID, WRITTEN_BY
-from tuneboard.data.prompts import Prompts, among
+from tuneboard.data.prompts import HeldOutPrompts, Prompts, among
 from tuneboard.data.records import Record
 from tuneboard.data.token_store import TokenStore
 from tuneboard.data.tokens import Group
@@ -27,6 +27,8 @@ class Examples:
     #: For each example, which store it is in, and where.
     store_index: Indices
     index_in_store: Indices
+    #: If these are only the first examples of a stream, the most tokens that a later one can have.
+    longest_unread: int = 0
 
     @classmethod
     def concatenate(cls, stores: Sequence[TokenStore]) -> "Examples":
@@ -76,6 +78,17 @@ class Examples:
             in_store = among(prompt_keys, keys)
             parts.append((np.searchsorted(keys, prompt_keys[in_store]), digests[in_store], is_last[in_store] > 0))
         return Prompts(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def held_out_prompts(self) -> HeldOutPrompts:
+        prompts = self.prompts()
+        return HeldOutPrompts(frozenset(prompts.digest.tolist()), frozenset(prompts.digest[prompts.is_last].tolist()))
+
+    def without(self, held_out: HeldOutPrompts) -> "Examples":
+        """Return these examples less those of the rows for which `held_out.has_row` holds."""
+        prompts = self.prompts()
+        is_last_prompt = prompts.is_last & np.isin(prompts.digest, np.fromiter(held_out.every, np.int64))
+        is_held_out = is_last_prompt | np.isin(prompts.digest, np.fromiter(held_out.last, np.int64))
+        return self.select(~np.isin(self.row_numbers(), prompts.row[is_held_out]))
 
     def answers_any(self, digests: Indices) -> NDArray[np.bool_]:
         """Return for each example whether its last trained answer is to one of these sorted prompts.

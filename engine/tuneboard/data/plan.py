@@ -75,12 +75,16 @@ class StepPlan:
         if not self._settings.disable_shuffling:
             # NumPy promises never to change RandomState's stream, so an upgrade cannot reorder a resumed run.
             np.random.RandomState([self._settings.seed, epoch]).shuffle(order)
-        size = (self._settings.global_batch_size or 0) * self._settings.minibatches_per_step
-        if size:
-            edges = list(range(0, len(order) + size, size))
-        else:
-            edges = _fill(self._lengths[order], self._settings.tokens_per_step or 0)
+        edges = step_edges(self._lengths[order], self._settings)
         return [order[start:stop] for start, stop in pairwise(edges) for _ in range(self._settings.steps_per_batch)]
+
+
+def step_edges(lengths: Indices, settings: Settings) -> list[int]:
+    """Return where each step over examples of these lengths starts, and where the last one ends."""
+    size = (settings.global_batch_size or 0) * settings.minibatches_per_step
+    if size:
+        return list(range(0, len(lengths) + size, size))
+    return _fill(lengths, settings.tokens_per_step or 0)
 
 
 def interval_in_steps(interval: float | str, total_steps: int, steps_per_epoch: int) -> int:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 from tuneboard.compat.templates import template_notices
 from tuneboard.config.datasets import Source
+from tuneboard.config.large_data import sample_rows, saved_folder
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import scored_sources, sources
 from tuneboard.config.schema import Settings
@@ -19,6 +20,7 @@ from tuneboard.data.records import read_options
 from tuneboard.data.rendering.renderer import Renderer
 from tuneboard.data.rendering.serving_check import check_served_as_trained
 from tuneboard.data.rendering.tokenizer import context_length, load_config, load_tokenizer, plain_template
+from tuneboard.data.saved_tokens import DatasetTokens, load_tokens, save_tokens
 from tuneboard.data.token_cache import Encode, TokenCache, cached_stores, keep_for_good
 from tuneboard.data.token_store import TokenStore
 from tuneboard.messages import InputError, Message
@@ -27,7 +29,7 @@ from tuneboard.runs.preflight_report import ColumnUse
 _LISTED_FILES = 6
 _MAX_CACHE_TRIALS = 1000
 _TEMPLATE_PROBLEMS = ("unusable.template_refused", "unusable.part_left_out")
-_SourceKey = tuple[str, tuple[Path, ...]]
+_SourceKey = tuple[str, tuple[Path, ...], bool]
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class PreparedData:
     columns: Sequence[ColumnUse] = ()
     #: Whether the tokens are those that an earlier release stored, which today's rules might not give.
     is_from_earlier_rules: bool = False
+    #: If `train` is only the start of a stream, how many rows were read for it.
+    sampled_rows: int | None = None
 
     def fingerprint(self) -> str:
         """Return what a checkpoint stores, so that its run resumes only on the same tokens."""
@@ -70,17 +74,77 @@ def prepare_data(
     on_row: Callable[[int], None] = lambda _: None,
     began_with: str = "",
     load: Callable[[ModelSpec, bool], Any] = load_tokenizer,
+    saves: bool = False,
 ) -> PreparedData:
     """Tokenize the datasets, or take them from the cache, and choose the training and held-out rows.
 
     `encode` is the objective's. `on_row` is called with the number of rows read so far. For a run that began under
     earlier rules, `began_with` is its data's fingerprint, and those tokens are used if the cache still has them.
-    `load` is for a caller that keeps the tokenizer between calls.
+    `load` is for a caller that keeps the tokenizer between calls. `saves` lets a run write `tokenized_path`.
+
+    Of streamed datasets, only the first rows are prepared. `data.stream` reads them all while the run trains.
     """
     tokenizer = load(ModelSpec.from_settings(settings), settings.data_version > 1)
     renderer = Renderer(tokenizer, settings)
     cutoff = cutoff_for(settings)
     cache = TokenCache(renderer, encode, cutoff, on_row)
+    folder = saved_folder(settings)
+    tokens = load_tokens(folder, cache) if folder else _tokenize(settings, cache, began_with)
+    stores = {store: name for name, store in (*tokens.training, *tokens.scored)}
+    notices = list(tokens.notices)
+
+    if not began_with:  # A run that has begun goes on.
+        for store, name in stores.items():
+            _refuse_if_mostly_inexpressible(name, store)
+    notices += [notice for store, name in stores.items() for notice in _row_notices(name, store)]
+    # A folder's held-out files usually have the columns of its training files.
+    accounts = [(name, store.column_account) for store, name in stores.items()]
+    columns = list(dict.fromkeys(use for name, account in accounts for use in account.uses(name, settings)))
+    unread = {str(warning): warning for name, account in accounts for warning in account.warnings(name)}
+    notices += [] if settings.has_own_reward else unread.values()
+    loses_text = any(store.tally.rows_truncated or store.tally.rows_dropped for store in stores)
+    if cutoff < settings.cutoff_len and loses_text:
+        notices.append(Message("data.cutoff_is_context", cutoff=cutoff))
+    if settings.template is None and renderer.template.given == plain_template(renderer.tokenizer):
+        notices.append(Message("data.plain_template", eos=renderer.end_token))
+    notices += template_notices(settings.template, renderer.tokenizer)
+
+    training_stores = [store for _, store in tokens.training]
+    settings = settings.model_copy(update=tokens.fixed_settings)
+    train, held_out = choose_rows(training_stores, settings)
+    if settings.val_size and not len(held_out):
+        notices.append(Message("account.one_prompt"))
+    rows = sum(store.tally.rows_kept for store in training_stores)
+    if settings.mix_strategy != "concat" and not tokens.is_sample:
+        rows -= len(held_out.rows())
+        unused = rows - len(train.rows())
+        if unused:
+            notices.append(Message("account.mixing_leaves_out", count=unused, rows=rows))
+    held_out = held_out.followed_by(Examples.concatenate([store for _, store in tokens.scored]))
+    notices += [Message("account.held_out_is_cut", name=name, count=settings.max_samples) for name in tokens.cut]
+
+    if settings.is_streamed and training_stores:
+        train = _as_streamed(train, held_out, cutoff if tokens.is_sample else 0, settings)
+    if settings.tokenized_path and not folder:
+        if saves:
+            save_tokens(tokens, cache)
+        notices.append(Message("tokenized.saved" if saves else "tokenized.will_save", path=settings.tokenized_path))
+    return PreparedData(
+        renderer,
+        train,
+        held_out,
+        cutoff,
+        notices,
+        set_aside=held_out,
+        held_out_is_cut=bool(tokens.cut),
+        columns=columns,
+        is_from_earlier_rules=tokens.is_from_earlier_rules,
+        sampled_rows=sum(store.tally.rows_read for store in training_stores) if tokens.is_sample else None,
+    )
+
+
+def _tokenize(settings: Settings, cache: TokenCache, began_with: str) -> DatasetTokens:
+    """Return the tokens of the datasets that the settings name, from the cache if it has them."""
     training = sources(settings, settings.dataset)
     notices = [_held_out_files_notice(source, settings) for source in training if source.held_out]
     for source in training:
@@ -96,51 +160,25 @@ def prepare_data(
     if stored:
         notices.append(Message("account.stored_tokens"))
     else:
-        check_served_as_trained(renderer)
+        check_served_as_trained(cache.renderer)
     stores = {_key(source): stored.get(_key(source)) or cache.open(source) for source in (*training, *scored)}
-
-    if not began_with:  # A run that has begun goes on.
-        for (name, _), store in stores.items():
-            _refuse_if_mostly_inexpressible(name, store)
-    notices += [notice for (name, _), store in stores.items() for notice in _row_notices(name, store)]
-    # A folder's held-out files usually have the columns of its training files.
-    accounts = [(name, store.column_account) for (name, _), store in stores.items()]
-    columns = list(dict.fromkeys(use for name, account in accounts for use in account.uses(name, settings)))
-    unread = {str(warning): warning for name, account in accounts for warning in account.warnings(name)}
-    notices += [] if settings.has_own_reward else unread.values()
-    loses_text = any(store.tally.rows_truncated or store.tally.rows_dropped for store in stores.values())
-    if cutoff < settings.cutoff_len and loses_text:
-        notices.append(Message("data.cutoff_is_context", cutoff=cutoff))
-    if settings.template is None and renderer.template.given == plain_template(renderer.tokenizer):
-        notices.append(Message("data.plain_template", eos=renderer.end_token))
-    notices += template_notices(settings.template, renderer.tokenizer)
-
-    training_stores = [stores[_key(source)] for source in training]
-    scored_stores = [stores[_key(source)] for source in scored]
-    train, held_out = choose_rows(training_stores, settings)
-    if settings.val_size and not len(held_out):
-        notices.append(Message("account.one_prompt"))
-    rows = sum(store.tally.rows_kept for store in training_stores)
-    if settings.mix_strategy != "concat":
-        rows -= len(held_out.rows())
-        unused = rows - len(train.rows())
-        if unused:
-            notices.append(Message("account.mixing_leaves_out", count=unused, rows=rows))
-    held_out = held_out.followed_by(Examples.concatenate(scored_stores))
-
-    cut = [source.name for source, store in zip(scored, scored_stores, strict=True) if _is_cut(source, store, settings)]
-    notices += [Message("account.held_out_is_cut", name=name, count=settings.max_samples) for name in cut]
-    return PreparedData(
-        renderer,
-        train,
-        held_out,
-        cutoff,
-        notices,
-        set_aside=held_out,
-        held_out_is_cut=bool(cut),
-        columns=columns,
+    return DatasetTokens(
+        training=[(source.name, stores[_key(source)]) for source in training],
+        scored=[(source.name, stores[_key(source)]) for source in scored],
+        notices=notices,
+        cut=[source.name for source in scored if _is_cut(source, stores[_key(source)], settings)],
         is_from_earlier_rules=bool(stored),
+        is_sample=any(_goes_on(source, stores[_key(source)], settings) for source in training),
     )
+
+
+def _as_streamed(train: Examples, held_out: Examples, longest_sequence: int, settings: Settings) -> Examples:
+    """Return the examples of a stream's sample that the stream will train, marked with how long later ones can be."""
+    if len(held_out):
+        train = train.without(held_out.held_out_prompts())
+    if not len(train):
+        raise InputError("stream.nothing_to_train", names=", ".join(settings.dataset))
+    return replace(train, longest_unread=longest_sequence * len(train.group(0)))
 
 
 def choose_rows(stores: Sequence[TokenStore], settings: Settings) -> tuple[Examples, Examples]:
@@ -191,7 +229,7 @@ def _stored_tokens(
 
 
 def _key(source: Source) -> _SourceKey:
-    return source.name, source.files
+    return source.name, source.files, source.is_streamed
 
 
 def _refuse_if_mostly_inexpressible(name: str, store: TokenStore) -> None:
@@ -224,6 +262,11 @@ def _is_cut(source: Source, store: TokenStore, settings: Settings) -> bool:
     """Say whether `max_samples` left out some of the dataset's rows."""
     rows = store.tally.rows_read
     return rows == settings.max_samples and has_more_rows(source, read_options(settings), rows)
+
+
+def _goes_on(source: Source, store: TokenStore, settings: Settings) -> bool:
+    """Say whether a streamed dataset may have more rows to train than its sample."""
+    return source.is_streamed and store.tally.rows_read == sample_rows(settings) != settings.max_samples
 
 
 def _row_notices(name: str, store: TokenStore) -> list[Message]:

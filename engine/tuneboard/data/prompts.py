@@ -51,6 +51,21 @@ class Prompts:
             group = joined
 
 
+@dataclass(frozen=True)
+class HeldOutPrompts:
+    """Recognises the rows of a stream that ask what a held-out row asks, and so must not be trained."""
+
+    every: frozenset[int] = frozenset()
+    last: frozenset[int] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.every)
+
+    def has_row(self, prompts: list[int], tokens: int) -> bool:
+        """Say so for a row, given the digests of its prompts in order and the digest of its tokens."""
+        return prompts[-1] in self.every or tokens in self.every or not self.last.isdisjoint(prompts)
+
+
 def among(values: NDArray[np.int64], ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Return `np.isin(values, ordered)` for a sorted second array, in a fraction of its memory."""
     if not len(ordered):

@@ -124,6 +124,8 @@ class ReadOptions:
     data_version: int = DATA_VERSION
     #: None leaves the choice to the reader of workbooks.
     sheet: str | None = None
+    #: Whether a file may be of any size. `unpacked_bytes` then limits only what is unpacked at once.
+    is_streamed: bool = False
 
 
 def read_options(settings: Settings) -> ReadOptions:

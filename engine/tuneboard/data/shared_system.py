@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
+from tuneboard.config.large_data import sample_rows
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections import ChatSection
@@ -16,9 +17,18 @@ from tuneboard.messages import InputError
 
 def note_system(tokenizer: Any, train: Examples, settings: ChatSection) -> None:
     """Store the run's system prompt in the tokenizer, which is saved with the weights."""
+    add_note(tokenizer, SYSTEM, shared_system(train) or settings.default_system)
+
+
+def shared_system(train: Examples) -> str | None:
     rows = train.rows()
-    shared = _shared(rows.record(index) for index in range(len(rows)))
-    add_note(tokenizer, SYSTEM, shared or settings.default_system)
+    return _shared(rows.record(index) for index in range(len(rows)))
+
+
+def system_of(record: Record) -> str | None:
+    """Return a chat's system prompt, if it has one that is only text."""
+    first = record.messages[0]
+    return first["content"] if first["role"] == "system" and "media" not in first else None
 
 
 def system_in_files(settings: Settings) -> str | None:
@@ -34,7 +44,8 @@ def training_records(settings: Settings) -> Iterable[Record]:
             (source,) = sources(settings, (name,))
             if source.files:  # a dataset on a hub is not fetched for this
                 finder = MediaFinder.of(settings, source)
-                rows = read_source(source, read_options(settings), settings.max_samples, finder)
+                limit = sample_rows(settings) if source.is_streamed else settings.max_samples
+                rows = read_source(source, read_options(settings), limit, finder)
                 yield from (row for row in rows if isinstance(row, Record))
         except (InputError, OSError):
             return
@@ -44,8 +55,8 @@ def training_records(settings: Settings) -> Iterable[Record]:
 
 def _shared(records: Iterable[Record]) -> str | None:
     shared = None
-    for first in (record.messages[0] for record in records if record.messages):
-        if first["role"] != "system" or "media" in first or shared not in (None, first["content"]):
+    for system in (system_of(record) for record in records if record.messages):
+        if system is None or shared not in (None, system):
             return None
-        shared = first["content"]
+        shared = system
     return shared

@@ -21,6 +21,7 @@ from filelock import FileLock
 from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
+from tuneboard.config.large_data import sample_rows
 from tuneboard.config.sections import ChatSection, DataSection
 from tuneboard.data.readers import MediaFinder, content_hash, read_source
 from tuneboard.data.readers.media import file_state
@@ -77,6 +78,10 @@ class TokenCache:
         _remove_unused(stem.parent)
         return TokenStore(folder)
 
+    def most_rows(self, source: Source) -> int | None:
+        """Return how many of the dataset's first rows an entry holds. Of a streamed one, it holds a sample."""
+        return sample_rows(self.renderer.settings) if source.is_streamed else self.renderer.settings.max_samples
+
     def _folder(self, stem: Path, media_state: str | None) -> Path:
         """Return the entry's folder. A changed image gives a new one, because a run may be reading the old one."""
         return stem.with_name(f"{stem.name}-{media_state}") if self.renderer.processor else stem
@@ -84,20 +89,23 @@ class TokenCache:
     def _key(self, source: Source) -> str:
         """Return a digest of all that decides the tokens."""
         renderer, settings = self.renderer, self.renderer.settings
-        data = [content_hash(source), [path.name for path in source.files], source.columns, source.entry]
+        data: list[object] = [content_hash(source), [path.name for path in source.files], source.columns, source.entry]
         reading = asdict(read_options(settings))
+        del reading["is_streamed"]
+        if source.is_streamed:  # Its hash does not cover every row of its sample.
+            data += [self.most_rows(source), [file_state(path) for path in source.files]]
         options = [self.cutoff, reading, *(getattr(settings, key) for key in _KEYED_SETTINGS), *renderer.typed_tokens]
         options.append(renderer.answer_end)
         if renderer.processor:
             media_folders = [str(folder) for folder in MediaFinder.of(settings, source).folders]
             options += [renderer.processor.digest, media_folders]
-        return _digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
+        return json_digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
 
     @cached_property
     def _tokenizer_digest(self) -> str:
         tokenizer = self.renderer.tokenizer
         rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
-        return _digest([type(tokenizer).__name__, rules, tokenizer.special_tokens_map, tokenizer.chat_template])
+        return json_digest([type(tokenizer).__name__, rules, tokenizer.special_tokens_map, tokenizer.chat_template])
 
     def _build(self, source: Source, stem: Path) -> Path:
         """Tokenize the dataset into a new entry, and return its folder. The caller holds the entry's lock."""
@@ -123,17 +131,21 @@ class TokenCache:
             if self.renderer.processor:
                 media = _MediaState(writer.enter_context(media_list.open("w", encoding="utf-8")))
                 finder = MediaFinder.of(settings, source, media.add)
-            options, limit = read_options(settings), settings.max_samples
-            for item in read_source(source, options, limit, finder, writer.add_notice, writer.column_account):
-                if isinstance(item, Problem):
-                    writer.add_problem(item)
-                else:
-                    self._add(item, writer)
-                self.on_row(writer.tally.rows_read)
+            self._add_rows(source, finder, writer)
             writer.finish(dict(self.renderer.warnings))
         return media.digest()
 
-    def _add(self, record: Record, writer: TokenStoreWriter) -> None:
+    def _add_rows(self, source: Source, finder: MediaFinder | None, writer: TokenStoreWriter) -> None:
+        options, limit = read_options(self.renderer.settings), self.most_rows(source)
+        for item in read_source(source, options, limit, finder, writer.add_notice, writer.column_account):
+            if isinstance(item, Problem):
+                writer.add_problem(item)
+            else:
+                self.add(item, writer)
+            self.on_row(writer.tally.rows_read)
+
+    def add(self, record: Record, writer: TokenStoreWriter) -> None:
+        """Tokenize a record and fit it to the cutoff. Write its examples, or why it has none."""
         try:
             examples = self.encode(record, self.renderer)
             sequences = [tokens for example in examples for tokens in example.group]
@@ -196,7 +208,7 @@ def keep_for_good(entry: TokenStore) -> None:
         (entry.folder / _LAST_USED).unlink()
 
 
-def _digest(value: object) -> str:
+def json_digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

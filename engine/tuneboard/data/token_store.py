@@ -181,8 +181,7 @@ class TokenStoreWriter(ExitStack):
     def add(self, record: Record, examples: list[Example]) -> None:
         offset = self._files["records"].tell()
         self._files["records"].write(json.dumps(vars(record)).encode() + b"\n")
-        row_ids = b"".join(tokens.content() for example in examples for tokens in example.group)
-        digest = int.from_bytes(hashlib.blake2b(row_ids, digest_size=8).digest(), signed=True)
+        digest = row_digest(examples)
         if record.approved is False:  # a thumbs-down has the same tokens as a thumbs-up, and teaches the opposite
             self._hash.update(b"bad")
         for example in examples:
@@ -234,6 +233,12 @@ class TokenStoreWriter(ExitStack):
         self.tally.file_sizes = _file_sizes(self._folder)
         self.tally.column_account = asdict(self.column_account)
         files.write_json(self._folder / "tally.json", asdict(self.tally))
+
+
+def row_digest(examples: list[Example]) -> int:
+    """Return a number that rows share only if the model sees the same in them."""
+    row_ids = b"".join(tokens.content() for example in examples for tokens in example.group)
+    return int.from_bytes(hashlib.blake2b(row_ids, digest_size=8).digest(), signed=True)
 
 
 def _file_sizes(folder: Path) -> dict[str, int]:

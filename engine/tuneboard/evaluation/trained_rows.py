@@ -38,6 +38,8 @@ from tuneboard.runs import llamaboard_runs
 from tuneboard.runs.run import Run
 
 FILE_NAME = "trained_rows.json"
+#: A streamed run learns its rows as it goes, and appends them here: pairs of int64, a digest and 1 if it is in `last`.
+STREAMED_FILE_NAME = "streamed_rows.bin"
 FORMAT_VERSION = 1
 #: Folders inside a run that hold its weights.
 _PART_OF_A_RUN = re.compile(r"checkpoint-\d+|pissa_converted")
@@ -86,9 +88,26 @@ class TrainedRows:
         digests = {"last": _encoded(self.last), "earlier": _encoded(self.earlier)}
         files.write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, "unknown": self.unknown, **digests})
 
+    def append_streamed(self, folder: Path) -> None:
+        is_last = np.arange(len(self.last) + len(self.earlier)) < len(self.last)
+        pairs = np.stack([np.concatenate([self.last, self.earlier]), is_last], 1).astype("<i8")
+        with (folder / STREAMED_FILE_NAME).open("ab") as file:
+            file.truncate(file.tell() - file.tell() % 16)  # A killed run may have left part of a pair.
+            file.write(pairs.tobytes())
+            files.flush_to_disk(file)
+
     @classmethod
     def read(cls, folder: Path) -> "TrainedRows | None":
         """Return the rows that are stored in the folder, or None if the file is absent or damaged."""
+        at_start, streamed = cls.read_at_start(folder), folder / STREAMED_FILE_NAME
+        if not (at_start and streamed.is_file()):
+            return at_start
+        digests, is_last = np.fromfile(streamed, "<i8", streamed.stat().st_size // 16 * 2).reshape(-1, 2).T
+        return at_start | cls(digests[is_last > 0], digests[is_last == 0])
+
+    @classmethod
+    def read_at_start(cls, folder: Path) -> "TrainedRows | None":
+        """Return the stored rows without those that a stream has added."""
         stored = files.read_json(folder / FILE_NAME)
         try:
             version = int(stored["format_version"])
@@ -118,7 +137,7 @@ def write_trained_rows(spec: ModelSpec, folder: Path) -> None:
 def rows_of_run(run: Run, settings: Settings, train: Examples, on_row: OnRow, began_with: str = "") -> TrainedRows:
     """Return what a run that is starting or resuming will have been trained on. `began_with` is as for its data."""
     # Without a checkpoint the run starts over, perhaps on other data, and what it stored before is void.
-    stored = TrainedRows.read(run.path) if run.checkpoints() else None
+    stored = TrainedRows.read_at_start(run.path) if run.checkpoints() else None
     rows = TrainedRows.of(train) | (stored or inherited_rows(ModelSpec.from_settings(settings), on_row))
     # Corrected rules may keep other rows, and `val_size` then holds out some that the run has already trained.
     was_split_otherwise = settings.val_size and began_with and not began_with.startswith(train.fingerprint())

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import IO, Any
 
 from tuneboard import files
 from tuneboard.config import workspace
@@ -38,6 +38,8 @@ _RESHAPING_OPTIONS = ("names", "column_names", "skiprows", "sample_by", "keep_li
 #: Our readers unpack only gzip.
 _PACKED = (".zip", ".zst", ".zstd", ".bz2", ".xz", ".lz4")
 _BATCH_ROWS = 128
+#: How much of a streamed file one request fetches.
+_BLOCK_BYTES = 2**21
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,15 @@ class HubDataset:
             return [(unpacked, name.stem)]
         return [(inner, f"{name.name}/{inner.name}") for inner in sorted(unpacked.rglob("*")) if is_data_file(inner)]
 
+    def streamed(self, file: str) -> tuple["RemoteFile", str]:
+        """Return a file that is read where it lies, and its name once it is unpacked."""
+        name = PurePath(file)
+        if name.suffix == ".zip":
+            raise InputError("stream.needs_download", name=self.name)
+        address = f"hf://datasets/{self.name}@{self.commit}/{file}" if self.commit else file
+        compression = {".zst": "zstd"}.get(name.suffix, name.suffix[1:]) if name.suffix in _PACKED else None
+        return RemoteFile(address, compression), name.stem if compression else name.name
+
     def library_batches(self, split: str) -> Iterator[Any]:
         """Fetch the split's files, and yield the Arrow batches that the library makes of them."""
         import datasets
@@ -146,6 +157,29 @@ class HubDataset:
                 self.builder, data_files=paths, split=TRAIN, cache_dir=self.cache_dir, **self.options
             )
         yield from rows.with_format("arrow").iter(_BATCH_ROWS)
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A file on the hub, which is read by range requests and never stored. The readers open it as they do a path."""
+
+    address: str
+    #: fsspec's name for the way in which it is packed.
+    compression: str | None
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.address).name
+
+    def open(self, mode: str) -> IO[bytes]:
+        import fsspec
+
+        system, path = fsspec.url_to_fs(self.address)
+        file: IO[bytes] = system.open(path, mode, block_size=_BLOCK_BYTES, compression=self.compression)
+        return file
+
+    def __str__(self) -> str:
+        return self.address
 
 
 def subset_names(source: Source) -> list[str]:

@@ -13,6 +13,7 @@ from tuneboard.compat.settings import check_inputs, check_weights, merge, to_set
 from tuneboard.config import trust, workspace
 from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.fields import is_on
+from tuneboard.config.large_data import has_saved_held_out_rows, saved_folder
 from tuneboard.config.resolve import WEIGHT_KEYS, last_weights, resolve, sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections import (
@@ -50,12 +51,13 @@ _USED = {
     *("backend", "num_processes", "offload", "offload_to", "hub_name", "cache_dir"),
     *StageSection.model_fields,
     *(key for key in VisionSection.model_fields if not key.startswith("freeze_")),
+    *("tokenized_path", "streaming"),
     *("dataset", "trust_remote_code", "seed", "output_dir", "overwrite_output_dir"),
     *("max_new_tokens", "max_predictions", "num_beams", "length_penalty", "per_device_eval_batch_size"),
 } - {"mix_strategy", "interleave_probs", "disable_shuffling", "gradient_checkpointing"}
 _USED -= {*WEIGHTED_LOSSES, "asft_alpha", "eaft_alpha"}  # Rows are scored by cross-entropy.
 #: These choose among a run's own rows, so they are not inherited when other rows are scored.
-_OWN_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "max_predictions")
+_OWN_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "max_predictions", "tokenized_path", "streaming")
 _FOLDER_KEYS = ("output_dir", "overwrite_output_dir")
 
 
@@ -339,12 +341,17 @@ def _with_rows(
     dropped = set(_FOLDER_KEYS)
     if other_rows:
         dropped.update(_OWN_ROWS)
-    if training_rows:
+    if training_rows and not recorded.get("tokenized_path"):
         dropped.update(("eval_dataset", "val_size"))
     inherited = {key: value for key, value in recorded.items() if key in _USED - dropped}
     settings = resolve(to_settings(merge(inherited, subject.model, overrides)))
+    if saved_folder(settings):
+        if not (training_rows or settings.val_size or has_saved_held_out_rows(settings)):
+            raise InputError("evaluation.no_rows", name=subject.name)
+        return settings, not training_rows
     if settings.eval_dataset:
-        return settings.model_copy(update={"dataset": settings.eval_dataset, "eval_dataset": ()}), False
+        whole = {"dataset": settings.eval_dataset, "eval_dataset": (), "streaming": False, "tokenized_path": None}
+        return settings.model_copy(update=whole), False
     if other_rows or training_rows:
         return settings, False
     if not (settings.val_size or any(source.held_out for source in sources(settings, settings.dataset))):

@@ -25,6 +25,8 @@ def submit_review(run: Run) -> Run:
     """Queue the run's review, unless that is under way, and return its job. It waits for a device, as a run does."""
     if llamaboard_runs.is_llamaboard_run(run.path) or run.require_idle().kind != TRAIN:
         raise InputError("review.not_a_training_run", name=run.name)
+    if settings_of(run).is_streamed or settings_of(run).tokenized_path:
+        raise InputError("stream.no_review", name=run.name)
     job = job_of(run)
     if job.state().status in ACTIVE:
         return job

@@ -51,6 +51,8 @@ _RESULTS = (
     "learning_rate.json",
     "rollouts.jsonl",
     "row_losses.bin",
+    "stream_problems.jsonl",
+    "streamed_rows.bin",
     "review*.json*",
 )
 _RESERVE_BYTES = 2**16

@@ -292,7 +292,7 @@ def _has_pictures(data: Sequence[Examples]) -> bool:
 
 
 def _longest(data: Sequence[Examples]) -> int:
-    return max((int(examples.column("tokens").max(initial=0)) for examples in data), default=0)
+    return max((int(each.column("tokens").max(initial=each.longest_unread)) for each in data), default=0)
 
 
 def _check_vocabulary(scorer: TokenScorer, spec: ModelSpec, data: Sequence[Examples]) -> None:

@@ -53,6 +53,7 @@ def as_json(preflight: "Preflight") -> dict[str, Any]:
     return {
         **report.counts(),
         "rows_left_out": report.rows_left_out,
+        "is_sample": report.sampled_rows is not None,
         "memory_bytes": report.memory_bytes,
         "available_bytes": report.available_bytes,
         **_quote_as_json(report.quote),

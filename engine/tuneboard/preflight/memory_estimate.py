@@ -29,7 +29,7 @@ from tuneboard.config.values import to_text, to_values
 from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import Batch, Layout, split_among_replicas
 from tuneboard.data.plan import StepPlan
-from tuneboard.data.tokens import Group
+from tuneboard.data.tokens import Group, Tokens
 from tuneboard.messages import InputError, Message
 from tuneboard.model import hardware
 from tuneboard.model.kernels.chunked_cross_entropy import chunk_elements, scratch_bytes
@@ -539,10 +539,20 @@ def _heaviest_steps(settings: Settings, train: Examples) -> list[list[Group]]:
     chosen = heapq.nlargest(2, steps, key=lambda examples: lengths[examples].sum())
     chosen.append(max(steps, key=lambda examples: lengths[examples].max()))
     steps_of_groups = [[train.group(index) for index in examples] for examples in chosen]
+    if train.longest_unread:  # A stream may bring a longer example than its sample has.
+        first, *others = steps_of_groups[0]
+        steps_of_groups.append([tuple(_stretched(each, train.longest_unread // len(first)) for each in first), *others])
     if settings.stage_spec.online:
         prompts = [groups[: settings.global_batch_size] for groups in steps_of_groups]
         return [[*longest_completions(groups, settings), *groups] for groups in prompts]
     return steps_of_groups
+
+
+def _stretched(tokens: Tokens, length: int) -> Tokens:
+    """Lengthen a sequence with trained copies of its last token."""
+    added = (0, length - len(tokens))
+    trained = np.pad(tokens.trained, added, constant_values=True)
+    return replace(tokens, ids=np.pad(tokens.ids, added, "edge"), trained=trained)
 
 
 def longest_completions(prompts: list[Group], settings: Settings) -> list[Group]:

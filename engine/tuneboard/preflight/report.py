@@ -139,6 +139,7 @@ def run_preflight(
         groups=assessed.groups,
         columns=list(data.columns),
         quote=assessed.quote,
+        sampled_rows=data.sampled_rows,
     )
     return Preflight(report, ExamplePreview.of(data), assessed.quoter)
 

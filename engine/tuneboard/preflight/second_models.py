@@ -69,7 +69,8 @@ def _loaded_by(settings: Settings) -> dict[str, Callable[[], ModelSpec]]:
         key: partial(named, key) for key in keys if getattr(settings, key) and not is_endpoint(getattr(settings, key))
     }
     # Before the first step, the policy itself can stand in for the model that it starts from.
-    is_policy = reference_is_adapter_off if _reads_in_each_step(settings) else reference_is_starting_model
+    is_read_later = _reads_in_each_step(settings) or settings.is_streamed
+    is_policy = reference_is_adapter_off if is_read_later else reference_is_starting_model
     if settings.uses_reference and not is_policy(settings):
         loaded["ref_model"] = partial(ModelSpec.reference, settings)
     return loaded

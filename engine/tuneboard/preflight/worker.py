@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.cards import find_card
 from tuneboard.config.dataset_options import own_options
+from tuneboard.config.large_data import saved_folder
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
 from tuneboard.data.readers import column_names, column_roles, parts_offered, raw_rows
@@ -168,7 +169,7 @@ class _Worker:
 
 def _bytes_to_read(settings: Settings) -> float:
     """Return the size of the data. That of a hub dataset is not known, and may be anything."""
-    if settings.max_samples and settings.max_samples <= SAMPLE_ROWS:
+    if settings.is_streamed or saved_folder(settings) or (settings.max_samples or math.inf) <= SAMPLE_ROWS:
         return 0
     found = sources(settings, (*settings.dataset, *settings.eval_dataset))
     if any(source.hub_name for source in found):

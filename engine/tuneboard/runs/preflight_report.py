@@ -139,6 +139,8 @@ class Report:
     columns: list[ColumnUse] = field(default_factory=list)
     #: None where `memory_bytes` is.
     quote: Quote | None = None
+    #: If the datasets are streamed and go on beyond what was read, the rows that were. All counts are then of those.
+    sampled_rows: int | None = None
 
     @property
     def problem_count(self) -> int:

@@ -101,6 +101,19 @@ class Reporter:
             self.progress.notices.append(stored)
             self._write()
 
+    def notice_once(self, message: Message) -> None:
+        if message.to_json() not in self.progress.notices:
+            self.notice(message)
+
+    def update_notice(self, message: Message) -> None:
+        """Give a notice whose counts grow, in place of the one with the same key about the same `name`."""
+        stored = message.to_json()
+        if stored not in self.progress.notices:
+            subject = (message.key, message.values["name"])
+            others = [old for old in self.progress.notices if (old["key"], old["values"].get("name")) != subject]
+            self.progress.notices = others
+            self.notice(message)
+
     def finish(self, outcome: Status, exit_code: int = 0, cause: Message | None = None) -> None:
         error = cause.to_json() if cause else None
         vars(self.progress).update(outcome=outcome, exit_code=exit_code, error=error, seconds_left=None)

@@ -25,7 +25,7 @@ MANIFEST = "checkpoint.json"
 #: of the tokens then show that the content is the same.
 MOVABLE = {
     *(*WEIGHT_KEYS, "dataset", "eval_dataset", "dataset_dir", "template"),
-    *("dataset_options", "columns", "encoding", "sheet"),
+    *("dataset_options", "columns", "encoding", "sheet", "tokenized_path"),
 }
 
 

@@ -150,6 +150,16 @@ class Run:
         return self.path / "rollouts.jsonl"
 
     @property
+    def stream_problems(self) -> Path:
+        """Lists the streamed rows that were dropped, truncated or repaired."""
+        return self.path / "stream_problems.jsonl"
+
+    @property
+    def windows(self) -> Path:
+        """Holds the tokens of the streamed rows that are being trained."""
+        return self.path / ".windows"
+
+    @property
     def stop_request(self) -> Path:
         return self.path / ".stop"
 

@@ -51,6 +51,7 @@ from tuneboard.training.loop import Trainer, Validator
 from tuneboard.training.online import FrozenModels, online_batches
 from tuneboard.training.out_of_memory import explaining_out_of_memory
 from tuneboard.training.reference_logprobs import fill_reference_logprobs
+from tuneboard.training.streamed_batches import StreamedBatches
 from tuneboard.training.trackers import Trackers
 
 #: After a sharded run, weights that would take more than this share of one device's free memory are streamed.
@@ -114,7 +115,7 @@ def _read_data(run: Run, settings: Settings, reporter: Reporter) -> tuple[Prepar
     reporter.phase("reading")
     on_row = partial(report_row, reporter)
     began_with = checkpointing.outdated_fingerprint(run)
-    data = prepare_data(settings, objective_for(settings).encode, on_row, began_with)
+    data = prepare_data(settings, objective_for(settings).encode, on_row, began_with, saves=True)
     trained_rows = rows_of_run(run, settings, data.train, on_row, began_with)
     return leave_out_trained(data, trained_rows), trained_rows
 
@@ -165,6 +166,10 @@ class _Job:
         held_out = objective.dataset(data.held_out, data.cutoff)
         batch_source: BatchSource = PlannedBatches(plan, train_set, runner)
         validator: Validator | None = None
+        streamed = None
+        if settings.is_streamed:  # `data.train` and `plan` are then only of the stream's first rows.
+            streamed = resources.enter_context(closing(StreamedBatches(settings, objective, data, runner, reporter)))
+            batch_source = streamed
         if settings.stage_spec.online:
             batch_source = online = online_batches(settings, plan, data, runner, frozen, reporter)
             objective, validator = online.objective, online.validate
@@ -189,7 +194,7 @@ class _Job:
             trackers.start(state.step)
         trainer.train()
 
-        totals = {**self._totals(state), **rate_choice}
+        totals = {**self._totals(state), **rate_choice, **(streamed.results() if streamed else {})}
         if dist_context.is_main_process:
             totals |= speed_report.report(settings, runner, not_compiled, reporter)
         dist_context.watchdog.expect_every(math.inf)  # from here on the main process works alone
@@ -283,6 +288,8 @@ class _Job:
         # An online stage's completions do not exist yet, and ASFT's distributions are too large to store.
         if settings.uses_reference and not (settings.stage_spec.online or settings.is_anchored):
             planned = plan.examples_used()
+            if settings.is_streamed and settings.learning_rate != "auto":  # Only rate trials train on the sample.
+                planned = planned[:0]
             renderer, reporter = self.data.renderer, self.reporter
             fill_reference_logprobs(settings, train_set, held_out, planned, runner, renderer, reporter, resumed)
         return time.perf_counter() - started

@@ -10,6 +10,7 @@ import torch
 
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
+from tuneboard.config.large_data import MANIFEST, arrow_splits, saved_folder
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import WEIGHT_KEYS, sources, weight_names
 from tuneboard.config.schema import Settings
@@ -90,12 +91,18 @@ def _weights(settings: Settings, key: str, name: str) -> Weights:
 
 
 def data_hashes(settings: Settings) -> dict[str, str]:
+    folder = saved_folder(settings)
+    if folder:  # The datasets' own files are not read, and may not be here.
+        described = [path for shards in arrow_splits(folder).values() for path in shards] or [folder / MANIFEST]
+        return {"tokenized_path": _data_hash(Source("tokenized_path", tuple(described)))}
     return {source.name: _data_hash(source) for source in sources(settings, settings.dataset + settings.eval_dataset)}
 
 
 def _data_hash(source: Source) -> str:
     """Hash a dataset. For a single file, this is what sha256sum prints."""
-    hashes = [provenance.file_hash(path) for path in source.files] or [content_hash(source)]
+    if source.is_streamed or not source.files:
+        return content_hash(source)
+    hashes = [provenance.file_hash(path) for path in source.files]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 

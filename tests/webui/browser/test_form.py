@@ -196,3 +196,19 @@ def test_the_language_and_a_models_folder_are_remembered_and_a_broken_file_is_se
     expect(page.locator("#start")).to_have_text("开始")
     expect(page.locator("#train-tab-button")).to_have_text(translate("page.train_tab", "zh"))
     expect(page.locator("#train-model_folder")).to_have_value(re.compile(f"{tiny_model.name}$"))
+
+
+def test_streaming_shows_its_buffer_and_says_that_the_preflight_saw_a_sample(dashboard, page, home):
+    tiny.write_rows(home / "data" / "many.jsonl", [{"prompt": f"cat {n}", "response": "dog"} for n in range(1010)])
+    visit(page, dashboard)
+    pick(page, "dataset", "many.jsonl")
+    choose(page, "train-section", "large_data")
+    expect(page.locator("#more-buffer_size")).to_be_hidden()
+    page.locator("#more-streaming").check()
+    expect(page.locator("#mistakes")).to_contain_text("must be a number of rows")
+    expect(page.locator("#more-buffer_size")).to_be_visible()
+    setting(page, "val_size").fill("2")
+    expect(page.locator("#mistakes")).to_contain_text("streaming needs max_steps")
+    setting(page, "max_steps").fill("50")
+    expect_checked(page)
+    expect(page.locator("#report .sample")).to_contain_text("a sample of the first 1,008 rows")

@@ -30,11 +30,14 @@ _MAIN_ROLES = {
     "feedback": ("prompt", "response", "kto_tag"),
 }
 #: The form's settings that are about its own data, or about how long it is trained, and so not about this dataset.
-_NOT_PREVIEWED = ("eval_dataset", "interleave_probs", "mix_strategy", "dataset_options", "max_samples", "output_dir")
+_NOT_PREVIEWED = (
+    *("eval_dataset", "interleave_probs", "mix_strategy", "dataset_options", "max_samples", "output_dir"),
+    "tokenized_path",
+)
 #: The settings that the rows depend on. They are read again only when one of these changes.
 _READING = (
     *("dataset", "dataset_dir", "columns", "encoding", "sheet", "stage", "cache_dir", "hub_name"),
-    *("max_record_mb", "max_record_depth", "max_unpacked_mb"),
+    *("max_record_mb", "max_record_depth", "max_unpacked_mb", "streaming"),
 )
 
 

@@ -9,6 +9,7 @@ from tuneboard.data.readers.sources import (
     has_more_rows,
     parts_offered,
     raw_rows,
+    read_files,
     read_source,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "has_more_rows",
     "parts_offered",
     "raw_rows",
+    "read_files",
     "read_source",
 ]

@@ -24,10 +24,10 @@ class _ClassName(str):
 def parquet_rows(stream: IO[bytes], options: ReadOptions) -> Iterator[NumberedRow]:
     import pyarrow.parquet
 
-    stored = os.fstat(stream.fileno()).st_size
+    stored = _size(stream)
     file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-    declared = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
-    check_unpacked(declared, options)
+    declared = [file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)]
+    check_unpacked(max(declared, default=0) if options.is_streamed else sum(declared), options)
     batches = file.iter_batches(_BATCH_ROWS, use_threads=False)
     yield from batch_rows(_within_limit(batches, stored, options), options)
 
@@ -35,6 +35,7 @@ def parquet_rows(stream: IO[bytes], options: ReadOptions) -> Iterator[NumberedRo
 def arrow_rows(stream: IO[bytes], options: ReadOptions) -> Iterator[NumberedRow]:
     import pyarrow.ipc
 
+    stored = _size(stream)
     is_stream = stream.read(6) != b"ARROW1"
     stream.seek(0)
     if is_stream:
@@ -42,14 +43,20 @@ def arrow_rows(stream: IO[bytes], options: ReadOptions) -> Iterator[NumberedRow]
     else:
         file = pyarrow.ipc.open_file(stream)
         batches = map(file.get_batch, range(file.num_record_batches))
-    yield from batch_rows(_within_limit(batches, os.fstat(stream.fileno()).st_size, options), options)
+    yield from batch_rows(_within_limit(batches, stored, options), options)
+
+
+def _size(stream: IO[bytes]) -> int:
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    return size
 
 
 def _within_limit(batches: Iterable[Any], stored_bytes: int, options: ReadOptions) -> Iterator[Any]:
     """Pass the batches on, and apply `max_unpacked_mb` once they have grown larger than their file."""
     unpacked = 0
     for batch in batches:
-        unpacked += batch.nbytes
+        unpacked = batch.nbytes + (0 if options.is_streamed else unpacked)
         if unpacked > stored_bytes:
             check_unpacked(unpacked, options)
         yield batch

@@ -2,14 +2,14 @@
 
 import codecs
 import io
+import json
 import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from tuneboard.data.readers.errors import Notify, shown
-from tuneboard.data.readers.streams import open_bytes
+from tuneboard.data.readers.streams import HEAD_BYTES, DataFile, open_bytes
 from tuneboard.data.records import ReadOptions
 from tuneboard.messages import InputError, Message
 
@@ -22,7 +22,7 @@ _LINE = re.compile(rb"[^\r\n}]+")
 _LINES_FOR_FTFY = 1000
 
 
-def choose_encoding(path: Path, file: str, given: str | None, options: ReadOptions, notify: Notify) -> str:
+def choose_encoding(path: DataFile, file: str, given: str | None, options: ReadOptions, notify: Notify) -> str:
     """Return the encoding that was given, or else what chardet detects, and name any that is not UTF-8."""
     if not given:
         return _detect(path, file, options, notify)
@@ -32,13 +32,18 @@ def choose_encoding(path: Path, file: str, given: str | None, options: ReadOptio
     return given
 
 
-def _detect(path: Path, file: str, options: ReadOptions, notify: Notify) -> str:
-    """Detect the encoding, with the whole file in memory."""
+def _detect(path: DataFile, file: str, options: ReadOptions, notify: Notify) -> str:
+    """Detect the encoding, with the whole file in memory, or the start of one that is streamed."""
     import chardet
 
     with open_bytes(path, options) as stream, io.BytesIO() as buffer:
-        shutil.copyfileobj(stream, buffer)  # read() would hold a gzipped file's content twice
+        if options.is_streamed:
+            buffer.write(stream.read(HEAD_BYTES))
+        else:
+            shutil.copyfileobj(stream, buffer)  # read() would hold a gzipped file's content twice
         data = buffer.getvalue()
+        if stream.read(1):
+            return _unicode_encoding(data, file)
     evidence = _without_ascii_lines(data)
     encoding = chardet.detect(
         evidence,
@@ -63,6 +68,21 @@ def _detect(path: Path, file: str, options: ReadOptions, notify: Notify) -> str:
         notify(Message("reading.encoding_guessed", file=file, encoding=encoding, text=_excerpt(sample[0], encoding)))
     elif encoding.startswith(("utf-16", "utf-32", "iso2022")):
         notify(Message("reading.encoding_given", file=file, encoding=encoding))
+    return encoding
+
+
+def _unicode_encoding(head: bytes, file: str) -> str:
+    """Return the encoding of a file of which only the start is known, or refuse to guess at a code page.
+
+    A later row that does not decode is then dropped and counted, where a wrong code page would garble it unnoticed.
+    """
+    encoding = json.detect_encoding(head)  # by a byte-order mark, or by where the NULs are
+    try:
+        codecs.getincrementaldecoder(encoding)().decode(head)
+    except UnicodeDecodeError:
+        raise InputError("stream.needs_encoding", file=file) from None
+    if encoding == "utf-8" and b"\x1b$" in head:  # ISO-2022 is written in ASCII
+        raise InputError("stream.needs_encoding", file=file)
     return encoding
 
 

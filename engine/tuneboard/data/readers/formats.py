@@ -11,7 +11,7 @@ from tuneboard.data.readers.arrow import arrow_rows, parquet_rows
 from tuneboard.data.readers.encoding import choose_encoding
 from tuneboard.data.readers.errors import LimitExceeded, Notify, NumberedRow
 from tuneboard.data.readers.json_files import json_rows
-from tuneboard.data.readers.streams import FILLER, bounded_lines, open_bytes, open_seekable, open_text
+from tuneboard.data.readers.streams import FILLER, DataFile, bounded_lines, open_bytes, open_seekable, open_text
 from tuneboard.data.readers.tables import Header, delimited_lines, sniff, table_rows
 from tuneboard.data.readers.workbook import sheet_names, workbook_rows
 from tuneboard.data.records import ReadOptions
@@ -33,7 +33,7 @@ _JSON_START = re.compile(r'(\[\s*)*\{\s*"[^"\n]*"\s*:')
 _HEAD_CHARACTERS = 2**17
 
 
-def file_rows(path: Path, file: str, source: Source, options: ReadOptions, notify: Notify) -> Iterator[NumberedRow]:
+def file_rows(path: DataFile, file: str, source: Source, options: ReadOptions, notify: Notify) -> Iterator[NumberedRow]:
     """Yield the rows of one of the dataset's files. `file` is its name in messages, and gives its suffix."""
     with _explaining_damage(path):
         magic = _first_bytes(path, options)
@@ -51,7 +51,7 @@ def file_rows(path: Path, file: str, source: Source, options: ReadOptions, notif
                 yield from arrow_rows(stream, options)
 
 
-def sheets_in(path: Path, source: Source, options: ReadOptions) -> list[str]:
+def sheets_in(path: DataFile, source: Source, options: ReadOptions) -> list[str]:
     """Return the sheets of a workbook that have content. Any other file has none."""
     with _explaining_damage(path):
         if not _first_bytes(path, options).startswith(_ZIP):
@@ -61,7 +61,7 @@ def sheets_in(path: Path, source: Source, options: ReadOptions) -> list[str]:
 
 
 @contextmanager
-def _explaining_damage(path: Path) -> Iterator[None]:
+def _explaining_damage(path: DataFile) -> Iterator[None]:
     try:
         yield
     except (InputError, LimitExceeded):
@@ -74,12 +74,14 @@ def _explaining_damage(path: Path) -> Iterator[None]:
         raise InputError("file.unreadable", path=path, reason=first_line(error).rstrip(".")) from error
 
 
-def _first_bytes(path: Path, options: ReadOptions) -> bytes:
+def _first_bytes(path: DataFile, options: ReadOptions) -> bytes:
     with open_bytes(path, options) as stream:
         return stream.read(8)
 
 
-def _text_rows(path: Path, file: str, source: Source, options: ReadOptions, notify: Notify) -> Iterator[NumberedRow]:
+def _text_rows(
+    path: DataFile, file: str, source: Source, options: ReadOptions, notify: Notify
+) -> Iterator[NumberedRow]:
     """Read a text file as JSON, as a table, or as raw text with one row a line."""
     encoding = choose_encoding(path, file, source.entry.get("encoding") or options.encoding, options, notify)
     reopen = partial(open_text, path, encoding, options)

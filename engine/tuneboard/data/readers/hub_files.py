@@ -35,6 +35,8 @@ def hub_files(source: Source, options: ReadOptions, notify: Notify) -> Iterator[
     for part in chosen:
         split, is_sliced = part[1], bool(part[2])
         if is_sliced:
+            if source.is_streamed and set(part[2]) & set("%-"):
+                raise InputError("stream.slice_needs_count", name=dataset.name, split=part[0])
             start, stop = _bounds(part[0], _split_files(dataset, split, source, options, ignore))
             rows = chain.from_iterable(rows for _, rows in _split_files(dataset, split, source, options, notify))
             yield f"{dataset.name} {part[0]}", islice(rows, start, stop)
@@ -61,7 +63,7 @@ def _split_files(
     def own_rows(file: str, name: str) -> Iterator[NumberedRow]:
         # A card's `field` names the array of rows in a JSON object, as `split` does for a local file.
         entry = {"encoding": dataset.options.get("encoding"), **source.entry, "split": dataset.options.get("field")}
-        for path, inner_name in dataset.fetch_unpacked(file):
+        for path, inner_name in [dataset.streamed(file)] if source.is_streamed else dataset.fetch_unpacked(file):
             own_name = name.removesuffix(PurePath(file).name) + inner_name
             yield from file_rows(path, own_name, replace(source, entry=entry), options, notify)
 
@@ -69,6 +71,8 @@ def _split_files(
         yield from batch_rows(dataset.library_batches(split), options)
 
     if dataset.needs_library:
+        if source.is_streamed:
+            raise InputError("stream.needs_download", name=dataset.name)
         yield dataset.name, with_label_names(library_rows(), dataset.labels)
         return
     for file in dataset.splits[split]:

@@ -33,6 +33,8 @@ class MediaFinder:
     note: Callable[[Path], None] = lambda _: None
     #: The download of a dataset from a hub, which may name no file outside it.
     download: Download | None = None
+    #: This returns the folder to which embedded media is written.
+    embedded_folder: Callable[[], Path] = lambda: workspace.cache() / "media"
 
     @classmethod
     def of(cls, settings: Settings, source: Source, note: Callable[[Path], None] = lambda _: None) -> "MediaFinder":
@@ -82,7 +84,7 @@ class MediaFinder:
 
     def _store_embedded(self, content: bytes, name: str) -> dict[str, Any]:
         """Write media that is embedded in the data to a file in the cache, so that records stay small."""
-        path = (workspace.cache() / "media" / hashlib.sha256(content).hexdigest()).absolute()
+        path = (self.embedded_folder() / hashlib.sha256(content).hexdigest()).absolute()
         if not path.is_file() or path.read_bytes() != content:
             with files.atomic_write(path) as draft:
                 draft.write_bytes(content)

@@ -25,6 +25,7 @@ from tuneboard.data.readers.file_reader import FileReader, limit_refusal, names_
 from tuneboard.data.readers.formats import file_rows, sheets_in
 from tuneboard.data.readers.hub_files import hub_files
 from tuneboard.data.readers.media import MediaFinder
+from tuneboard.data.readers.streams import HEAD_BYTES
 from tuneboard.data.records import Problem, ReadOptions, Record
 from tuneboard.hub.datasets import HubDataset, subset_names
 from tuneboard.messages import InputError, Message, first_line
@@ -46,20 +47,36 @@ def read_source(
     A repaired row yields a Problem and then its Record. Without a finder, a row that has an image or a video is
     dropped. `notify` is told what the user should know about a whole file, and `account` what became of each column.
     """
+    return (item for _, item in read_files(source, options, max_rows, finder, notify, account))
+
+
+def read_files(
+    source: Source,
+    options: ReadOptions,
+    max_rows: int | None = None,
+    finder: MediaFinder | None = None,
+    notify: Notify = ignore,
+    account: ColumnAccount | None = None,
+    start: tuple[int, int] = (0, 0),
+) -> Iterator[tuple[int, Record | Problem]]:
+    """Yield what `read_source` does, each after the index of its file.
+
+    `start` is the index of the first file to open, and the number of rows in the files before it.
+    """
     if source.is_documents and options.rows not in ("text", "answers"):
         raise InputError("documents.only_text", name=source.name)
     samples = _num_samples(source)
     cap = min((count for count in (max_rows, samples) if count is not None), default=None)
-    total = 0
+    first_file, total = start
     notices: list[Message] = []
-    for file, rows in rows_by_file(source, options, notices.append):
+    for index, (file, rows) in islice(enumerate(rows_by_file(source, options, notices.append)), first_file, None):
         if total == cap:
             return
         remaining = None if cap is None else cap - total
         try:
             for item in _read_file(file, rows, source, options, remaining, finder, account):
                 total += isinstance(item, Record) or item.action == "dropped"
-                yield item
+                yield index, item
         except UnmappedColumnsError as error:
             raise error.after(notices[-1]) if notices else error from None
         while notices:
@@ -81,7 +98,10 @@ def has_more_rows(source: Source, options: ReadOptions, count: int) -> bool:
 
 
 def content_hash(source: Source) -> str:
-    """Return a hash of the data and of how its columns are read. The token cache's key includes it."""
+    """Return a hash of the data and of how its columns are read. The token cache's key includes it.
+
+    Of a streamed dataset's files, only the sizes and the first bytes are hashed.
+    """
     parts: list[object] = [HubDataset.of(source).fingerprint] if source.hub_name else []
     if source.labels:
         parts.append(source.labels)
@@ -90,7 +110,10 @@ def content_hash(source: Source) -> str:
     for path in source.files:
         try:
             with path.open("rb") as file:
-                parts += [path.name, hashlib.file_digest(file, "sha256").hexdigest()]
+                if source.is_streamed:
+                    parts += [path.name, path.stat().st_size, hashlib.sha256(file.read(HEAD_BYTES)).hexdigest()]
+                else:
+                    parts += [path.name, hashlib.file_digest(file, "sha256").hexdigest()]
         except OSError as error:
             raise InputError("file.unreadable", path=path, reason=first_line(error)) from error
     described = json.dumps([parts, source.hub_name, source.columns, source.entry], sort_keys=True, default=str)
@@ -156,6 +179,7 @@ def rows_by_file(
     source: Source, options: ReadOptions, notify: Notify = ignore
 ) -> Iterator[tuple[str, Iterator[NumberedRow]]]:
     """Yield each file's name and its rows of cells, as they are before any column is given a role."""
+    options = replace(options, is_streamed=source.is_streamed)
     if source.hub_name:
         for name, rows in hub_files(source, options, notify):
             yield name, _refuse_at_limits(name, rows)

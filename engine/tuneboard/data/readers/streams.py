@@ -7,11 +7,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 from tuneboard.data.readers.errors import byte_size, check_size, check_unpacked
 from tuneboard.data.records import ReadOptions
+from tuneboard.hub.datasets import RemoteFile
 
 #: Stands for bytes that are not text in the file's encoding, so that only their row is lost. No decoder produces it.
 UNDECODABLE = "\udc00\udfff\udc00"
@@ -19,14 +21,19 @@ UNDECODABLE = "\udc00\udfff\udc00"
 FILLER = " \t\r\n\ufeff\x1a\x00"
 #: Comments, and the fence around text that was pasted from a chat.
 COMMENT_STARTS = ("```", "//", "#")
+#: How much of a streamed file stands for all of it, where any other file would be read whole.
+HEAD_BYTES = 2**20
 _MARK_UNDECODABLE = "tuneboard.mark_undecodable"
+
+DataFile = Path | RemoteFile
 
 
 class _LimitedGzip(io.RawIOBase):
     """A gzipped file that stops unpacking once it exceeds `max_unpacked_mb`."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._packed = gzip.GzipFile(path)
+    def __init__(self, file: IO[bytes], options: ReadOptions) -> None:
+        self._file = file
+        self._packed = gzip.GzipFile(fileobj=file)
         self._options = options
 
     def readable(self) -> bool:
@@ -34,24 +41,26 @@ class _LimitedGzip(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count = self._packed.readinto(buffer)
-        check_unpacked(self._packed.tell(), self._options)
+        if not self._options.is_streamed:
+            check_unpacked(self._packed.tell(), self._options)
         return count
 
     def close(self) -> None:
         self._packed.close()
+        self._file.close()
         super().close()
 
 
-def open_bytes(path: Path, options: ReadOptions) -> IO[bytes]:
+def open_bytes(path: DataFile, options: ReadOptions) -> IO[bytes]:
     with path.open("rb") as file:
         gzipped = file.read(2) == b"\x1f\x8b"
-    return io.BufferedReader(_LimitedGzip(path, options)) if gzipped else path.open("rb")
+    return io.BufferedReader(_LimitedGzip(path.open("rb"), options)) if gzipped else path.open("rb")
 
 
 @contextmanager
-def open_seekable(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
+def open_seekable(path: DataFile, options: ReadOptions) -> Iterator[IO[bytes]]:
     """Open a file whose index is at its end, through a temporary copy if it is gzipped."""
-    with open_bytes(path, options) as stream:
+    with open_bytes(path, replace(options, is_streamed=False)) as stream:
         if stream.seekable():
             yield stream
             return
@@ -61,7 +70,7 @@ def open_seekable(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
             yield unpacked
 
 
-def open_text(path: Path, encoding: str, options: ReadOptions) -> IO[str]:
+def open_text(path: DataFile, encoding: str, options: ReadOptions) -> IO[str]:
     """Open a file as text, with a line feed for every line end and UNDECODABLE for bytes that are not text."""
     codecs.register_error(_MARK_UNDECODABLE, _mark_undecodable)
     return io.TextIOWrapper(open_bytes(path, options), encoding, errors=_MARK_UNDECODABLE)
