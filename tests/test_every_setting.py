@@ -437,6 +437,9 @@ CASES = {
     "master_port": Changes(torchrun_options, 1234, TWO_NODES),
     "rdzv_id": Changes(torchrun_options, "mine", TWO_NODES),
     "ddp_timeout": TestedIn("backends", 8),
+    # Ray
+    "ray_num_workers": Changes(memory_estimate, 4, {**FULL, "backend": "fsdp2", "ray_num_workers": 2}),
+    "ray_init_kwargs": TestedIn("launch", "{address: auto}"),
     # Megatron
     "tensor_model_parallel_size": Changes(memory_estimate, 2, MEGATRON),
     "pipeline_model_parallel_size": Changes(memory_estimate, 2, MEGATRON),
@@ -553,6 +556,7 @@ def test_a_setting_that_another_makes_irrelevant_is_reported_or_refused(key):
         "optim": ["adamw_torch", "sgd"],
         "badam_mode": ["layer", "ratio"],
         "backend": ["single"],
+        "num_processes": ["2"],
         "lr_scheduler_type": ["constant"],
         "global_batch_size": ["5"],
     }

@@ -113,6 +113,8 @@ field:
   master_addr: {label: "First machine's address", help: "As the other machines reach it."}
   master_port: {label: "First machine's port", help: "Where the machines meet."}
   rdzv_id: {label: "Rendezvous name", help: "With a name, the machines meet through torchrun's c10d rendezvous."}
+  ray_num_workers: {label: "Ray workers", help: "Above 1, the run goes to Ray, with one GPU for each worker."}
+  ray_init_kwargs: {label: "Ray options", help: "Keywords for ray.init, such as {{address: auto}}. With any, even one worker goes to Ray."}
   ddp_timeout: {label: "Hang limit", help: "In seconds. Several processes that make no progress for this long fail the run."}
   tensor_model_parallel_size: {label: "Tensor parallelism", help: "Processes that share each layer's matrices. Best kept within one machine."}
   pipeline_model_parallel_size: {label: "Pipeline parallelism", help: "Processes that each take an equal run of the layers."}
@@ -232,6 +234,7 @@ section:
   megatron: "Megatron"
   basic: "Model, data and method"
   lean_optimizers: "Optimizers that save memory"
+  ray: "Ray"
 
 choice:
   lora: "LoRA"
@@ -1058,6 +1061,28 @@ expand:
   not_expanded_so: "{key} is {count}, which does not divide the model's {layers} layers. With use_llama_pro, set it to the number of blocks that were added."
   no_gradient: "{key} leaves out the output projections of the new blocks. Those are zeros, so nothing before them could learn. Add one, such as o_proj or down_proj."
   no_blocks: "The weights of {name} do not show one list of decoder blocks, so it cannot be expanded."
+
+ray:
+  bad_options: "ray_init_kwargs must be a map of ray.init's keywords, such as {{address: auto}}. Its runtime_env and env_vars are maps too."
+  secret_option: "In ray_init_kwargs, {name} holds a password or a key, which would be stored with the run. Remove it, and set it up on the cluster's nodes."
+  secret_dropped: "Secrets in ray_init_kwargs are not stored. The workers get these from Tuneboard's environment instead: {names}."
+  secret_not_set: "ray_init_kwargs does not store the secret {name}. Set that variable in the environment before you start Tuneboard."
+  chooses_devices: "On an existing Ray cluster, Ray chooses the GPUs. Leave {key} blank, or set it to cpu."
+  stays_private: "The cluster that a run starts has no dashboard and listens only on loopback. Remove {name} from ray_init_kwargs, or start a cluster yourself with ray start."
+  not_named: "This run's ray_init_kwargs were not given in this workspace, and they can install packages and send your keys to a cluster. Check them, and give them again with tuneboard resume. Or set num_processes to resume without Ray."
+  not_connected: "Ray could not use the cluster at {address} ({reason}). Check ray_init_kwargs and RAY_ADDRESS, and that this machine is one of the cluster's nodes. With {{address: local}}, the run starts a cluster of its own."
+  too_few_gpus: "ray_num_workers is {workers}, and the Ray cluster has GPUs for {count}. Lower it or add nodes. To train without GPUs, set devices: cpu."
+  too_few_cpus: "ray_num_workers is {workers}, and the Ray cluster has CPUs for {count}. Lower it or add nodes."
+  no_such_node: "{key} is {node}, and no node of the Ray cluster with that address can hold a worker. Give one that can, or leave it blank."
+  not_shared: "The Ray node {node} cannot see or write to {path}. All nodes need the workspace and the run's folder on a shared disk, under the same path."
+  missing_package: "The Ray node {node} lacks {names}. Install that for its Python, {python}, or list it in the runtime_env of ray_init_kwargs."
+  versions_differ: "The Ray node {node} has {name} {version}, and {other} has {other_version}. Install the same version on all nodes."
+  not_started: "Ray could not start the workers ({reason}). The log has Ray's whole message."
+  worker_lost: "Ray lost the worker of rank {rank} on the node {node}, and the others were ended. The log has Ray's reason. Resume to go on from the last checkpoint."
+  waiting: "Waiting for Ray to reserve the workers' devices. Other jobs may be using them."
+  placed: "Rank {rank} is on the Ray node {node} ({id})."
+  estimated_here: "The time and memory are estimated for this machine's device, and the Ray cluster's may differ. For those, use tuneboard check --gpu."
+  no_client: "{address} is an address for Ray Client, which Tuneboard does not use. Run Tuneboard on a node of the cluster, with {{address: auto}} in ray_init_kwargs."
 
 view:
   empty_title: "No run yet"

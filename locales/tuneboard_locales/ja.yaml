@@ -114,6 +114,8 @@ field:
   master_addr: {label: "先頭マシンのアドレス", help: "他のマシンから到達できるアドレス。"}
   master_port: {label: "先頭マシンのポート", help: "各マシンの接続先ポート。"}
   rdzv_id: {label: "ランデブー名", help: "指定すると、torchrun の c10d ランデブーでマシン同士が接続します。"}
+  ray_num_workers: {label: "Ray のワーカー数", help: "2 以上にすると実行は Ray に送られ、各ワーカーが GPU を 1 つ使います。"}
+  ray_init_kwargs: {label: "Ray のオプション", help: "{{address: auto}} など、ray.init のキーワードです。指定すると、ワーカーが 1 つでも Ray に送られます。"}
   ddp_timeout: {label: "ハング判定時間", help: "秒単位。複数プロセスでこの時間進捗がないと、ランは失敗します。"}
   tensor_model_parallel_size: {label: "テンソル並列", help: "各層の行列を分担するプロセス数。1 台のマシン内に収めるのが最適です。"}
   pipeline_model_parallel_size: {label: "パイプライン並列", help: "連続する層を均等に分担するプロセス数。"}
@@ -233,6 +235,7 @@ section:
   megatron: "Megatron"
   basic: "モデル・データ・手法"
   lean_optimizers: "省メモリのオプティマイザー"
+  ray: "Ray"
 
 choice:
   lora: "LoRA"
@@ -1059,6 +1062,28 @@ expand:
   not_expanded_so: "{key} は {count} で、モデルの {layers} 層を割り切れません。use_llama_pro では、追加したブロックの数を指定してください。"
   no_gradient: "{key} に新しいブロックの出力射影が含まれていません。それらはゼロなので、手前の部分は何も学習できません。o_proj や down_proj などを追加してください。"
   no_blocks: "{name} の重みにはデコーダーブロックの列が一つに定まらないため、拡張できません。"
+
+ray:
+  bad_options: "ray_init_kwargs には、{{address: auto}} のように ray.init のキーワードのマップを指定してください。runtime_env と env_vars もマップです。"
+  secret_option: "ray_init_kwargs の {name} にパスワードまたはキーが含まれており、実行と一緒に保存されてしまいます。削除して、クラスターのノード側で設定してください。"
+  secret_dropped: "ray_init_kwargs の機密情報は保存されません。ワーカーは代わりに Tuneboard の環境変数から受け取ります: {names}。"
+  secret_not_set: "ray_init_kwargs は機密情報 {name} を保存しません。Tuneboard を起動する前に、その環境変数を設定してください。"
+  chooses_devices: "既存の Ray クラスターでは Ray が GPU を選びます。{key} は空欄にするか cpu にしてください。"
+  stays_private: "実行が起動するクラスターにはダッシュボードがなく、ループバックでのみ待ち受けます。ray_init_kwargs から {name} を削除するか、ray start で自分でクラスターを起動してください。"
+  not_named: "この実行の ray_init_kwargs はこのワークスペースで指定されたものではなく、パッケージをインストールしたりキーをクラスターに送ったりできます。確認してから tuneboard resume で指定し直すか、num_processes を設定して Ray なしで再開してください。"
+  not_connected: "Ray は {address} のクラスターを使えませんでした（{reason}）。ray_init_kwargs と RAY_ADDRESS、およびこのマシンがクラスターのノードであることを確認してください。{{address: local}} なら、実行が専用のクラスターを起動します。"
+  too_few_gpus: "ray_num_workers は {workers} ですが、Ray クラスターの GPU は {count} 個分です。値を下げるかノードを追加してください。GPU なしで学習するには devices: cpu を設定します。"
+  too_few_cpus: "ray_num_workers は {workers} ですが、Ray クラスターの CPU は {count} 個分です。値を下げるかノードを追加してください。"
+  no_such_node: "{key} は {node} ですが、そのアドレスでワーカーを置ける Ray クラスターのノードはありません。置けるノードを指定するか、空欄にしてください。"
+  not_shared: "Ray ノード {node} は {path} を参照できないか、書き込めません。すべてのノードで、ワークスペースと実行フォルダーが共有ディスク上の同じパスにある必要があります。"
+  missing_package: "Ray ノード {node} に {names} がありません。そのノードの Python（{python}）にインストールするか、ray_init_kwargs の runtime_env に記載してください。"
+  versions_differ: "Ray ノード {node} の {name} は {version} ですが、{other} では {other_version} です。すべてのノードに同じバージョンをインストールしてください。"
+  not_started: "Ray はワーカーを起動できませんでした（{reason}）。Ray のメッセージ全文はログにあります。"
+  worker_lost: "Ray がノード {node} のランク {rank} のワーカーを失ったため、ほかも終了しました。理由はログにあります。再開すると最後のチェックポイントから続きます。"
+  waiting: "Ray がワーカーのデバイスを確保するのを待っています。ほかのジョブが使用中の可能性があります。"
+  placed: "ランク {rank} は Ray ノード {node}（{id}）にあります。"
+  estimated_here: "時間とメモリはこのマシンのデバイスでの見積もりで、Ray クラスターのデバイスとは異なる場合があります。そちらには tuneboard check --gpu を使ってください。"
+  no_client: "{address} は Ray Client のアドレスで、Tuneboard では使えません。クラスターのノード上で、ray_init_kwargs に {{address: auto}} を指定して Tuneboard を実行してください。"
 
 view:
   empty_title: "ランはまだありません"

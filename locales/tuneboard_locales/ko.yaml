@@ -114,6 +114,8 @@ field:
   master_addr: {label: "첫 머신의 주소", help: "다른 머신에서 접속할 때 쓰는 주소입니다."}
   master_port: {label: "첫 머신의 포트", help: "머신들이 서로 연결되는 포트입니다."}
   rdzv_id: {label: "랑데부 이름", help: "이름을 지정하면 torchrun의 c10d 랑데부로 머신들을 연결합니다."}
+  ray_num_workers: {label: "Ray 워커 수", help: "1보다 크면 실행이 Ray로 가며, 워커마다 GPU를 하나 씁니다."}
+  ray_init_kwargs: {label: "Ray 옵션", help: "{{address: auto}} 같은 ray.init 키워드입니다. 지정하면 워커가 하나여도 Ray로 갑니다."}
   ddp_timeout: {label: "무응답 제한 시간", help: "초 단위입니다. 다중 프로세스가 이 시간 동안 진행되지 않으면 실행이 실패합니다."}
   tensor_model_parallel_size: {label: "텐서 병렬화", help: "각 레이어의 행렬을 나눠 맡는 프로세스 수입니다. 한 머신 안에 두는 것이 좋습니다."}
   pipeline_model_parallel_size: {label: "파이프라인 병렬화", help: "연속된 레이어를 균등하게 나눠 맡는 프로세스 수입니다."}
@@ -233,6 +235,7 @@ section:
   megatron: "Megatron"
   basic: "모델, 데이터, 방식"
   lean_optimizers: "메모리 절약 옵티마이저"
+  ray: "Ray"
 
 choice:
   lora: "LoRA"
@@ -1059,6 +1062,28 @@ expand:
   not_expanded_so: "{key} 값 {count}은(는) 모델의 레이어 {layers}개를 나누어떨어지게 하지 않습니다. use_llama_pro에서는 추가한 블록 수로 지정하세요."
   no_gradient: "{key}에 새 블록의 출력 프로젝션이 빠져 있습니다. 그 값이 0이어서 앞부분은 아무것도 배울 수 없습니다. o_proj나 down_proj 등을 추가하세요."
   no_blocks: "{name}의 가중치에서 디코더 블록 목록을 하나로 정할 수 없어 확장할 수 없습니다."
+
+ray:
+  bad_options: "ray_init_kwargs는 {{address: auto}}처럼 ray.init 키워드의 맵이어야 합니다. runtime_env와 env_vars도 맵입니다."
+  secret_option: "ray_init_kwargs의 {name}에 비밀번호나 키가 있어 실행과 함께 저장됩니다. 이를 지우고 클러스터 노드에서 설정하세요."
+  secret_dropped: "ray_init_kwargs의 비밀 값은 저장되지 않습니다. 워커는 대신 Tuneboard의 환경 변수에서 받습니다: {names}."
+  secret_not_set: "ray_init_kwargs는 비밀 값 {name}을(를) 저장하지 않습니다. Tuneboard를 시작하기 전에 그 환경 변수를 설정하세요."
+  chooses_devices: "기존 Ray 클러스터에서는 Ray가 GPU를 고릅니다. {key}을(를) 비워 두거나 cpu로 설정하세요."
+  stays_private: "실행이 시작하는 클러스터에는 대시보드가 없고 루프백에서만 수신합니다. ray_init_kwargs에서 {name}을(를) 지우거나 ray start로 직접 클러스터를 시작하세요."
+  not_named: "이 실행의 ray_init_kwargs는 이 작업 공간에서 지정한 것이 아니며, 패키지를 설치하고 키를 클러스터로 보낼 수 있습니다. 확인한 뒤 tuneboard resume으로 다시 지정하거나, num_processes를 설정해 Ray 없이 재개하세요."
+  not_connected: "Ray가 {address}의 클러스터를 사용할 수 없습니다({reason}). ray_init_kwargs와 RAY_ADDRESS, 그리고 이 머신이 클러스터의 노드인지 확인하세요. {{address: local}}이면 실행이 자체 클러스터를 시작합니다."
+  too_few_gpus: "ray_num_workers는 {workers}인데 Ray 클러스터의 GPU는 {count}개분입니다. 값을 낮추거나 노드를 추가하세요. GPU 없이 학습하려면 devices: cpu를 설정하세요."
+  too_few_cpus: "ray_num_workers는 {workers}인데 Ray 클러스터의 CPU는 {count}개분입니다. 값을 낮추거나 노드를 추가하세요."
+  no_such_node: "{key}은(는) {node}인데, 그 주소로 워커를 둘 수 있는 Ray 클러스터 노드가 없습니다. 가능한 노드를 지정하거나 비워 두세요."
+  not_shared: "Ray 노드 {node}이(가) {path}을(를) 볼 수 없거나 쓸 수 없습니다. 모든 노드에서 작업 공간과 실행 폴더가 공유 디스크의 같은 경로에 있어야 합니다."
+  missing_package: "Ray 노드 {node}에 {names}이(가) 없습니다. 그 노드의 Python({python})에 설치하거나 ray_init_kwargs의 runtime_env에 적으세요."
+  versions_differ: "Ray 노드 {node}에는 {name} {version}, {other}에는 {other_version}이(가) 있습니다. 모든 노드에 같은 버전을 설치하세요."
+  not_started: "Ray가 워커를 시작하지 못했습니다({reason}). Ray의 전체 메시지는 로그에 있습니다."
+  worker_lost: "Ray가 노드 {node}에서 랭크 {rank}의 워커를 잃어 나머지도 종료했습니다. 이유는 로그에 있습니다. 재개하면 마지막 체크포인트부터 이어집니다."
+  waiting: "Ray가 워커의 장치를 확보하기를 기다리는 중입니다. 다른 작업이 사용 중일 수 있습니다."
+  placed: "랭크 {rank}은(는) Ray 노드 {node}({id})에 있습니다."
+  estimated_here: "시간과 메모리는 이 머신의 장치 기준 추정치이며 Ray 클러스터의 장치와 다를 수 있습니다. 클러스터 기준은 tuneboard check --gpu를 사용하세요."
+  no_client: "{address}은(는) Ray Client 주소이며 Tuneboard는 이를 쓰지 않습니다. 클러스터의 노드에서 ray_init_kwargs에 {{address: auto}}를 지정해 Tuneboard를 실행하세요."
 
 view:
   empty_title: "아직 실행이 없습니다"

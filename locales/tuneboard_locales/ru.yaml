@@ -114,6 +114,8 @@ field:
   master_addr: {label: "Адрес первой машины", help: "По нему к ней обращаются остальные."}
   master_port: {label: "Порт первой машины", help: "Через него машины устанавливают связь."}
   rdzv_id: {label: "Имя rendezvous", help: "Если задано, машины связываются через c10d rendezvous в torchrun."}
+  ray_num_workers: {label: "Воркеры Ray", help: "Если больше 1, запуск уходит в Ray, по одному GPU на воркер."}
+  ray_init_kwargs: {label: "Параметры Ray", help: "Аргументы ray.init, например {{address: auto}}. С ними в Ray уходит даже один воркер."}
   ddp_timeout: {label: "Тайм-аут зависания", help: "В секундах. Если при нескольких процессах столько времени нет прогресса, запуск завершается ошибкой."}
   tensor_model_parallel_size: {label: "Тензорный параллелизм", help: "Процессы, делящие матрицы каждого слоя. Лучше в пределах одной машины."}
   pipeline_model_parallel_size: {label: "Конвейерный параллелизм", help: "Процессы, получающие поровну идущих подряд слоёв."}
@@ -233,6 +235,7 @@ section:
   megatron: "Megatron"
   basic: "Модель, данные и метод"
   lean_optimizers: "Экономные оптимизаторы"
+  ray: "Ray"
 
 choice:
   lora: "LoRA"
@@ -1059,6 +1062,28 @@ expand:
   not_expanded_so: "{key} равно {count}, а число слоёв модели ({layers}) на него не делится. С use_llama_pro укажите число добавленных блоков."
   no_gradient: "В {key} нет выходных проекций новых блоков. Они нулевые, поэтому всё, что стоит перед ними, не обучится. Добавьте одну из них, например o_proj или down_proj."
   no_blocks: "В весах {name} нет единственного списка блоков декодера, поэтому расширить её нельзя."
+
+ray:
+  bad_options: "ray_init_kwargs должен быть словарём аргументов ray.init, например {{address: auto}}. Его runtime_env и env_vars — тоже словари."
+  secret_option: "В ray_init_kwargs поле {name} содержит пароль или ключ, который сохранился бы вместе с запуском. Уберите его и настройте на узлах кластера."
+  secret_dropped: "Секреты из ray_init_kwargs не сохраняются. Воркеры получат их из окружения Tuneboard: {names}."
+  secret_not_set: "ray_init_kwargs не хранит секрет {name}. Задайте эту переменную окружения до запуска Tuneboard."
+  chooses_devices: "На существующем кластере GPU выбирает Ray. Оставьте {key} пустым или укажите cpu."
+  stays_private: "У кластера, который создаёт запуск, нет панели, и он слушает только loopback. Уберите {name} из ray_init_kwargs или запустите кластер сами командой ray start."
+  not_named: "ray_init_kwargs этого запуска заданы не в этой рабочей папке, а они могут ставить пакеты и отправлять ваши ключи на кластер. Проверьте их и задайте заново в tuneboard resume. Или задайте num_processes, чтобы продолжить без Ray."
+  not_connected: "Ray не смог использовать кластер {address} ({reason}). Проверьте ray_init_kwargs и RAY_ADDRESS, а также что эта машина — узел кластера. С {{address: local}} запуск создаст собственный кластер."
+  too_few_gpus: "ray_num_workers равно {workers}, а GPU кластера Ray хватает на {count}. Уменьшите значение или добавьте узлы. Для обучения без GPU задайте devices: cpu."
+  too_few_cpus: "ray_num_workers равно {workers}, а CPU кластера Ray хватает на {count}. Уменьшите значение или добавьте узлы."
+  no_such_node: "{key} равно {node}, но в кластере Ray нет узла с таким адресом, способного принять воркер. Укажите подходящий или оставьте поле пустым."
+  not_shared: "Узел Ray {node} не видит {path} или не может туда писать. Рабочая папка и папка запуска должны быть на общем диске по одному пути на всех узлах."
+  missing_package: "На узле Ray {node} нет {names}. Установите для его Python ({python}) или укажите в runtime_env внутри ray_init_kwargs."
+  versions_differ: "На узле Ray {node} стоит {name} {version}, а на {other} — {other_version}. Установите одну версию на все узлы."
+  not_started: "Ray не смог запустить воркеры ({reason}). Полное сообщение Ray есть в журнале."
+  worker_lost: "Ray потерял воркер ранга {rank} на узле {node}, остальные завершены. Причина есть в журнале. Возобновите запуск, чтобы продолжить с последней контрольной точки."
+  waiting: "Ожидание, пока Ray выделит устройства воркерам. Их могут занимать другие задания."
+  placed: "Ранг {rank} находится на узле Ray {node} ({id})."
+  estimated_here: "Время и память оценены для устройства этой машины, а у кластера Ray они могут быть другими. Для них используйте tuneboard check --gpu."
+  no_client: "{address} — адрес для Ray Client, который Tuneboard не использует. Запустите Tuneboard на узле кластера с {{address: auto}} в ray_init_kwargs."
 
 view:
   empty_title: "Запусков пока нет"

@@ -114,6 +114,8 @@ field:
   master_addr: {label: "首台机器地址", help: "其他机器访问它所用的地址。"}
   master_port: {label: "首台机器端口", help: "各机器会合所用的端口。"}
   rdzv_id: {label: "会合名称", help: "填写后，各机器通过 torchrun 的 c10d 会合机制连接。"}
+  ray_num_workers: {label: "Ray 工作进程数", help: "大于 1 时，运行提交给 Ray，每个工作进程使用一块 GPU。"}
+  ray_init_kwargs: {label: "Ray 选项", help: "ray.init 的关键字，例如 {{address: auto}}。只要给出，单个工作进程也会提交给 Ray。"}
   ddp_timeout: {label: "卡住时限", help: "以秒计。多进程这么久没有进展，任务即失败。"}
   tensor_model_parallel_size: {label: "张量并行", help: "分担每层矩阵的进程数。最好限于一台机器内。"}
   pipeline_model_parallel_size: {label: "流水线并行", help: "按顺序均分各层的进程数。"}
@@ -233,6 +235,7 @@ section:
   megatron: "Megatron"
   basic: "模型、数据与方法"
   lean_optimizers: "省显存的优化器"
+  ray: "Ray"
 
 choice:
   lora: "LoRA"
@@ -1059,6 +1062,28 @@ expand:
   not_expanded_so: "{key} 为 {count}，不能整除模型的 {layers} 层。使用 use_llama_pro 时，请将其设为新增块的数量。"
   no_gradient: "{key} 未包含新块的输出投影。它们全为零，因此其前面的部分都学不到东西。请加入一个，例如 o_proj 或 down_proj。"
   no_blocks: "{name} 的权重中找不到唯一的解码器块列表，因此无法扩展。"
+
+ray:
+  bad_options: "ray_init_kwargs 必须是 ray.init 关键字的映射，例如 {{address: auto}}。其中的 runtime_env 和 env_vars 也是映射。"
+  secret_option: "ray_init_kwargs 中的 {name} 含有密码或密钥，它会随运行一起保存。请删除它，改在集群节点上配置。"
+  secret_dropped: "ray_init_kwargs 中的机密不会被保存。工作进程改从 Tuneboard 的环境变量获取：{names}。"
+  secret_not_set: "ray_init_kwargs 不保存机密 {name}。请在启动 Tuneboard 之前设置该环境变量。"
+  chooses_devices: "在现有的 Ray 集群上，由 Ray 选择 GPU。请将 {key} 留空或设为 cpu。"
+  stays_private: "运行自行启动的集群没有仪表板，且只监听回环地址。请从 ray_init_kwargs 中删除 {name}，或用 ray start 自行启动集群。"
+  not_named: "此运行的 ray_init_kwargs 不是在本工作区给出的，它们可以安装软件包并把你的密钥发送到集群。请检查后通过 tuneboard resume 重新给出，或设置 num_processes 以不使用 Ray 继续。"
+  not_connected: "Ray 无法使用位于 {address} 的集群（{reason}）。请检查 ray_init_kwargs 和 RAY_ADDRESS，并确认本机是集群的节点。使用 {{address: local}} 时，运行会自行启动集群。"
+  too_few_gpus: "ray_num_workers 为 {workers}，而 Ray 集群的 GPU 只够 {count} 个。请调低它或增加节点。若不用 GPU 训练，请设置 devices: cpu。"
+  too_few_cpus: "ray_num_workers 为 {workers}，而 Ray 集群的 CPU 只够 {count} 个。请调低它或增加节点。"
+  no_such_node: "{key} 为 {node}，但 Ray 集群中没有该地址且能容纳工作进程的节点。请给出可用的节点，或留空。"
+  not_shared: "Ray 节点 {node} 看不到或无法写入 {path}。所有节点都需要以相同路径访问共享磁盘上的工作区和运行文件夹。"
+  missing_package: "Ray 节点 {node} 缺少 {names}。请为它的 Python（{python}）安装，或列入 ray_init_kwargs 的 runtime_env。"
+  versions_differ: "Ray 节点 {node} 上是 {name} {version}，而 {other} 上是 {other_version}。请在所有节点上安装相同版本。"
+  not_started: "Ray 无法启动工作进程（{reason}）。日志中有 Ray 的完整消息。"
+  worker_lost: "Ray 丢失了节点 {node} 上 rank {rank} 的工作进程，其余进程已结束。日志中有 Ray 给出的原因。继续运行即可从最近的检查点恢复。"
+  waiting: "正在等待 Ray 预留工作进程的设备。其他任务可能正在使用它们。"
+  placed: "Rank {rank} 位于 Ray 节点 {node}（{id}）。"
+  estimated_here: "时间和内存是按本机设备估算的，Ray 集群的设备可能不同。要估算后者，请使用 tuneboard check --gpu。"
+  no_client: "{address} 是 Ray Client 的地址，Tuneboard 不使用它。请在集群的节点上运行 Tuneboard，并在 ray_init_kwargs 中使用 {{address: auto}}。"
 
 view:
   empty_title: "还没有任务"

@@ -41,7 +41,7 @@ def no_outside_host(monkeypatch):
         close_session()  # Hugging Face's client reads the proxy once
         yield
         close_session()
-    assert not asked
+    assert not asked, asked
 
 
 @pytest.fixture

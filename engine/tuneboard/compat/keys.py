@@ -15,6 +15,7 @@ from typing import Any
 from tuneboard.compat.tables import table
 from tuneboard.config import scaling
 from tuneboard.config.fields import fixed_choices, is_blank, is_on, means, number, to_names, word
+from tuneboard.config.ray import secret_variables
 from tuneboard.config.scaling import gpus
 from tuneboard.config.schema import Settings
 from tuneboard.config.stages import PT, stages_with
@@ -140,7 +141,6 @@ TRANSLATIONS: dict[str, Translation] = {
     **dict.fromkeys(("optim_args", "optim_target_modules"), _low_rank_options),
     "fsdp": _fsdp,
     "lr_scheduler_kwargs": _scheduler_options,
-    "ray_num_workers": lambda key, values: {} if means(values[key], "1") else {"num_processes": values[key]},
     "recompute_granularity": lambda *_: {"gradient_checkpointing": True},
 }
 
@@ -241,7 +241,7 @@ def other_names() -> dict[str, list[str]]:
     """Return for each setting the keys of LLaMA-Factory's that say the same, or that it stands in for."""
     meant = {key: " ".join(settings) for key, settings in SWITCHES.items()} | table("keys")["renamed"]
     meant |= {f"{what}_strategy": f"{what}_steps" for what in ("eval", "logging", "save")}
-    meant |= {"fsdp": "backend", "ray_num_workers": "num_processes", "lr_scheduler_kwargs": "num_cycles"}
+    meant |= {"fsdp": "backend", "lr_scheduler_kwargs": "num_cycles"}
     meant |= {"recompute_granularity": "gradient_checkpointing"}
     meant |= dict.fromkeys(("eval_num_beams", "generation_num_beams"), "num_beams")
     found: dict[str, list[str]] = {}
@@ -267,8 +267,9 @@ def _gpus_taken(settings: Mapping[str, Any]) -> int:
     Its files are known by `do_train`, which it requires and which is no setting of ours.
     """
     chosen = any(not is_blank(settings.get(key)) for key in _CHOOSE_PROCESSES) or settings.get("backend") == "single"
+    on_ray = (number(settings.get("ray_num_workers")) or 1) > 1 or not is_blank(settings.get("ray_init_kwargs"))
     launched = scaling.under_torchrun() or os.environ.get(scaling.VARIABLES["num_processes"])
-    return 0 if chosen or launched else len(gpus())
+    return 0 if chosen or on_ray or launched else len(gpus())
 
 
 def _own_key(key: str, values: Mapping[str, Any], found: Review) -> dict[str, Any]:
@@ -277,6 +278,9 @@ def _own_key(key: str, values: Mapping[str, Any], found: Review) -> dict[str, An
         found.unsupported[key] = _refusal(f"{key}: {values[key]}", f"{key}: {nearest}")
         return {}
     found.values[key] = values[key]
+    secrets = secret_variables(values[key]) if key == "ray_init_kwargs" else []
+    if secrets:
+        found.translated[key] = Message("ray.secret_dropped", names=", ".join(secrets))
     same = _listed_under("same_values", key, values[key])
     return {key: same} if same else implied(key, values)
 

@@ -28,7 +28,7 @@ ignored:
     full_determinism, gradient_checkpointing_kwargs, half_precision_backend, infer_backend,
     jit_mode_eval, label_names, liger_kernel_config, local_rank, low_cpu_mem_usage, moe_grouped_gemm,
     moe_shared_expert_overlap, moe_token_dispatcher_type, offload_folder, overlap_grad_reduce, overlap_param_gather,
-    overwrite_cache, preprocessing_batch_size, preprocessing_num_workers, quantization_device_map, ray_init_kwargs,
+    overwrite_cache, preprocessing_batch_size, preprocessing_num_workers, quantization_device_map,
     recompute_method, recompute_num_layers, remove_unused_columns, sglang_config, sglang_lora_backend, sglang_maxlen,
     sglang_mem_fraction, sglang_tp_size, tf32, torch_compile, torch_compile_backend, torch_compile_mode,
     torch_empty_cache_steps, transformer_impl, upcast_layernorm, upcast_lmhead_output, use_cache,

@@ -31,6 +31,8 @@ _WITHDRAWS = {
     "bf16": ("fp16",),
     "pure_bf16": ("fp16",),
     "fp16": ("bf16", "pure_bf16"),
+    "num_processes": ("ray_num_workers", "ray_init_kwargs"),
+    "ray_num_workers": ("num_processes", "nnodes", "rdzv_id"),
 }
 #: LLaMA-Factory's keys that set a setting. Any later value of the setting withdraws them.
 _SET_BY = {
@@ -43,7 +45,6 @@ _SET_BY = {
     "logging_steps": ["logging_strategy"],
     "save_steps": ["save_strategy"],
     "num_beams": ["eval_num_beams", "generation_num_beams"],
-    "num_processes": ["ray_num_workers"],
     "backend": ["use_mca", "fsdp"],
 }
 _OFF_WORDS = ("", "0", "0.0", "false", *(word.lower() for word in NULL_WORDS))

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from tuneboard.config import deepspeed, scaling
 from tuneboard.config.large_data import check_large_data
 from tuneboard.config.lean_optimizers import lean_conflicts
+from tuneboard.config.ray import check_cluster
 from tuneboard.config.rewards import check_rewards
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_text
@@ -19,6 +20,7 @@ EXTRAS = {
     "bitsandbytes": "bitsandbytes",
     "fairscale": "fairscale",
     "video": "av",
+    "ray": "ray",
 }
 #: Below this, sampling is as good as greedy, and the gradient, which grows as its inverse, explodes.
 _LOWEST_TEMPERATURE = 0.01
@@ -38,6 +40,8 @@ def check_combinations(settings: Settings, elsewhere: bool = False) -> None:
     check_large_data(settings)
     if settings.nnodes > 1 and not settings.master_addr and not elsewhere:
         raise InputError("setting.needs", key="nnodes", other="master_addr")
+    if scaling.uses_ray(settings) and not elsewhere:
+        check_cluster(settings, settings.devices)
     if settings.node_rank >= settings.nnodes:
         raise InputError("scaling.no_such_node", rank=settings.node_rank, nodes=settings.nnodes)
     if backend == "deepspeed":
@@ -74,6 +78,11 @@ def conflicts(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
     drops_blocks = settings.finetuning_type == "oft" and settings.module_dropout and settings.data_version > 1
     rules = {
         **lean_conflicts(settings, sharded, scaling.world_size(settings)),
+        ("ray_num_workers", "nnodes"): scaling.uses_ray(settings) and settings.nnodes > 1,
+        ("ray_num_workers", "rdzv_id"): scaling.uses_ray(settings) and settings.rdzv_id,
+        ("backend", "ray_num_workers"): backend == "single"
+        and scaling.uses_ray(settings)
+        and settings.ray_num_workers > 1,
         ("backend", "nnodes"): backend == "single" and settings.nnodes > 1,
         ("backend", "num_processes"): backend == "single" and scaling.world_size(settings) > 1,
         ("backend", "quantization_bit"): backend == "megatron" and quantized,
@@ -103,10 +112,17 @@ def is_installed(extra: str) -> bool:
     return find_spec(EXTRAS[extra]) is not None
 
 
+def extra_modules(settings: Settings) -> list[str]:
+    """Return the modules of the extras that a run with these settings needs."""
+    return [EXTRAS[extra] for _, extra in _extras(settings, scaling.named_backend(settings))]
+
+
 def _extras(settings: Settings, backend: str) -> Iterator[tuple[str, str]]:
     """Yield each setting that needs an extra, with the name of that extra."""
     if backend in EXTRAS:
         yield "backend", backend
+    if scaling.uses_ray(settings):
+        yield "ray_num_workers", "ray"
     if settings.uses_adapter and settings.quantization_bit:
         yield "quantization_bit", "bitsandbytes"
     if settings.optim == "adamw_8bit":

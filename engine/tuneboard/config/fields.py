@@ -48,7 +48,7 @@ def _split_commas(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if value.startswith("[") and value.endswith("]"):
-        return _parse_yaml(value)
+        return parse_yaml(value)
     return [part.strip() for part in value.split(",") if part.strip()]
 
 
@@ -62,7 +62,7 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-def _parse_yaml(value: Any) -> Any:
+def parse_yaml(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
@@ -72,7 +72,7 @@ def _parse_yaml(value: Any) -> Any:
 
 
 def _parse_columns(value: Any) -> Any:
-    columns = _parse_yaml(value)
+    columns = parse_yaml(value)
     is_map = isinstance(columns, dict) and not any(isinstance(column, dict | list) for column in columns.values())
     if not is_map or not set(columns) <= set(COLUMN_ROLES):
         raise InputError("setting.bad_columns", value=value, roles=", ".join(COLUMN_ROLES))
@@ -80,7 +80,7 @@ def _parse_columns(value: Any) -> Any:
 
 
 def _parse_dataset_options(value: Any) -> Any:
-    datasets = _parse_yaml(value)
+    datasets = parse_yaml(value)
     if not isinstance(datasets, dict) or not all(map(_are_dataset_options, datasets.values())):
         raise InputError("setting.bad_dataset_options", value=value, keys=", ".join(DATASET_OPTIONS))
     return {

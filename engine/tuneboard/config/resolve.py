@@ -87,7 +87,7 @@ def weight_names(settings: Settings, key: str, used_only: bool = True) -> list[s
 def with_variables(settings: _Scaled) -> _Scaled:
     """Fill in the scaling settings that the environment gives, such as NNODES."""
     # Under torchrun, MASTER_ADDR and the like are its own, and say nothing of how to start this run again.
-    given = {} if scaling.under_torchrun() else scaling.from_variables(settings)
+    given = {} if scaling.under_torchrun() or scaling.uses_ray(settings) else scaling.from_variables(settings)
     read = validate(ScalingSection, given)
     return settings.model_copy(update={key: getattr(read, key) for key in given})
 

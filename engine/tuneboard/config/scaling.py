@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from typing import Any
 
+from tuneboard.config.ray import RaySection
 from tuneboard.config.sections import ExecutionSection, MegatronSection, ScalingSection
 
 SHARDED = ("fsdp2", "deepspeed", "megatron")
@@ -20,7 +21,7 @@ VARIABLES = {
 }
 
 
-class Scaling(MegatronSection, ScalingSection, ExecutionSection):
+class Scaling(MegatronSection, RaySection, ScalingSection, ExecutionSection):
     """The part of the settings that this module reads."""
 
 
@@ -33,7 +34,14 @@ def named_backend(settings: Scaling) -> str:
     return "auto" if world_size(settings) > 1 else "single"
 
 
+def uses_ray(settings: Scaling) -> bool:
+    return not settings.num_processes and (settings.ray_num_workers > 1 or bool(settings.ray_init_kwargs))
+
+
 def local_processes(settings: Scaling) -> int:
+    """Count the processes on each machine. Ray's workers count as on one, as only Ray knows where they will be."""
+    if uses_ray(settings):
+        return settings.ray_num_workers
     if settings.num_processes or settings.backend == "single":
         return settings.num_processes or 1
     if len(settings.devices) > 1 or settings.backend != "megatron":

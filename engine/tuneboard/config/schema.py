@@ -11,6 +11,7 @@ from pydantic import model_validator
 
 from tuneboard.config.fields import OnlyWith
 from tuneboard.config.lean_optimizers import LeanOptimizerSection, check_lean_optimizer
+from tuneboard.config.ray import RaySection
 from tuneboard.config.scaling import Scaling
 from tuneboard.config.sections import (
     BasicSection,
@@ -50,6 +51,7 @@ SECTIONS: dict[str, type[Section]] = {
     "services": ServicesSection,
     "execution": ExecutionSection,
     "scaling": ScalingSection,
+    "ray": RaySection,
     "megatron": MegatronSection,
 }
 

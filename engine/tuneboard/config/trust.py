@@ -1,10 +1,11 @@
-"""Remembers for which runs this user has allowed the model's own code, and which endpoints they have named.
+"""Remembers for which runs this user has allowed the model's own code, and which endpoints and clusters they named.
 
 A run's record says `trust_remote_code`, but the folder may have come from anyone. The permission is therefore kept
 outside it, and is tied to the folder's place and to the time when the run was submitted.
 """
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -43,6 +44,22 @@ def require_named(address: Address) -> None:
     """Refuse another machine that only a run's folder names, since it would be sent the user's rows and key."""
     if address.is_remote and not _endpoint_file(address).is_file():
         raise InputError("endpoint.not_named", url=address.base_url)
+
+
+def note_ray_options(options: object) -> None:
+    if options:
+        files.write_json(_ray_options_file(options), {"format_version": FORMAT_VERSION})
+
+
+def require_named_ray_options(options: object) -> None:
+    """Refuse `ray_init_kwargs` that only a run's folder holds: they install packages and say who is sent the keys."""
+    if options and not _ray_options_file(options).is_file():
+        raise InputError("ray.not_named")
+
+
+def _ray_options_file(options: object) -> Path:
+    name = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:32]
+    return workspace.cache() / "named_clusters" / f"{name}.json"
 
 
 def _endpoint_file(address: Address) -> Path:

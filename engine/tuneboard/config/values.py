@@ -94,6 +94,8 @@ def _as_key(key: object) -> str:
 
 
 def _as_item(item: object) -> str:
+    if isinstance(item, list):
+        return f"[{', '.join(map(_as_item, item))}]"
     return to_text(item) or "{}" if isinstance(item, dict) else _quote(item)
 
 

@@ -13,11 +13,9 @@ import torch
 from torch import Tensor, distributed
 
 from tuneboard.config.scaling import under_torchrun
+from tuneboard.launch.commands import STORE_FILE_VARIABLE
 from tuneboard.launch.watchdog import Watchdog
 
-#: Names the file through which the processes of one machine find each other. torch's TCP store would do the same, but
-#: it listens on every interface, whatever address it is given.
-STORE_FILE_VARIABLE = "TUNEBOARD_STORE_FILE"
 #: The other ranks wait in a collective while the main process downloads and checks a model. The watchdog finds hangs.
 _TIMEOUT = timedelta(days=1)
 

@@ -24,6 +24,7 @@ _EXTRAS = {
     "bitsandbytes": ("bitsandbytes", "bitsandbytes"),
     "fairscale": ("fairscale", "fairscale.nn.model_parallel"),
     "video": ("av", "av"),
+    "ray": ("ray", "ray"),
 }
 #: This runs in a process of its own, where a library that crashes on import takes nothing else with it.
 _TRY_IMPORTS = """

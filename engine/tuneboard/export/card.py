@@ -26,7 +26,7 @@ _ALWAYS_SHOWN = ("stage", "finetuning_type", "dataset", "learning_rate", "cutoff
 #: These describe the machine, not the model.
 _NEVER_SHOWN = (
     *("model_name_or_path", "output_dir", "dataset_dir", "dataset_options", "cache_dir", "media_dir"),
-    *("devices", "master_addr", "master_port", "node_rank", "rdzv_id"),
+    *("devices", "master_addr", "master_port", "node_rank", "rdzv_id", "ray_init_kwargs"),
 )
 #: Only the last part of these paths is shown, because the card may be published.
 _PATHS = ("dataset", "eval_dataset", "template", "adapter_name_or_path", "ref_model", "ref_model_adapters", "deepspeed")

@@ -16,6 +16,7 @@ from tuneboard.compat.settings import check_inputs, merge, to_settings
 from tuneboard.config import scaling, trust, workspace
 from tuneboard.config.combinations import check_combinations
 from tuneboard.config.dataset_options import with_moved_options, with_recorded_options
+from tuneboard.config.ray import LOCAL, cluster_address
 from tuneboard.config.resolve import WEIGHT_KEYS, fresh_folder, resolve, weight_names, with_relative_paths
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections import DATA_VERSION, MegatronSection, ModelSection
@@ -72,6 +73,7 @@ def submit(
     state = _checked_state(settings, kind, supervised)
     if kind == TRAIN:
         settings = with_recorded_options(settings)
+        trust.note_ray_options(settings.ray_init_kwargs)
     if kind in (TRAIN, REWARD_TRIAL):  # The settings of other jobs are partly a run's, and not the user's own word.
         trust.note_endpoints(getattr(settings, key) for key in _ENDPOINT_KEYS)
     with submission_lock():
@@ -108,6 +110,10 @@ def resume(run: Run, changes: Mapping[str, Any] | None = None, supervised: bool 
         if earlier.kind not in KINDS or not KINDS[earlier.kind].is_run:
             raise InputError("run.unknown_kind", name=run.name, kind=earlier.kind)
         settings = _resumed_settings(run, earlier, changes)
+        if "ray_init_kwargs" in changes:
+            trust.note_ray_options(settings.ray_init_kwargs)
+        if earlier.kind == TRAIN and scaling.uses_ray(settings):
+            trust.require_named_ray_options(settings.ray_init_kwargs)
         state = _checked_state(settings, earlier.kind, supervised)
         trust.note_endpoints(map(changes.get, _ENDPOINT_KEYS))
         if earlier.run_id:
@@ -166,7 +172,7 @@ def _implied_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
     if "devices" in changes or changes.get("backend") == "single":
         implied["num_processes"] = None
     if changes.get("backend") == "single":
-        implied["nnodes"] = None
+        implied.update(nnodes=None, ray_num_workers=None, ray_init_kwargs=None)
     if changes.get("backend", "auto") not in ("auto", "deepspeed") or "zero_stage" in changes:
         implied.update(deepspeed=None, zero_stage=None)
     if changes.get("backend", "megatron") != "megatron" or any(key.endswith("parallel_size") for key in changes):
@@ -191,6 +197,8 @@ def _checked_state(settings: Settings, kind: str, supervised: bool) -> State:
         return State(kind=kind, host=socket.gethostname())
     if settings.node_rank:  # Such a machine joins a run from the command line, and submits none.
         raise InputError("ranks.no_first_node")
+    if trains and scaling.uses_ray(settings) and cluster_address(settings) != LOCAL:
+        return State(kind=kind, devices=[], device_count=0)  # It waits in Ray's queue, for the cluster's devices.
     candidates = devices.candidates(settings.devices)
     count = devices.needed(candidates, scaling.local_processes(settings) if trains else 1)
     return State(kind=kind, devices=candidates, device_count=count)

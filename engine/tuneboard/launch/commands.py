@@ -9,11 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+import psutil
+
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import scaling, workspace
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import changed_values, to_text
+from tuneboard.launch.processes import module_command
 
+#: Names the file through which the processes of one machine find each other. torch's TCP store would do the same, but
+#: it listens on every interface, whatever address it is given.
+STORE_FILE_VARIABLE = "TUNEBOARD_STORE_FILE"
 Shell = Literal["bash", "powershell"]
 # PowerShell reads a bare 1e-3 or 007 as a number and a bare a,b as a list, so only words go unquoted.
 _POWERSHELL_BARE = re.compile(r"(--)?[A-Za-z][A-Za-z0-9_/-]*")
@@ -47,6 +53,21 @@ def _quote_for_powershell(word: str) -> str:
     if _POWERSHELL_BARE.fullmatch(word):
         return word
     return "'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'"  # it takes typographic quotes for plain ones
+
+
+def rank_arguments(on_cpu: bool, run_folder: Path | None) -> list[str]:
+    """Return Python's arguments for one rank of a run."""
+    arguments = ["cpu" if on_cpu else "auto", *([str(run_folder)] if run_folder else [])]
+    return module_command("tuneboard.training.rank", *arguments)[1:]
+
+
+def rank_defaults(settings: scaling.Scaling) -> dict[str, str]:
+    """Return the environment variables that the ranks on this machine get, unless the user has set them."""
+    threads = max(1, (psutil.cpu_count(logical=False) or 1) // scaling.local_processes(settings))
+    defaults = {"OMP_NUM_THREADS": str(threads)}
+    if settings.backend == "megatron":  # it relies on the launch order to overlap communication with matmuls
+        defaults["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
+    return defaults
 
 
 def rendezvous_options(settings: scaling.Scaling) -> list[str]:

@@ -17,9 +17,14 @@ def join(run: Run, run_id: str) -> None:
     files.write_json(_folder() / f"{time.time_ns():020d}-{run_id}.json", {"path": str(run.path), "run_id": run_id})
 
 
+def ticket_file(run_id: str) -> Path:
+    """Return the ticket of a run that is queued or running."""
+    return next(_folder().glob(f"*-{run_id}.json"))
+
+
 def leave(run_id: str) -> None:
-    for ticket in _folder().glob(f"*-{run_id}.json"):
-        ticket.unlink(missing_ok=True)
+    for path in _folder().glob(f"*-{run_id}.json"):
+        path.unlink(missing_ok=True)
 
 
 def active() -> list[tuple[Run, State]]:

@@ -4,6 +4,7 @@ The supervisor is detached from whoever submitted the job, so the job outlives t
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import psutil
 
 from tuneboard.launch import devices, queue
 from tuneboard.launch.processes import end_tree, module_command
+from tuneboard.launch.ray_cluster import private_folder
 from tuneboard.messages import Message
 from tuneboard.runs import logs
 from tuneboard.runs.conversions import Conversion, remove_dead_drafts
@@ -64,6 +66,7 @@ def _supervise_run(run: Run, state: State) -> None:
                 run.write_state(state)
             variables = {**devices.environment(*acquired), **devices.allocator_environment(*acquired)}
             state = _run_worker(run, state, variables)
+            shutil.rmtree(private_folder(state.run_id), ignore_errors=True)  # A worker that is killed could not.
         queue.leave(state.run_id)
         run.record_end(state)
 

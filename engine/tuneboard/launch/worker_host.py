@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -24,6 +25,9 @@ from tuneboard.runs.process_id import RUN_ID_VARIABLE
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.records import adopt_queued_run
 from tuneboard.runs.run import Run, State, Status
+
+#: Set for a process that must exit when its standard input closes.
+LIFELINE_VARIABLE = "TUNEBOARD_LIFELINE"
 
 
 class StopRequested(Exception):
@@ -124,6 +128,20 @@ def exit_with_supervisor(state: State, draft: Path | None = None) -> None:
         os._exit(1)
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+def exit_with_lifeline() -> None:
+    """Start a thread that ends this process and its descendants once the parent has let go of its standard input."""
+
+    def wait() -> None:
+        os.read(0, 1)
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+        os._exit(1)
+
+    if os.environ.pop(LIFELINE_VARIABLE, None):
+        threading.Thread(target=wait, daemon=True).start()
 
 
 def leave(exit_code: int) -> NoReturn:

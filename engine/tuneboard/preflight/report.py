@@ -16,7 +16,9 @@ from tuneboard.config.combinations import check_combinations
 from tuneboard.config.dataset_options import unused_settings
 from tuneboard.config.lean_optimizers import LeanOptimizerSection
 from tuneboard.config.model_spec import ModelSpec
+from tuneboard.config.ray import LOCAL, cluster_address
 from tuneboard.config.resolve import resolve
+from tuneboard.config.scaling import under_torchrun, uses_ray
 from tuneboard.config.schema import Settings, TuningMethod
 from tuneboard.config.sections import OptimizerSection
 from tuneboard.config.values import without_effect
@@ -180,6 +182,9 @@ def _assess(
         found.quoter, found.quote = quoter, quote
         shortages = (quote.refusal, quote.memory_warning(), None if card else quoter.disk_warning(quote))
         found.warnings[:0] = filter(None, shortages)
+    is_on_a_worker = under_torchrun()  # Ray's ranks get the same variables.
+    if not (card or is_on_a_worker) and uses_ray(settings) and cluster_address(settings) != LOCAL:
+        found.warnings.insert(0, Message("ray.estimated_here"))
     gpu_problem = None if card else unusable_gpu(settings)
     if gpu_problem:
         found.warnings.insert(0, gpu_problem)

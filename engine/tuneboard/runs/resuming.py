@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from tuneboard import files
+from tuneboard.config.ray import RaySection
 from tuneboard.config.resolve import WEIGHT_KEYS
 from tuneboard.config.sections import ExecutionSection, MegatronSection, OutputSection, ScalingSection
 from tuneboard.messages import InputError
@@ -12,6 +13,7 @@ from tuneboard.runs.run import Run
 CHANGEABLE = {
     *ExecutionSection.model_fields,
     *ScalingSection.model_fields,
+    *RaySection.model_fields,
     *MegatronSection.model_fields,
     *("hub_name", "cache_dir", "report_to", "run_name", "media_dir"),
     *OutputSection.model_fields,

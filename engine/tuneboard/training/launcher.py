@@ -2,20 +2,18 @@
 
 import os
 import signal
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 from torch.distributed import run as torchrun
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from tuneboard.config import scaling
-from tuneboard.distributed.context import STORE_FILE_VARIABLE
-from tuneboard.launch.commands import rendezvous_options
-from tuneboard.launch.processes import module_command
+from tuneboard.launch.commands import STORE_FILE_VARIABLE, rank_arguments, rank_defaults, rendezvous_options
 from tuneboard.messages import Message, first_line
 
 
@@ -25,11 +23,8 @@ def launch(settings: scaling.Scaling, run_folder: Path | None) -> Message | None
     Only the first machine is given the run's folder.
     """
     processes = scaling.local_processes(settings)
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (psutil.cpu_count(logical=False) or 1) // processes)))
-    if settings.backend == "megatron":  # it relies on the launch order to overlap communication with matmuls
-        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
-    devices = "cpu" if settings.devices == ("cpu",) else "auto"
-    command = module_command("tuneboard.training.rank", devices, *([str(run_folder)] if run_folder else []))
+    os.environ.update({**rank_defaults(settings), **os.environ})
+    command = [sys.executable, *rank_arguments(settings.devices == ("cpu",), run_folder)]
     try:
         with _rendezvous(settings) as options:
             torchrun.run(torchrun.parse_args([f"--nproc-per-node={processes}", *options, "--no-python", *command]))

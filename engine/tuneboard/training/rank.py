@@ -1,4 +1,4 @@
-"""The entry point of each process that torchrun starts for a run: it joins the others, trains and reports its end."""
+"""The entry point of each process that torchrun or Ray starts: it joins the others, trains and reports its end."""
 
 import os
 import sys
@@ -13,7 +13,14 @@ from tuneboard.config.sections import ExecutionSection
 from tuneboard.distributed.context import DistContext, init_distributed
 from tuneboard.importing import heavy_imports
 from tuneboard.launch.watchdog import Ending, RankReports, Report, watch
-from tuneboard.launch.worker_host import Outcome, attempt, exit_with_supervisor, handle_sigterm, leave
+from tuneboard.launch.worker_host import (
+    Outcome,
+    attempt,
+    exit_with_lifeline,
+    exit_with_supervisor,
+    handle_sigterm,
+    leave,
+)
 from tuneboard.messages import InputError
 from tuneboard.model.hardware import pick_device
 from tuneboard.runs.progress import Reporter
@@ -112,5 +119,6 @@ def _record(board: RankReports, reporter: Reporter) -> None:
 
 
 if __name__ == "__main__":
+    exit_with_lifeline()
     _devices, *_path = sys.argv[1:]
     run_rank(("cpu",) if _devices == "cpu" else (), lambda _: Run(Path(_path[0])) if _path else None)

@@ -30,7 +30,7 @@ from tuneboard_webui.render import curves
 from tuneboard_webui.render.templates import address, run_address
 
 #: What a stopped run can be given when it resumes. A blank field keeps what it had.
-_RESUME_KEYS = ("backend", "devices", "num_processes", "zero_stage", "offload")
+_RESUME_KEYS = ("backend", "devices", "num_processes", "ray_num_workers", "zero_stage", "offload")
 #: Another window or a terminal may resume a run that has ended.
 _IDLE_SECONDS = 5
 _SHOWN_PROMPTS = 32
