@@ -19,7 +19,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from tests.support import online, plain, scripted_worker, templates, tiny, vision
+from tests.support import audio, online, plain, scripted_worker, templates, tiny, vision
 from tests.support.mock_hub import files_of
 from tests.support.running import flags, logged, train_here
 from tests.support.workbooks import workbook
@@ -338,6 +338,7 @@ CASES = {
     "video_min_pixels": Changes(losses, 1024, IMAGES),
     "video_fps": Changes(losses, 1, IMAGES),
     "video_maxlen": Changes(losses, 2, IMAGES),
+    "audio_sampling_rate": Refused(losses, 8000, {"model_name_or_path": "models/qwen2_audio", "max_steps": 1}),
     # Training
     "learning_rate": Changes(weights, 1e-3),
     "num_train_epochs": Changes(log, 0.5, {"max_steps": -1, "num_train_epochs": 1}),
@@ -457,6 +458,7 @@ def write_models(folder):
     tiny.save_model(folder / "moe", "mixtral", num_local_experts=4)
     vision.save_vision_model(folder / "qwen2_vl", "qwen2_vl")
     vision.save_vision_model(folder / "idefics3", "idefics3")
+    audio.save_audio_model(folder / "qwen2_audio", "qwen2_audio")
     adapter = LoraConfig(target_modules=["q_proj"], init_lora_weights=False, task_type="CAUSAL_LM")
     get_peft_model(plain.load(folder / "llama"), adapter).save_pretrained(folder / "adapter")
 

@@ -199,10 +199,10 @@ field:
   ppo_whiten_rewards: {label: "Whiten token rewards", help: "Scales a step's per-token rewards to unit variance before advantages are estimated."}
   ref_model: {label: "Reference model", help: "A folder or hub name with the same tokenizer. If blank, the model before training, with the trained adapter off."}
   ref_model_adapters: {label: "Reference adapters", help: "Adapters to put on the reference model, comma-separated."}
-  freeze_vision_tower: {label: "Freeze the vision tower", help: "The image encoder keeps its weights and gets no adapter."}
-  freeze_multi_modal_projector: {label: "Freeze the projector", help: "The layers between the image encoder and the language model keep their weights and get no adapter."}
+  freeze_vision_tower: {label: "Freeze the vision or audio tower", help: "The image or audio encoder keeps its weights and gets no adapter."}
+  freeze_multi_modal_projector: {label: "Freeze the projector", help: "The layers between the encoder and the language model keep their weights and get no adapter."}
   freeze_language_model: {label: "Freeze the language model", help: "Train only the vision tower, the projector or both."}
-  media_dir: {label: "Folder of images and videos", help: "Where the paths in a dataset start. Empty means the dataset folder, then the data file's own folder."}
+  media_dir: {label: "Folder of images, videos and audio", help: "Where the paths in a dataset start. Empty means the dataset folder, then the data file's own folder."}
   image_max_pixels: {label: "Most pixels in an image", help: "Larger images are scaled down. Write a number, or width and height as in 768*768."}
   image_min_pixels: {label: "Fewest pixels in an image", help: "Smaller images are scaled up."}
   do_image_splitting: {label: "Cut images into tiles", help: "SmolVLM reads an image as up to 17 tiles. Off, it reads one, no larger than the pixel limit, which is far cheaper and loses fine detail."}
@@ -210,6 +210,7 @@ field:
   video_min_pixels: {label: "Fewest pixels in a video frame", help: "Smaller frames are scaled up."}
   video_fps: {label: "Frames a second", help: "How many frames are taken from each second of a video."}
   video_maxlen: {label: "Most frames in a video", help: "A longer video is sampled more thinly, from start to end."}
+  audio_sampling_rate: {label: "Audio sampling rate", help: "Every audio file is resampled to this many samples a second. Empty means the model's own rate, and any other is refused."}
   data_version: {label: "Data rules", help: "The version of the rules that choose rows and make tokens. A run keeps the one that it began with, so that it can resume."}
   num_cycles: {label: "Cosine cycles", help: "How many times the rate falls from full to zero. At least 2."}
   save_only_model: {label: "Keep only the model", help: "Removes the optimizer's state from all checkpoints but the newest, and from that one at the end. The finished run cannot be extended."}
@@ -227,7 +228,7 @@ section:
   execution: "Speed and memory"
   stage: "Stage"
   model: "Model details"
-  vision: "Images and video"
+  vision: "Images, video and audio"
   optimizer: "Optimizer"
   services: "Hub and trackers"
   scaling: "Several devices and offload"
@@ -377,7 +378,7 @@ data_warning:
   rejected_unused: "{name}: {count} rows are preference pairs. Only their chosen answers are trained; stage: dpo would use both."
   thinking_off: "{name}: enable_thinking is off, so the reasoning in {count} rows is not trained."
   split: "{name}: {count} documents are longer than cutoff_len, and are split into pieces so that all of their text is trained."
-  loose_marks: "{name}: {count} rows have an <image> or <video> mark but no file, so the mark is trained on as text. If a column holds the files, give it the role images or videos in columns."
+  loose_marks: "{name}: {count} rows have an <image>, <video> or <audio> mark but no file, so the mark is trained on as text. If a column holds the files, give it the role images, videos or audios in columns."
   one_example_an_answer: "{name}: this model ends an answer with its own EOS, which the template does not repeat in later prompts, so in {count} rows each answer is an example of its own."
   lost_part: "{name}: in the stored tokens, {count} rows lack a part that the chat template left out. A new run trains such rows whole, or drops them."
   control_text: "{name}: {count} rows have one of the model's control tokens typed in their text. It is trained as ordinary characters."
@@ -686,6 +687,7 @@ library:
     kto_tag: "Thumbs up or down"
     images: "Images"
     videos: "Videos"
+    audios: "Audio"
     choices: "Choices"
     reasoning: "Reasoning"
     tool_calls: "Tool calls"
@@ -1195,7 +1197,7 @@ reading:
     formula_error: "{column} holds the spreadsheet error {code}."
     not_text: "{column} holds a list, an object or binary data where text is needed."
     cell_not_json: "{column} should hold a JSON list or object, and does not."
-    media: "It holds {kind}, which this model cannot be trained on here. Images and video need a model that sees them, such as Qwen3.5, and belong in a prompt."
+    media: "It holds {kind}, which this model cannot be trained on here. Images and video need a model that sees them, such as Qwen3.5, and belong in a prompt. Audio needs one such as Qwen2-Audio."
     not_turns: "{column} is not a list of turns that each have a role and content."
     unknown_role: "The role {role} is not known. Use system, user, assistant or tool, or set tags in dataset_info.json."
     bad_weight: "A turn's {key} is {value}, and a turn can only be trained whole or not at all. Use 1 or 0, or true or false."
@@ -1266,7 +1268,7 @@ generation:
   not_finite: "The model's outputs are not finite. Choose a wider compute_type; in fp32 it means that the weights are damaged."
   too_long: "This request needs {tokens} tokens of cache, and memory allows {capacity}. Shorten the prompt or the answer, or free some memory."
   fallback: "Continuous batching does not suit this model or prompt ({reason}), so transformers' generate is used. That is slower and changes no result."
-  has_pictures: "it has images or video"
+  has_pictures: "it has images, video or audio"
 
 gpu:
   cpu_build: "The GPU {name} is not used, because torch {version} is a build for CPUs only. Training will be many times slower. To install the right build, close Tuneboard and run: {command}"
@@ -1643,7 +1645,7 @@ chat:
   terminal_prompt: "You: "
   attach: "Attach"
   attached: "Goes with the next message: {names}"
-  terminal_media: "Type /image PATH or /video PATH to send a file with your next message."
+  terminal_media: "Type /image PATH, /video PATH or /audio PATH to send a file with your next message."
 
 predict:
   option_dataset: "The rows to answer: anything that training reads."
@@ -1702,9 +1704,9 @@ api:
   unsupported: "{key} is not supported. Leave it out. These are: {known}."
   unknown_model: "There is no model called {name} here. Ask for {served}."
   no_messages: "{key} must be a list of at least one message."
-  bad_message: "{key} must have a role ({roles}) and text content. A user's may also have image_url and video_url parts, and an assistant's tool_calls."
+  bad_message: "{key} must have a role ({roles}) and text content. A user's may also have image_url, input_audio and video_url parts, and an assistant's tool_calls."
   bad_stop: "{key} takes up to {count} texts of 1 to {length} characters."
-  bad_media: "{key} has an image or video that is not a base64 data URL. Paths and web addresses are not read."
+  bad_media: "{key} has an image, video or audio that is not a base64 data URL. Paths and web addresses are not read."
   not_sent_as_json: "Send the body with Content-Type: application/json."
   missing: "{key} is required."
   invalid: "{key} cannot be used: {reason}."
@@ -1780,7 +1782,7 @@ export:
   gguf_spaces: "llama.cpp would place spaces beside the control tokens of {name} differently from training, and so give it other prompts. Set export_format to merged."
   gguf_yarn_rounded: "llama.cpp rounds two bounds of this family's RoPE scaling that transformers does not, so its answers to long prompts can differ somewhat from the run's."
   gguf_short_context: "The file's context is {tokens} tokens. With a larger one, llama.cpp would give short texts the RoPE scaling of long ones."
-  gguf_text_only: "The file holds only the language model, so it sees no images. To keep them, set export_format to merged."
+  gguf_text_only: "The file holds only the language model, so it sees no images and hears no audio. To keep them, set export_format to merged."
   no_modelfile_template: "There is no Modelfile, because this chat template has no equal in Ollama's language, and Ollama would build other prompts."
   no_modelfile_import: "There is no Modelfile, because Ollama's import of safetensors would not keep this model's {feature}. For Ollama, set export_format to gguf."
   no_modelfile_own_template: "There is no Modelfile, because Ollama gives this architecture a chat template of its own, and would build other prompts. Run the file with llama.cpp."
@@ -1809,8 +1811,10 @@ card:
   value: "Value"
   use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
   use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+  use_audio_text_to_text: "```python\nfrom transformers import AutoModelForSeq2SeqLM, AutoProcessor\nmodel = AutoModelForSeq2SeqLM.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
   use_ollama: "```sh\nollama create my-model --file Modelfile\n```\n"
   prepare_images: "Other tools do not know the pixel limits that this model was trained with. To get the trained model's answers, prepare images and videos with the code below before you pass them to the processor."
+  prepare_audio: "In training, each clip was the mean of its channels, at the sampling rate of the processor. The processor cuts a clip that is longer than the model can hear, so split such a clip first."
 
 method:
   bits: "quantization_bit is {value}, but it must be 4 or 8, or empty for no quantization."
@@ -2149,20 +2153,32 @@ vision:
   limits_crossed: "{key} is below {low}, which is {least}. Raise the first or lower the second."
   all_frozen: "With {key}, nothing is left to train. Turn off freeze_vision_tower or freeze_multi_modal_projector."
   only_language_model: "freeze_language_model would leave nothing of {name} to train, because it is trained on text only. Turn it off."
-  no_processor: "{name} has no preprocessor_config.json, so it cannot take images. Copy that file from the model that it was made from."
-  bad_processor: "The image settings of {name} cannot be used: {reason}. Copy preprocessor_config.json from the model that it was made from."
-  no_placeholder: "The config of {name} marks images with token {id}, which its tokenizer lacks. Use the tokenizer that belongs to this model."
-  needs_av: "Reading video files needs PyAV: {command}"
+  no_processor: "{name} has no preprocessor_config.json, so it cannot take images or audio. Copy that file from the model that it was made from."
+  bad_processor: "The processor's settings of {name} cannot be used: {reason}. Copy preprocessor_config.json from the model that it was made from."
+  no_placeholder: "The config of {name} marks images or audio with token {id}, which its tokenizer lacks. Use the tokenizer that belongs to this model."
+  needs_av: "Reading video and audio files needs PyAV: {command}"
   changed: "Row {row} of {file}: {name} was changed or removed after the data was read. Put it back, then resume."
   changed_in_chat: "{name} was changed or removed. Attach it again."
-  differs: "With an image, Tuneboard's forward pass does not agree with the model's own, so the results could not be trusted. {reason}"
-  text_only: "This model takes only text here. Images and video need a model that sees them, such as Qwen3.5."
+  differs: "With an image or audio, Tuneboard's forward pass does not agree with the model's own, so the results could not be trusted. {reason}"
+  text_only: "This model takes only text here. Images and video need a model that sees them, such as Qwen3.5. Audio needs one such as Qwen2-Audio."
   no_video: "This model takes images but no video."
   unreadable: "{name} cannot be read as an image or a video: {reason}"
-  left_out: "The chat template leaves out an image or a video, or repeats one."
+  left_out: "The chat template leaves out an image, a video or audio, or repeats one."
   caption:
     image: "{name} · {tokens} tokens"
     video: "{name} · {frames} frames · {tokens} tokens"
+
+audio:
+  family: "{name} is an audio model of the type {family}, which Tuneboard cannot run. Choose a model of one of these types: {families}."
+  other_rate: "{key} is {rate}, but {name} hears only at {own} Hz. Leave it empty: every file is resampled to the model's rate."
+  unreadable: "{name} cannot be read as audio: {reason}"
+  too_long: "{name} lasts {seconds} seconds or more, and this model hears at most {most}. Split it into shorter clips."
+  too_short: "{name} lasts {seconds} seconds, which is too short for the model to hear. Replace it or remove the row."
+  bad_samples: "Its audio must have a sampling_rate, and an array of samples between -1 and 1, or one such array for each channel."
+  no_prompt: "It has audio and a text, but no prompt. Give it one with columns: {{prompt: '{{{audio}}}Transcribe this.', response: {text}}}"
+  not_heard: "This model takes no audio here. Audio needs a model such as Qwen2-Audio."
+  no_images: "This model takes audio, but no images or video."
+  caption: "{name} · {seconds} s · {tokens} tokens"
 
 workspace:
   full: "The disk is full at {path}. Nothing was lost: free some space and try again."

@@ -200,10 +200,10 @@ field:
   ppo_whiten_rewards: {label: "トークン報酬の白色化", help: "アドバンテージの推定前に、ステップのトークンごとの報酬を分散 1 にそろえます。"}
   ref_model: {label: "参照モデル", help: "同じトークナイザーを持つモデルのフォルダーかハブ上の名前。空欄なら、学習するアダプターを無効にした学習前のモデルです。"}
   ref_model_adapters: {label: "参照アダプター", help: "参照モデルに適用するアダプターをカンマ区切りで。"}
-  freeze_vision_tower: {label: "ビジョンタワーを凍結", help: "画像エンコーダーの重みを固定し、アダプターも付けません。"}
-  freeze_multi_modal_projector: {label: "プロジェクターを凍結", help: "画像エンコーダーと言語モデルの間の層の重みを固定し、アダプターも付けません。"}
+  freeze_vision_tower: {label: "画像・音声エンコーダーを凍結", help: "画像または音声のエンコーダーは重みを保ち、アダプターも付けません。"}
+  freeze_multi_modal_projector: {label: "プロジェクターを凍結", help: "エンコーダーと言語モデルの間の層は重みを保ち、アダプターも付けません。"}
   freeze_language_model: {label: "言語モデルを凍結", help: "ビジョンタワー、プロジェクター、またはその両方だけを学習します。"}
-  media_dir: {label: "画像・動画フォルダー", help: "データセット内のパスの起点。空欄ならデータフォルダー、次にデータファイルのあるフォルダーを探します。"}
+  media_dir: {label: "画像・動画・音声のフォルダー", help: "データセット内のパスの起点。空欄ならデータフォルダー、次にデータファイルのあるフォルダーを探します。"}
   image_max_pixels: {label: "画像の最大画素数", help: "これより大きい画像は縮小します。数値か、768*768 のように幅と高さで指定します。"}
   image_min_pixels: {label: "画像の最小画素数", help: "これより小さい画像は拡大します。"}
   do_image_splitting: {label: "画像をタイルに分割", help: "SmolVLM は画像を最大 17 枚のタイルとして読みます。オフなら画素数の上限以下の 1 枚として読み、大幅に軽くなりますが細部は失われます。"}
@@ -211,6 +211,7 @@ field:
   video_min_pixels: {label: "動画フレームの最小画素数", help: "これより小さいフレームは拡大します。"}
   video_fps: {label: "フレーム数/秒", help: "動画 1 秒あたりに取り出すフレーム数。"}
   video_maxlen: {label: "動画の最大フレーム数", help: "長い動画は、全体から間隔を広げて取り出します。"}
+  audio_sampling_rate: {label: "音声のサンプリングレート", help: "各音声ファイルをこのレートに変換します。空ならモデル自身のレートで、それ以外の値は拒否されます。"}
   data_version: {label: "データの規則", help: "行を選びトークンを作る規則のバージョンです。再開できるよう、実行は開始時のものを使い続けます。"}
   num_cycles: {label: "コサインの周期数", help: "学習率が最大からゼロまで下がる回数。2 以上。"}
   save_only_model: {label: "モデルだけを残す", help: "最新以外のチェックポイントからオプティマイザーの状態を削除し、終了時には最新のものからも削除します。完了した実行は延長できません。"}
@@ -228,7 +229,7 @@ section:
   execution: "速度とメモリ"
   stage: "ステージ"
   model: "モデルの詳細"
-  vision: "画像と動画"
+  vision: "画像・動画・音声"
   optimizer: "オプティマイザー"
   services: "ハブとトラッカー"
   scaling: "複数デバイスとオフロード"
@@ -378,7 +379,7 @@ data_warning:
   rejected_unused: "{name}: {count} 行は選好ペアです。採用回答のみ学習します。stage: dpo なら両方を使います。"
   thinking_off: "{name}: enable_thinking がオフのため、{count} 行の思考過程は学習しません。"
   split: "{name}: {count} 件の文書は cutoff_len より長いため、全文を学習できるよう分割します。"
-  loose_marks: "{name}: {count} 行には <image> か <video> のマークがありますがファイルがないため、マークをテキストとして学習します。ファイルの列がある場合は、columns で役割 images か videos を割り当ててください。"
+  loose_marks: "{name}: {count} 行には <image>、<video>、<audio> のマークがありますがファイルがないため、マークをテキストとして学習します。ファイルの列がある場合は、columns で役割 images、videos、audios のいずれかを割り当ててください。"
   one_example_an_answer: "{name}: このモデルは自身の EOS で回答を終えますが、テンプレートは後続のプロンプトでそれを繰り返さないため、{count} 行では各回答が個別のサンプルになります。"
   lost_part: "{name}: 保存済みのトークンでは、{count} 行にチャットテンプレートが省いた部分が欠けています。新しい実行では、そのような行を完全に学習するか除外します。"
   control_text: "{name}: {count} 行の本文にモデルの制御トークンが書かれています。通常の文字として学習します。"
@@ -687,6 +688,7 @@ library:
     kto_tag: "良否ラベル"
     images: "画像"
     videos: "動画"
+    audios: "音声"
     choices: "選択肢"
     reasoning: "推論"
     tool_calls: "ツール呼び出し"
@@ -1196,7 +1198,7 @@ reading:
     formula_error: "{column} にスプレッドシートのエラー {code} があります。"
     not_text: "{column} にはテキストが必要ですが、リスト、オブジェクト、またはバイナリデータが入っています。"
     cell_not_json: "{column} が JSON のリストやオブジェクトになっていません。"
-    media: "{kind} を含みますが、ここではこのモデルに学習させられません。画像と動画には Qwen3.5 などの画像対応モデルが必要で、プロンプト側に置く必要があります。"
+    media: "{kind} を含みますが、ここではこのモデルに学習させられません。画像と動画には Qwen3.5 などの画像対応モデルが必要で、プロンプト側に置く必要があります。音声には Qwen2-Audio などのモデルが必要です。"
     not_turns: "{column} は、role と content を持つターンのリストではありません。"
     unknown_role: "ロール {role} は不明です。system、user、assistant、tool のいずれかを使うか、dataset_info.json で tags を設定してください。"
     bad_weight: "ターンの {key} が {value} ですが、ターンは全体を学習するか、まったく学習しないかのどちらかです。1 か 0、または true か false にしてください。"
@@ -1267,7 +1269,7 @@ generation:
   not_finite: "モデルの出力が有限ではありません。より広い compute_type を選んでください。fp32 で起きる場合は重みが壊れています。"
   too_long: "このリクエストには {tokens} トークン分のキャッシュが必要ですが、メモリには {capacity} トークンしか入りません。プロンプトか回答を短くするか、メモリを空けてください。"
   fallback: "連続バッチ処理はこのモデルまたはプロンプトに適さないため（{reason}）、transformers の generate を使います。遅くなりますが、結果は変わりません。"
-  has_pictures: "画像または動画を含んでいます"
+  has_pictures: "画像、動画、音声のいずれかを含みます"
 
 gpu:
   cpu_build: "torch {version} は CPU 専用のビルドのため、GPU {name} は使われません。学習は何倍も遅くなります。適切なビルドを入れるには、Tuneboard を閉じて次を実行してください: {command}"
@@ -1644,7 +1646,7 @@ chat:
   terminal_prompt: "あなた: "
   attach: "添付"
   attached: "次のメッセージに添付: {names}"
-  terminal_media: "/image PATH か /video PATH と入力すると、次のメッセージにファイルを添付できます。"
+  terminal_media: "/image PATH、/video PATH、/audio PATH のいずれかを入力すると、次のメッセージにファイルを添付できます。"
 
 predict:
   option_dataset: "回答する行。学習で読めるものなら何でも使えます。"
@@ -1703,9 +1705,9 @@ api:
   unsupported: "{key} には対応していません。外してください。対応しているもの: {known}。"
   unknown_model: "{name} というモデルはここにありません。{served} を指定してください。"
   no_messages: "{key} は 1 件以上のメッセージのリストにしてください。"
-  bad_message: "{key} にはロール（{roles}）とテキストの内容が必要です。user には image_url と video_url、assistant には tool_calls も付けられます。"
+  bad_message: "{key} にはロール（{roles}）とテキストの内容が必要です。user には image_url、input_audio と video_url、assistant には tool_calls も付けられます。"
   bad_stop: "{key} には 1〜{length} 文字の文字列を {count} 個まで指定できます。"
-  bad_media: "{key} に base64 の data URL ではない画像または動画があります。パスや Web アドレスは読み込みません。"
+  bad_media: "{key} に base64 の data URL ではない画像、動画、音声があります。パスや Web アドレスは読み込みません。"
   not_sent_as_json: "本文は Content-Type: application/json で送ってください。"
   missing: "{key} は必須です。"
   invalid: "{key} は使えません: {reason}。"
@@ -1781,7 +1783,7 @@ export:
   gguf_spaces: "llama.cpp は {name} の制御トークンの隣の空白を学習時と異なる形で置くため、プロンプトが変わります。export_format を merged にしてください。"
   gguf_yarn_rounded: "llama.cpp はこのファミリーの RoPE スケーリングの 2 つの境界を丸めますが、transformers は丸めません。そのため、長いプロンプトへの回答は学習時と多少異なることがあります。"
   gguf_short_context: "ファイルのコンテキスト長は {tokens} トークンです。これより長くすると、llama.cpp は短いテキストにも長いテキスト用の RoPE スケーリングを使います。"
-  gguf_text_only: "このファイルには言語モデルだけが入っているため、画像は扱えません。画像も使うには export_format を merged にしてください。"
+  gguf_text_only: "このファイルには言語モデルしか入らないため、画像も音声も扱えません。残すには export_format を merged にしてください。"
   no_modelfile_template: "このチャットテンプレートは Ollama の言語で等価に書けず、別のプロンプトになるため、Modelfile はありません。"
   no_modelfile_import: "Ollama の safetensors 取り込みではこのモデルの {feature} が保たれないため、Modelfile はありません。Ollama 用には export_format を gguf にしてください。"
   no_modelfile_own_template: "Ollama はこのアーキテクチャに独自のチャットテンプレートを使い、別のプロンプトになるため、Modelfile はありません。このファイルは llama.cpp で実行してください。"
@@ -1810,8 +1812,10 @@ card:
   value: "値"
   use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
   use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+  use_audio_text_to_text: "```python\nfrom transformers import AutoModelForSeq2SeqLM, AutoProcessor\nmodel = AutoModelForSeq2SeqLM.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
   use_ollama: "```sh\nollama create my-model --file Modelfile\n```\n"
   prepare_images: "他のツールは、このモデルの学習時のピクセル数の制限を知りません。学習したモデルと同じ回答を得るには、画像と動画を下のコードで前処理してからプロセッサに渡してください。"
+  prepare_audio: "学習では、各クリップのチャンネルを平均し、プロセッサーのサンプリングレートに変換しました。モデルの上限より長いクリップはプロセッサーが切り詰めるため、先に分割してください。"
 
 method:
   bits: "quantization_bit が {value} です。4 か 8、または空欄 (量子化なし) にしてください。"
@@ -2150,20 +2154,32 @@ vision:
   limits_crossed: "{key} が {low} ({least}) を下回っています。前者を上げるか、後者を下げてください。"
   all_frozen: "{key} を使うと学習対象がなくなります。freeze_vision_tower か freeze_multi_modal_projector をオフにしてください。"
   only_language_model: "{name} はテキストのみで学習するため、freeze_language_model を使うと学習対象がなくなります。オフにしてください。"
-  no_processor: "{name} には preprocessor_config.json がないため、画像を扱えません。元のモデルからそのファイルをコピーしてください。"
-  bad_processor: "{name} の画像設定は使えません: {reason}。元のモデルから preprocessor_config.json をコピーしてください。"
-  no_placeholder: "{name} の config は画像をトークン {id} で表しますが、トークナイザーにそのトークンがありません。このモデル用のトークナイザーを使ってください。"
-  needs_av: "動画ファイルの読み込みには PyAV が必要です: {command}"
+  no_processor: "{name} には preprocessor_config.json がないため、画像や音声を扱えません。元のモデルからコピーしてください。"
+  bad_processor: "{name} のプロセッサー設定は使えません: {reason}。元のモデルから preprocessor_config.json をコピーしてください。"
+  no_placeholder: "{name} の設定は画像や音声をトークン {id} で表しますが、トークナイザーにありません。このモデルのトークナイザーを使ってください。"
+  needs_av: "動画と音声のファイルを読むには PyAV が必要です: {command}"
   changed: "{file} の {row} 行目: データの読み込み後に {name} が変更または削除されました。元に戻してから再開してください。"
   changed_in_chat: "{name} が変更または削除されました。添付し直してください。"
-  differs: "画像を入力すると Tuneboard の順伝播がモデル本来のものと一致せず、結果を信頼できません。{reason}"
-  text_only: "このモデルは、ここではテキストのみ扱えます。画像と動画には Qwen3.5 などの画像対応モデルが必要です。"
+  differs: "画像や音声があると Tuneboard の順伝播がモデル自身のものと一致しないため、結果を信頼できません。{reason}"
+  text_only: "このモデルは、ここではテキストのみ扱えます。画像と動画には Qwen3.5 などの画像対応モデルが必要です。音声には Qwen2-Audio などのモデルが必要です。"
   no_video: "このモデルは画像を扱えますが、動画は扱えません。"
   unreadable: "{name} を画像や動画として読み込めません: {reason}"
-  left_out: "チャットテンプレートで画像や動画が欠落するか、重複します。"
+  left_out: "チャットテンプレートが画像、動画、音声を省くか、重複させています。"
   caption:
     image: "{name} · {tokens} トークン"
     video: "{name} · {frames} フレーム · {tokens} トークン"
+
+audio:
+  family: "{name} は {family} 型の音声モデルで、Tuneboard では実行できません。次のいずれかの型のモデルを選んでください: {families}。"
+  other_rate: "{key} は {rate} ですが、{name} は {own} Hz しか扱えません。空にしてください。各ファイルはモデルのレートに変換されます。"
+  unreadable: "{name} を音声として読み込めません: {reason}"
+  too_long: "{name} は {seconds} 秒以上ありますが、このモデルが聞けるのは {most} 秒までです。短いクリップに分けてください。"
+  too_short: "{name} は {seconds} 秒しかなく、モデルには短すぎます。差し替えるか、その行を削除してください。"
+  bad_samples: "音声には sampling_rate と、-1 から 1 のサンプルの array（またはチャンネルごとの配列）が必要です。"
+  no_prompt: "音声とテキストはありますが、プロンプトがありません。次のように指定してください: columns: {{prompt: '{{{audio}}}書き起こしてください。', response: {text}}}"
+  not_heard: "このモデルはここでは音声を扱えません。音声には Qwen2-Audio などのモデルが必要です。"
+  no_images: "このモデルは音声を扱えますが、画像と動画は扱えません。"
+  caption: "{name} · {seconds} 秒 · {tokens} トークン"
 
 workspace:
   full: "{path} のディスクがいっぱいです。何も失われていません。空きを作ってやり直してください。"

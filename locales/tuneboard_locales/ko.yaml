@@ -200,10 +200,10 @@ field:
   ppo_whiten_rewards: {label: "토큰 보상 백색화", help: "어드밴티지를 추정하기 전에 스텝의 토큰별 보상을 분산 1로 맞춥니다."}
   ref_model: {label: "참조 모델", help: "토크나이저가 같은 모델의 폴더 또는 허브 이름입니다. 비우면 학습할 어댑터를 끈 학습 전 모델입니다."}
   ref_model_adapters: {label: "참조 어댑터", help: "참조 모델에 적용할 어댑터를 쉼표로 구분합니다."}
-  freeze_vision_tower: {label: "비전 타워 동결", help: "이미지 인코더의 가중치를 유지하고 어댑터를 붙이지 않습니다."}
-  freeze_multi_modal_projector: {label: "프로젝터 동결", help: "이미지 인코더와 언어 모델 사이 레이어의 가중치를 유지하고 어댑터를 붙이지 않습니다."}
+  freeze_vision_tower: {label: "비전 또는 오디오 타워 고정", help: "이미지 또는 오디오 인코더의 가중치를 유지하고 어댑터를 붙이지 않습니다."}
+  freeze_multi_modal_projector: {label: "프로젝터 고정", help: "인코더와 언어 모델 사이의 층은 가중치를 유지하고 어댑터를 붙이지 않습니다."}
   freeze_language_model: {label: "언어 모델 동결", help: "비전 타워, 프로젝터 또는 그 둘만 학습합니다."}
-  media_dir: {label: "이미지·동영상 폴더", help: "데이터셋 안 경로의 기준 폴더입니다. 비우면 데이터 폴더, 데이터 파일이 있는 폴더 순으로 찾습니다."}
+  media_dir: {label: "이미지, 동영상, 오디오 폴더", help: "데이터셋 안 경로의 기준 폴더입니다. 비우면 데이터 폴더, 데이터 파일이 있는 폴더 순으로 찾습니다."}
   image_max_pixels: {label: "이미지 최대 픽셀 수", help: "더 큰 이미지는 축소합니다. 숫자 또는 768*768처럼 너비와 높이를 입력하세요."}
   image_min_pixels: {label: "이미지 최소 픽셀 수", help: "더 작은 이미지는 확대합니다."}
   do_image_splitting: {label: "이미지 타일 분할", help: "SmolVLM은 이미지를 최대 17개 타일로 읽습니다. 끄면 픽셀 제한 이내의 타일 하나만 읽어 훨씬 가볍지만 세부 정보를 잃습니다."}
@@ -211,6 +211,7 @@ field:
   video_min_pixels: {label: "프레임 최소 픽셀 수", help: "더 작은 동영상 프레임은 확대합니다."}
   video_fps: {label: "초당 프레임 수", help: "동영상 1초마다 추출하는 프레임 수입니다."}
   video_maxlen: {label: "동영상 최대 프레임 수", help: "더 긴 동영상은 처음부터 끝까지 더 넓은 간격으로 샘플링합니다."}
+  audio_sampling_rate: {label: "오디오 샘플링 레이트", help: "모든 오디오 파일을 이 레이트로 변환합니다. 비우면 모델 고유의 레이트이며, 다른 값은 거부됩니다."}
   data_version: {label: "데이터 규칙", help: "행을 고르고 토큰을 만드는 규칙의 버전입니다. 재개할 수 있도록 실행은 시작할 때의 버전을 유지합니다."}
   num_cycles: {label: "코사인 주기 수", help: "학습률이 최대에서 0까지 내려가는 횟수입니다. 2 이상이어야 합니다."}
   save_only_model: {label: "모델만 보관", help: "최신 체크포인트를 제외한 모든 체크포인트에서 옵티마이저 상태를 지우고, 끝나면 최신 것에서도 지웁니다. 완료된 실행은 연장할 수 없습니다."}
@@ -228,7 +229,7 @@ section:
   execution: "속도와 메모리"
   stage: "학습 단계"
   model: "모델 세부 설정"
-  vision: "이미지와 동영상"
+  vision: "이미지, 동영상, 오디오"
   optimizer: "옵티마이저"
   services: "허브와 트래커"
   scaling: "다중 디바이스와 오프로드"
@@ -378,7 +379,7 @@ data_warning:
   rejected_unused: "{name}: {count}개 행은 선호도 쌍입니다. 선호 답변만 학습하며, 둘 다 쓰려면 stage: dpo로 설정하세요."
   thinking_off: "{name}: enable_thinking이 꺼져 있어 {count}개 행의 사고 과정은 학습하지 않습니다."
   split: "{name}: 문서 {count}개가 cutoff_len보다 길어, 전체 텍스트를 학습하도록 여러 조각으로 나눕니다."
-  loose_marks: "{name}: {count}개 행에 <image> 또는 <video> 표시만 있고 파일이 없어 표시를 텍스트로 학습합니다. 파일이 담긴 열이 있다면 columns에서 images 또는 videos 역할을 지정하세요."
+  loose_marks: "{name}: {count}개 행에 <image>, <video> 또는 <audio> 표시만 있고 파일이 없어 표시를 텍스트로 학습합니다. 파일이 담긴 열이 있다면 columns에서 images, videos 또는 audios 역할을 지정하세요."
   one_example_an_answer: "{name}: 이 모델은 자체 EOS로 답변을 끝내지만 템플릿은 이후 프롬프트에서 이를 반복하지 않으므로 {count}개 행에서 각 답변이 별도의 예제가 됩니다."
   lost_part: "{name}: 저장된 토큰에서 {count}개 행은 채팅 템플릿이 빠뜨린 부분이 없습니다. 새 실행은 이런 행을 온전히 학습하거나 제외합니다."
   control_text: "{name}: {count}개 행의 본문에 모델의 제어 토큰이 적혀 있습니다. 일반 문자로 학습됩니다."
@@ -687,6 +688,7 @@ library:
     kto_tag: "좋음·나쁨"
     images: "이미지"
     videos: "동영상"
+    audios: "오디오"
     choices: "선택지"
     reasoning: "추론"
     tool_calls: "도구 호출"
@@ -1196,7 +1198,7 @@ reading:
     formula_error: "{column}에 스프레드시트 오류({code})가 있습니다."
     not_text: "{column}에 텍스트 대신 리스트, 객체 또는 바이너리 데이터가 있습니다."
     cell_not_json: "{column} 값은 JSON 리스트나 객체여야 하는데 그렇지 않습니다."
-    media: "여기서 이 모델로 학습할 수 없는 {kind} 데이터가 있습니다. 이미지와 동영상은 Qwen3.5 같은 비전 모델이 필요하며 프롬프트에 있어야 합니다."
+    media: "여기서 이 모델로 학습할 수 없는 {kind} 데이터가 있습니다. 이미지와 동영상은 Qwen3.5 같은 비전 모델이 필요하며 프롬프트에 있어야 합니다. 오디오에는 Qwen2-Audio 같은 모델이 필요합니다."
     not_turns: "{column} 값이 역할과 내용을 갖춘 턴의 리스트가 아닙니다."
     unknown_role: "{role} 역할을 알 수 없습니다. system, user, assistant, tool 중 하나를 쓰거나 dataset_info.json에 tags를 설정하세요."
     bad_weight: "턴의 {key} 값이 {value}이지만, 턴은 전체를 학습하거나 전혀 학습하지 않는 것만 가능합니다. 1이나 0, 또는 true나 false를 쓰세요."
@@ -1267,7 +1269,7 @@ generation:
   not_finite: "모델의 출력이 유한하지 않습니다. 더 넓은 compute_type을 선택하세요. fp32에서 발생하면 가중치가 손상된 것입니다."
   too_long: "이 요청에는 {tokens} 토큰의 캐시가 필요하지만 메모리는 {capacity} 토큰만 허용합니다. 프롬프트나 답변을 줄이거나 메모리를 확보하세요."
   fallback: "연속 배칭이 이 모델 또는 프롬프트에 맞지 않아({reason}) transformers의 generate를 사용합니다. 더 느리지만 결과는 같습니다."
-  has_pictures: "이미지 또는 동영상이 있습니다"
+  has_pictures: "이미지, 동영상 또는 오디오가 있습니다"
 
 gpu:
   cpu_build: "torch {version} 빌드는 CPU 전용이므로 GPU {name}을(를) 쓰지 않습니다. 학습이 몇 배 느려집니다. 맞는 빌드를 설치하려면 Tuneboard를 닫고 실행하세요: {command}"
@@ -1644,7 +1646,7 @@ chat:
   terminal_prompt: "나: "
   attach: "첨부"
   attached: "다음 메시지에 첨부: {names}"
-  terminal_media: "다음 메시지에 파일을 첨부하려면 /image PATH 또는 /video PATH를 입력하세요."
+  terminal_media: "다음 메시지에 파일을 첨부하려면 /image PATH, /video PATH 또는 /audio PATH를 입력하세요."
 
 predict:
   option_dataset: "답할 행. 학습에서 읽을 수 있는 것은 모두 됩니다."
@@ -1703,9 +1705,9 @@ api:
   unsupported: "{key} 항목은 지원되지 않으니 빼세요. 지원되는 항목: {known}."
   unknown_model: "여기에 {name} 모델은 없습니다. {served} 모델을 요청하세요."
   no_messages: "{key} 값은 메시지가 하나 이상인 리스트여야 합니다."
-  bad_message: "{key}에는 역할({roles})과 텍스트 내용이 있어야 합니다. user에는 image_url과 video_url을, assistant에는 tool_calls를 넣을 수도 있습니다."
+  bad_message: "{key}에는 역할({roles})과 텍스트 내용이 있어야 합니다. user에는 image_url, input_audio과 video_url을, assistant에는 tool_calls를 넣을 수도 있습니다."
   bad_stop: "{key}에는 1~{length}자의 텍스트를 최대 {count}개 지정할 수 있습니다."
-  bad_media: "{key}에 base64 data URL이 아닌 이미지나 동영상이 있습니다. 경로와 웹 주소는 읽지 않습니다."
+  bad_media: "{key}에 base64 data URL이 아닌 이미지, 동영상 또는 오디오가 있습니다. 경로와 웹 주소는 읽지 않습니다."
   not_sent_as_json: "본문을 Content-Type: application/json으로 보내세요."
   missing: "{key}이(가) 필요합니다."
   invalid: "{key}을(를) 사용할 수 없습니다: {reason}."
@@ -1781,7 +1783,7 @@ export:
   gguf_spaces: "llama.cpp는 {name}의 제어 토큰 옆 공백을 학습 때와 다르게 배치하므로 프롬프트가 달라집니다. export_format을 merged로 설정하세요."
   gguf_yarn_rounded: "llama.cpp는 transformers와 달리 이 계열의 RoPE 스케일링 경계 두 개를 반올림하므로 긴 프롬프트에 대한 답변이 학습 때와 다소 다를 수 있습니다."
   gguf_short_context: "파일의 컨텍스트는 {tokens}토큰입니다. 더 크게 잡으면 llama.cpp가 짧은 텍스트에도 긴 텍스트용 RoPE 스케일링을 적용합니다."
-  gguf_text_only: "이 파일에는 언어 모델만 들어 있어 이미지를 볼 수 없습니다. 이미지도 쓰려면 export_format을 merged로 설정하세요."
+  gguf_text_only: "이 파일에는 언어 모델만 들어 있어 이미지와 오디오를 받지 못합니다. 유지하려면 export_format을 merged로 설정하세요."
   no_modelfile_template: "이 채팅 템플릿은 Ollama의 언어로 똑같이 표현할 수 없어 다른 프롬프트가 만들어지므로 Modelfile이 없습니다."
   no_modelfile_import: "Ollama의 safetensors 가져오기는 이 모델의 {feature}을(를) 유지하지 못하므로 Modelfile이 없습니다. Ollama용으로는 export_format을 gguf로 설정하세요."
   no_modelfile_own_template: "Ollama가 이 아키텍처에 자체 채팅 템플릿을 적용해 다른 프롬프트가 만들어지므로 Modelfile이 없습니다. 이 파일은 llama.cpp로 실행하세요."
@@ -1810,8 +1812,10 @@ card:
   value: "값"
   use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
   use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+  use_audio_text_to_text: "```python\nfrom transformers import AutoModelForSeq2SeqLM, AutoProcessor\nmodel = AutoModelForSeq2SeqLM.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
   use_ollama: "```sh\nollama create my-model --file Modelfile\n```\n"
   prepare_images: "다른 도구는 이 모델을 학습할 때 쓴 픽셀 제한을 알지 못합니다. 학습된 모델과 같은 답을 얻으려면 이미지와 동영상을 아래 코드로 준비한 뒤 프로세서에 전달하세요."
+  prepare_audio: "학습할 때 각 클립은 채널의 평균을 프로세서의 샘플링 레이트로 변환한 것이었습니다. 프로세서는 모델의 한도보다 긴 클립을 자르므로 먼저 나누세요."
 
 method:
   bits: "quantization_bit 값이 {value}입니다. 4 또는 8이어야 하며, 양자화하지 않으려면 비워 두세요."
@@ -2150,20 +2154,32 @@ vision:
   limits_crossed: "{key} 값이 {low}({least})보다 작습니다. 앞의 값을 높이거나 뒤의 값을 낮추세요."
   all_frozen: "{key} 설정을 쓰면 학습할 것이 남지 않습니다. freeze_vision_tower 또는 freeze_multi_modal_projector를 끄세요."
   only_language_model: "{name} 모델은 텍스트로만 학습하므로 freeze_language_model을 켜면 학습할 것이 남지 않습니다. 이 설정을 끄세요."
-  no_processor: "{name}에 preprocessor_config.json이 없어 이미지를 입력받을 수 없습니다. 원본 모델에서 그 파일을 복사하세요."
-  bad_processor: "{name}의 이미지 설정을 쓸 수 없습니다: {reason}. 원본 모델에서 preprocessor_config.json을 복사하세요."
-  no_placeholder: "{name}의 config는 이미지를 {id}번 토큰으로 표시하지만 토크나이저에 그 토큰이 없습니다. 이 모델의 토크나이저를 쓰세요."
-  needs_av: "동영상 파일을 읽으려면 PyAV가 필요합니다: {command}"
+  no_processor: "{name}에 preprocessor_config.json이 없어 이미지나 오디오를 받을 수 없습니다. 원본 모델에서 그 파일을 복사하세요."
+  bad_processor: "{name}의 프로세서 설정을 사용할 수 없습니다: {reason}. 원본 모델에서 preprocessor_config.json을 복사하세요."
+  no_placeholder: "{name}의 설정은 이미지나 오디오를 토큰 {id}(으)로 표시하지만 토크나이저에 없습니다. 이 모델의 토크나이저를 사용하세요."
+  needs_av: "동영상과 오디오 파일을 읽으려면 PyAV가 필요합니다: {command}"
   changed: "{file}의 {row}행: 데이터를 읽은 뒤 {name} 파일이 바뀌었거나 삭제되었습니다. 원래대로 되돌린 뒤 재개하세요."
   changed_in_chat: "{name} 파일이 바뀌었거나 삭제되었습니다. 다시 첨부하세요."
-  differs: "이미지가 있을 때 Tuneboard의 순전파가 모델 자체의 순전파와 일치하지 않아 결과를 신뢰할 수 없습니다. {reason}"
-  text_only: "여기서 이 모델은 텍스트만 입력받습니다. 이미지와 동영상에는 Qwen3.5 같은 비전 모델이 필요합니다."
+  differs: "이미지나 오디오가 있을 때 Tuneboard의 순전파가 모델 자체의 것과 달라 결과를 신뢰할 수 없습니다. {reason}"
+  text_only: "여기서 이 모델은 텍스트만 입력받습니다. 이미지와 동영상에는 Qwen3.5 같은 비전 모델이 필요합니다. 오디오에는 Qwen2-Audio 같은 모델이 필요합니다."
   no_video: "이 모델은 이미지는 입력받지만 동영상은 받지 않습니다."
   unreadable: "{name} 파일을 이미지나 동영상으로 읽을 수 없습니다: {reason}"
-  left_out: "채팅 템플릿이 이미지나 동영상을 누락하거나 반복합니다."
+  left_out: "채팅 템플릿이 이미지, 동영상 또는 오디오를 빠뜨리거나 반복합니다."
   caption:
     image: "{name} · {tokens}토큰"
     video: "{name} · {frames}프레임 · {tokens}토큰"
+
+audio:
+  family: "{name}은(는) Tuneboard가 실행할 수 없는 {family} 유형의 오디오 모델입니다. 다음 유형의 모델을 선택하세요: {families}."
+  other_rate: "{key} 값은 {rate}이지만 {name}은(는) {own} Hz만 받습니다. 비워 두세요. 모든 파일은 모델의 샘플링 레이트로 변환됩니다."
+  unreadable: "{name}을(를) 오디오로 읽을 수 없습니다: {reason}"
+  too_long: "{name}의 길이는 {seconds}초 이상이지만 이 모델은 최대 {most}초까지 듣습니다. 더 짧은 클립으로 나누세요."
+  too_short: "{name}의 길이는 {seconds}초로, 모델이 듣기에 너무 짧습니다. 파일을 바꾸거나 행을 삭제하세요."
+  bad_samples: "오디오에는 sampling_rate와 -1에서 1 사이 샘플의 array(또는 채널별 배열)가 있어야 합니다."
+  no_prompt: "오디오와 텍스트는 있지만 프롬프트가 없습니다. 다음과 같이 지정하세요: columns: {{prompt: '{{{audio}}}받아쓰세요.', response: {text}}}"
+  not_heard: "이 모델은 여기서 오디오를 받지 않습니다. 오디오에는 Qwen2-Audio 같은 모델이 필요합니다."
+  no_images: "이 모델은 오디오는 받지만 이미지와 동영상은 받지 않습니다."
+  caption: "{name} · {seconds}초 · 토큰 {tokens}개"
 
 workspace:
   full: "{path}의 디스크가 가득 찼습니다. 잃은 것은 없습니다. 공간을 확보하고 다시 시도하세요."

@@ -200,10 +200,10 @@ field:
   ppo_whiten_rewards: {label: "白化词元奖励", help: "估计优势之前，把一步中逐词元的奖励缩放到单位方差。"}
   ref_model: {label: "参考模型", help: "文件夹或在线仓库名称，分词器须相同。留空则使用训练前的模型，即关闭所训练的适配器。"}
   ref_model_adapters: {label: "参考模型适配器", help: "加到参考模型上的适配器，用逗号分隔。"}
-  freeze_vision_tower: {label: "冻结视觉塔", help: "图像编码器的权重保持不变，也不添加适配器。"}
-  freeze_multi_modal_projector: {label: "冻结投影层", help: "图像编码器与语言模型之间各层的权重保持不变，也不添加适配器。"}
+  freeze_vision_tower: {label: "冻结视觉或音频编码器", help: "图像或音频编码器的权重保持不变，也不添加适配器。"}
+  freeze_multi_modal_projector: {label: "冻结投影层", help: "编码器与语言模型之间的层保持权重不变，也不添加适配器。"}
   freeze_language_model: {label: "冻结语言模型", help: "只训练视觉塔、投影层或两者。"}
-  media_dir: {label: "图像和视频文件夹", help: "数据集中路径的起点。留空则先查找数据文件夹，再查找数据文件所在的文件夹。"}
+  media_dir: {label: "图像、视频与音频文件夹", help: "数据集中路径的起点。留空则先查找数据文件夹，再查找数据文件所在的文件夹。"}
   image_max_pixels: {label: "图像像素上限", help: "更大的图像会被缩小。填写数字，或宽和高，例如 768*768。"}
   image_min_pixels: {label: "图像像素下限", help: "更小的图像会被放大。"}
   do_image_splitting: {label: "图像切块", help: "SmolVLM 把一张图像切成最多 17 块读取。关闭后只读一块，且不超过像素上限，开销小得多，但会丢失细节。"}
@@ -211,6 +211,7 @@ field:
   video_min_pixels: {label: "视频帧像素下限", help: "更小的帧会被放大。"}
   video_fps: {label: "每秒帧数", help: "从每秒视频中抽取多少帧。"}
   video_maxlen: {label: "视频帧数上限", help: "更长的视频会从头到尾更稀疏地抽帧。"}
+  audio_sampling_rate: {label: "音频采样率", help: "每个音频文件都会重采样到此采样率。留空表示模型自身的采样率，其他值会被拒绝。"}
   data_version: {label: "数据规则", help: "选取行并生成 token 的规则的版本。运行会沿用开始时的版本，以便继续训练。"}
   num_cycles: {label: "余弦周期数", help: "学习率从最大值降到零的次数，至少为 2。"}
   save_only_model: {label: "只保留模型", help: "从最新检查点以外的检查点中删除优化器状态，结束时也从最新的删除。完成后的运行无法延长。"}
@@ -228,7 +229,7 @@ section:
   execution: "速度与内存"
   stage: "训练阶段"
   model: "模型详情"
-  vision: "图像与视频"
+  vision: "图像、视频与音频"
   optimizer: "优化器"
   services: "模型平台与跟踪工具"
   scaling: "多设备与卸载"
@@ -378,7 +379,7 @@ data_warning:
   rejected_unused: "{name}：有 {count} 行是偏好对，只训练其中被选中的回答；stage: dpo 会同时使用两个回答。"
   thinking_off: "{name}：enable_thinking 已关闭，因此 {count} 行中的推理内容不参与训练。"
   split: "{name}：有 {count} 篇文档长于 cutoff_len，已切成多段，使全部文本都参与训练。"
-  loose_marks: "{name}：有 {count} 行带有 <image> 或 <video> 标记却没有文件，因此标记会被当作文本训练。如果文件在某一列中，请在 columns 中把该列的用途设为 images 或 videos。"
+  loose_marks: "{name}：有 {count} 行带有 <image>、<video> 或 <audio> 标记却没有文件，因此标记会被当作文本训练。如果文件在某一列中，请在 columns 中把该列的用途设为 images、videos 或 audios。"
   one_example_an_answer: "{name}：此模型用自己的 EOS 结束回答，而模板不会在后续提示中重复它，因此 {count} 行中的每个回答各自成为一个样本。"
   lost_part: "{name}：已存储的词元中有 {count} 行缺少被聊天模板略去的部分。新的运行会完整训练这类行，或将其丢弃。"
   control_text: "{name}：有 {count} 行的文本中写有模型的控制词元，它们会作为普通字符训练。"
@@ -687,6 +688,7 @@ library:
     kto_tag: "赞或踩"
     images: "图像"
     videos: "视频"
+    audios: "音频"
     choices: "选项"
     reasoning: "推理过程"
     tool_calls: "工具调用"
@@ -1196,7 +1198,7 @@ reading:
     formula_error: "{column} 是电子表格错误值 {code}。"
     not_text: "{column} 应为文本，实际是列表、对象或二进制数据。"
     cell_not_json: "{column} 应为 JSON 列表或对象，但实际不是。"
-    media: "含有 {kind}，此模型在这里无法用它训练。图像和视频需要 Qwen3.5 等视觉模型，且须放在提示中。"
+    media: "含有 {kind}，此模型在这里无法用它训练。图像和视频需要 Qwen3.5 等视觉模型，且须放在提示中。音频需要 Qwen2-Audio 等模型。"
     not_turns: "{column} 不是由角色和内容组成的对话轮次列表。"
     unknown_role: "无法识别角色 {role}。请使用 system、user、assistant 或 tool，或在 dataset_info.json 中设置 tags。"
     bad_weight: "某一轮的 {key} 是 {value}，但一轮只能整体训练或完全不训练。请使用 1 或 0、true 或 false。"
@@ -1267,7 +1269,7 @@ generation:
   not_finite: "模型的输出不是有限值。请选择更宽的 compute_type；若在 fp32 下出现，说明权重已损坏。"
   too_long: "该请求需要 {tokens} 个词元的缓存，而内存只允许 {capacity} 个。请缩短提示或回答，或释放一些内存。"
   fallback: "连续批处理不适用于该模型或提示（{reason}），因此改用 transformers 的 generate。速度较慢，但结果不变。"
-  has_pictures: "它含有图像或视频"
+  has_pictures: "它含有图像、视频或音频"
 
 gpu:
   cpu_build: "未使用 GPU {name}，因为 torch {version} 是仅支持 CPU 的版本，训练会慢很多倍。要安装合适的版本，请关闭 Tuneboard 并运行：{command}"
@@ -1644,7 +1646,7 @@ chat:
   terminal_prompt: "你："
   attach: "添加附件"
   attached: "随下一条消息发送：{names}"
-  terminal_media: "输入 /image PATH 或 /video PATH，可随下一条消息发送文件。"
+  terminal_media: "输入 /image PATH、/video PATH 或 /audio PATH，可随下一条消息发送文件。"
 
 predict:
   option_dataset: "要回答的行：训练能读取的任何数据。"
@@ -1703,9 +1705,9 @@ api:
   unsupported: "不支持 {key}，请去掉。支持的参数有：{known}。"
   unknown_model: "这里没有名为 {name} 的模型。请使用 {served}。"
   no_messages: "{key} 必须是至少含一条消息的列表。"
-  bad_message: "{key} 必须包含角色（{roles}）和文本内容。用户消息还可以包含 image_url 和 video_url 部分，助手消息可以包含 tool_calls。"
+  bad_message: "{key} 必须包含角色（{roles}）和文本内容。用户消息还可以包含 image_url、input_audio 和 video_url 部分，助手消息可以包含 tool_calls。"
   bad_stop: "{key} 最多接受 {count} 段文本，每段 1 到 {length} 个字符。"
-  bad_media: "{key} 中有图像或视频不是 base64 data URL。路径和网址不会被读取。"
+  bad_media: "{key} 中有图像、视频或音频不是 base64 data URL。路径和网址不会被读取。"
   not_sent_as_json: "请以 Content-Type: application/json 发送请求体。"
   missing: "缺少必需的 {key}。"
   invalid: "{key} 无法使用：{reason}。"
@@ -1781,7 +1783,7 @@ export:
   gguf_spaces: "llama.cpp 在 {name} 的控制词元旁放置空格的方式与训练时不同，会得到不同的提示。请将 export_format 设为 merged。"
   gguf_yarn_rounded: "llama.cpp 会对此模型系列 RoPE 缩放的两个边界取整，而 transformers 不会，因此对长提示的回答可能与训练时略有不同。"
   gguf_short_context: "文件的上下文长度为 {tokens} 个词元。若设得更大，llama.cpp 会对短文本也使用长文本的 RoPE 缩放。"
-  gguf_text_only: "此文件只包含语言模型，因此无法处理图像。如需保留图像能力，请把 export_format 设为 merged。"
+  gguf_text_only: "该文件只包含语言模型，因此看不到图像，也听不到音频。要保留这些能力，请将 export_format 设为 merged。"
   no_modelfile_template: "没有 Modelfile，因为此对话模板无法用 Ollama 的模板语言等价表达，Ollama 会生成不同的提示。"
   no_modelfile_import: "没有 Modelfile，因为 Ollama 导入 safetensors 时不会保留此模型的 {feature}。如需用于 Ollama，请将 export_format 设为 gguf。"
   no_modelfile_own_template: "没有 Modelfile，因为 Ollama 会对此架构使用自带的对话模板，从而生成不同的提示。请用 llama.cpp 运行此文件。"
@@ -1810,8 +1812,10 @@ card:
   value: "值"
   use_text_classification: "```python\nfrom transformers import AutoModelForSequenceClassification, AutoTokenizer\nmodel = AutoModelForSequenceClassification.from_pretrained(\"{location}\")\ntokenizer = AutoTokenizer.from_pretrained(\"{location}\")\n```\n"
   use_image_text_to_text: "```python\nfrom transformers import AutoModelForImageTextToText, AutoProcessor\nmodel = AutoModelForImageTextToText.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
+  use_audio_text_to_text: "```python\nfrom transformers import AutoModelForSeq2SeqLM, AutoProcessor\nmodel = AutoModelForSeq2SeqLM.from_pretrained(\"{location}\")\nprocessor = AutoProcessor.from_pretrained(\"{location}\")\n```\n"
   use_ollama: "```sh\nollama create my-model --file Modelfile\n```\n"
   prepare_images: "其他工具不知道此模型训练时的像素限制。要得到与训练后模型一致的回答，请先用下面的代码处理图像和视频，再交给处理器。"
+  prepare_audio: "训练时，每段音频取各声道的平均值，并采用处理器的采样率。处理器会截断超过模型上限的音频，因此请先切分这类音频。"
 
 method:
   bits: "quantization_bit 为 {value}，但它必须是 4 或 8，或留空表示不量化。"
@@ -2150,20 +2154,32 @@ vision:
   limits_crossed: "{key} 小于 {low}（{least}）。请调高前者或调低后者。"
   all_frozen: "开启 {key} 后，没有可训练的部分。请关闭 freeze_vision_tower 或 freeze_multi_modal_projector。"
   only_language_model: "{name} 只用文本训练，开启 freeze_language_model 后将没有可训练的部分。请关闭它。"
-  no_processor: "{name} 没有 preprocessor_config.json，因此无法接受图像。请从它的来源模型中复制该文件。"
-  bad_processor: "{name} 的图像设置无法使用：{reason}。请从它的来源模型中复制 preprocessor_config.json。"
-  no_placeholder: "{name} 的配置用 token {id} 标记图像，但其分词器中没有该 token。请使用与模型配套的分词器。"
-  needs_av: "读取视频文件需要 PyAV：{command}"
+  no_processor: "{name} 没有 preprocessor_config.json，因此无法接受图像或音频。请从它的来源模型复制该文件。"
+  bad_processor: "{name} 的处理器设置无法使用：{reason}。请从它的来源模型复制 preprocessor_config.json。"
+  no_placeholder: "{name} 的配置用词元 {id} 标记图像或音频，但其分词器没有该词元。请使用属于此模型的分词器。"
+  needs_av: "读取视频和音频文件需要 PyAV：{command}"
   changed: "{file} 第 {row} 行：{name} 在数据读取之后被修改或删除。请还原它，然后恢复任务。"
   changed_in_chat: "{name} 已被修改或删除。请重新添加。"
-  differs: "输入图像时，Tuneboard 的前向计算与模型自身的不一致，因此结果不可信。{reason}"
-  text_only: "此模型在这里只接受文本。图像和视频需要 Qwen3.5 等视觉模型。"
+  differs: "带图像或音频时，Tuneboard 的前向计算与模型自身的不一致，结果不可信。{reason}"
+  text_only: "此模型在这里只接受文本。图像和视频需要 Qwen3.5 等视觉模型。音频需要 Qwen2-Audio 等模型。"
   no_video: "此模型接受图像，但不接受视频。"
   unreadable: "无法把 {name} 作为图像或视频读取：{reason}"
-  left_out: "对话模板遗漏或重复了某个图像或视频。"
+  left_out: "对话模板遗漏或重复了图像、视频或音频。"
   caption:
     image: "{name} · {tokens} 个 token"
     video: "{name} · {frames} 帧 · {tokens} 个 token"
+
+audio:
+  family: "{name} 是 {family} 类型的音频模型，Tuneboard 无法运行。请选择以下类型之一的模型：{families}。"
+  other_rate: "{key} 为 {rate}，但 {name} 只接受 {own} Hz。请留空：每个文件都会重采样到模型的采样率。"
+  unreadable: "无法将 {name} 读取为音频：{reason}"
+  too_long: "{name} 至少长 {seconds} 秒，而此模型最多能听 {most} 秒。请把它切分成较短的片段。"
+  too_short: "{name} 只有 {seconds} 秒，太短，模型无法听到。请替换它或删除该行。"
+  bad_samples: "其音频必须包含 sampling_rate，以及取值在 -1 到 1 之间的 array，或每个声道一个这样的数组。"
+  no_prompt: "该行有音频和文本，但没有提示。请这样指定：columns: {{prompt: '{{{audio}}}请转写。', response: {text}}}"
+  not_heard: "此模型在这里不接受音频。音频需要 Qwen2-Audio 等模型。"
+  no_images: "此模型接受音频，但不接受图像或视频。"
+  caption: "{name} · {seconds} 秒 · {tokens} 个词元"
 
 workspace:
   full: "{path} 所在的磁盘已满。没有丢失任何内容：请释放一些空间后重试。"

@@ -19,7 +19,7 @@ from huggingface_hub import HfFileSystem, constants, snapshot_download
 from PIL import Image
 
 from tests.model.specs import spec_of
-from tests.support import mock_hub
+from tests.support import audio, mock_hub
 from tests.support.running import logged, train_here
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.resolve import sources
@@ -165,6 +165,13 @@ def test_an_image_folder_reads_its_own_files(hub, cache_dir):
     files["metadata.jsonl"] = lines({**ROW, "file_name": name} for name in files)
     hub.repos[NAME] = {"main": files}
     assert read(cache_dir=cache_dir) == [png("green"), png("blue")]
+
+
+def test_an_audio_folder_reads_its_own_files(hub, tmp_path):
+    files = {f"{seed}.wav": audio.write_sound(tmp_path / f"{seed}.wav", seed).read_bytes() for seed in range(2)}
+    rows = lines({**ROW, "instruction": "<audio>What is it?", "file_name": name} for name in files)
+    hub.repos[NAME] = {"main": {**files, "metadata.jsonl": rows}}
+    assert read() == list(files.values())
 
 
 @pytest.mark.parametrize("form", ["{}", "file://{}", "../../../..{}"])

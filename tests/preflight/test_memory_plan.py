@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import gpu_kernels, tiny, vision
+from tests.support import audio, gpu_kernels, tiny, vision
 from tests.support.counting import LiveBytes
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.model_spec import ModelSpec
@@ -91,9 +91,11 @@ def errors(folder, changes, groups):
     scorer.fast_layers.use(True)
     layout = estimator._layout()
     batch = Batch(groups, layout, CPU)
-    needs = measure_needs(
-        scorer, layout, max(map(len, batch.sequences)), training=True, has_pictures=bool(batch.pictures)
-    )
+    media = {
+        "has_pictures": bool(batch.pictures),
+        "windows_per_token": max(map(Tokens.windows_per_token, batch.sequences)),
+    }
+    needs = measure_needs(scorer, layout, max(map(len, batch.sequences)), training=True, **media)
     for parameter in scorer.train().parameters():  # as in every micro-batch but a step's first
         parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
 
@@ -179,3 +181,17 @@ def test_images_count(home, tmp_path, frozen):
     settings = resolve(to_settings({"model_name_or_path": str(folder), **changes}))
     train = prepare_data(settings, objective_for(settings).encode).train
     assert max(map(abs, errors(folder, changes, [train.group(index) for index in range(3)]))) < 0.2
+
+
+@pytest.mark.parametrize(("family", "frozen"), [("qwen2_audio", True), ("qwen2_audio", False), ("glmasr", False)])
+def test_a_short_clip_counts_as_a_whole_window(home, tmp_path, family, frozen):
+    folder = audio.save_audio_model(tmp_path / "model", family, window=10, width=64, **SIZES)
+    clips = [audio.write_sound(tmp_path / f"{seed}.wav", seed).name for seed in range(4)]
+    rows = [{"prompt": "<audio>", "response": "red cat", "audios": [clip]} for clip in clips]
+    changes = {"dataset": str(tiny.write_rows(tmp_path / "rows.jsonl", rows)), "freeze_vision_tower": frozen}
+    settings = resolve(to_settings({"model_name_or_path": str(folder), "template": "empty", **changes}))
+    train = prepare_data(settings, objective_for(settings).encode).train
+    groups = [train.group(index) for index in range(4)]
+    assert train.stores[0].tally.windows_per_token == 1 / len(groups[0][0])
+    found = errors(folder, changes, groups)
+    assert max(map(abs, found)) < 0.2, found

@@ -43,7 +43,7 @@ _GEMMA_TOKENS = {"image_token": "<soft>", "boi_token": "<boi>", "eoi_token": "<e
 _FRAMES, _RATE = 12, 4
 
 
-def _template(image, video, takes_text=True):
+def parts_template(image, video, takes_text=True):
     content = (
         "{% for p in m['content'] %}{% if p['type'] == 'text' %}{{ p['text'] }}"
         f"{{% elif p['type'] == 'image' %}}{image}{{% elif p['type'] == 'video' %}}{video}{{% endif %}}{{% endfor %}}"
@@ -71,7 +71,7 @@ def save_vision_model(folder, family, outer=None, tower=(), **text):
 def _save_smol_processor(folder, family, tokenizer):
     tokenizer.add_tokens(_SMOL_TOKENS, special_tokens=True)
     images = Idefics3ImageProcessorPil(size={"longest_edge": 32}, max_image_size={"longest_edge": 16})
-    Idefics3Processor(images, tokenizer, 4, _template("<image>", "", takes_text=False)).save_pretrained(folder)
+    Idefics3Processor(images, tokenizer, 4, parts_template("<image>", "", takes_text=False)).save_pretrained(folder)
     vision = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 16}
     ids = {"image_token_id": tokenizer.convert_tokens_to_ids("<image>"), "pad_token_id": 0}
     return {"text_config": {"model_type": "llama"}, "vision_config": vision, "scale_factor": 2, **ids}
@@ -79,7 +79,7 @@ def _save_smol_processor(folder, family, tokenizer):
 
 def _save_qwen_processor(folder, family, tokenizer):
     tokenizer.add_tokens(list(_QWEN_TOKENS.values()), special_tokens=True)
-    tokenizer.chat_template = _template("<|vs|><|image_pad|><|ve|>", "<|vs|><|video_pad|><|ve|>")
+    tokenizer.chat_template = parts_template("<|vs|><|image_pad|><|ve|>", "<|vs|><|video_pad|><|ve|>")
     tokenizer.save_pretrained(folder)
     Qwen2VLImageProcessorPil(patch_size=4, min_pixels=64, max_pixels=2**14).save_pretrained(folder)
     text = {"rope_parameters": {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}}
@@ -109,13 +109,13 @@ def _save_gemma_processor(folder, family, tokenizer):
     vision = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
     if family == "gemma3":
         images = Gemma3ImageProcessorPil(size={"height": 16, "width": 16})
-        Gemma3Processor(images, tokenizer, _template("<boi>", ""), image_seq_length=4).save_pretrained(folder)
+        Gemma3Processor(images, tokenizer, parts_template("<boi>", ""), image_seq_length=4).save_pretrained(folder)
         vision.update(image_size=16, vision_use_head=False)
         indices = {name.replace("_id", "_index"): number for name, number in ids.items()}
         return {"text_config": text, "vision_config": vision, "mm_tokens_per_image": 4, **indices}
 
     # As the 31B model, which has no audio tower and no embeddings per layer.
-    tokenizer.chat_template = _template("<soft>", "")
+    tokenizer.chat_template = parts_template("<soft>", "")
     tokenizer.save_pretrained(folder)
     images = Gemma4ImageProcessorPil(patch_size=4, pooling_kernel_size=2, max_soft_tokens=70)
     (folder / "processor_config.json").write_text(json.dumps({"image_processor": images.to_dict()}))
@@ -197,13 +197,17 @@ def plain_inputs(model_folder, row, data_folder, ask=False, family=None):
     else:
         processor = Idefics3Processor.from_pretrained(model_folder)
         inputs = dict(processor(text=text, images=images or None, return_tensors="pt"))
+    return inputs if ask else with_labels(inputs, tokenizer)
+
+
+def with_labels(inputs, tokenizer):
     ids, header = inputs["input_ids"][0].tolist(), tokenizer("<|im_start|>assistant\n")["input_ids"]
     labels, answering = [], False
     for index, token in enumerate(ids):
         answering = answering or ids[max(0, index - len(header)) : index] == header
         labels.append(token if answering else -100)
         answering = answering and token != tokenizer.eos_token_id
-    return inputs if ask else {**inputs, "labels": torch.tensor([labels])}
+    return {**inputs, "labels": torch.tensor([labels])}
 
 
 def _gemma4_inputs(model_folder, tokenizer, text, images):
@@ -258,5 +262,5 @@ def greedy_text(model, model_folder, inputs, limit):
             if key in inputs:
                 inputs[key] = torch.nn.functional.pad(inputs[key], (0, 1), value=value)
     text = AutoTokenizer.from_pretrained(model_folder).decode(written)
-    assert not re.search("_pad|<image>|<soft>", text), "a placeholder without pixels: choose another seed"
+    assert not re.search("_pad|<image>|<soft>|AUDIO|<sound>", text), "a placeholder without pixels: choose another seed"
     return text

@@ -59,7 +59,6 @@ only_with:
   group_by_length: [length_column_name]
   push_to_hub: [hub_always_push, hub_model_id, hub_private_repo, hub_revision, hub_strategy]
   task: [download_mode, lang, n_shot, task_dir]
-  use_audio_in_video: [audio_sampling_rate]
   use_kt: [
     kt_expert_checkpoint_path, kt_lora_expert_intermediate_size, kt_lora_expert_num, kt_use_lora_experts,
     kt_weight_path]

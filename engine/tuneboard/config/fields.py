@@ -21,6 +21,7 @@ COLUMN_ROLES = (
     "kto_tag",
     "images",
     "videos",
+    "audios",
     "choices",
     "reasoning",
     "tool_calls",

@@ -370,7 +370,7 @@ Pixels = Annotated[int, Field(ge=1), BeforeValidator(_multiply_sides)]
 
 
 class VisionSection(Section):
-    """Images and video, for the models that see them."""
+    """Images, video and audio, for the models that take them."""
 
     freeze_vision_tower: bool = True
     freeze_multi_modal_projector: bool = True
@@ -383,6 +383,7 @@ class VisionSection(Section):
     video_min_pixels: Pixels = 16 * 16
     video_fps: Positive = 2.0
     video_maxlen: Count = 128
+    audio_sampling_rate: Count | None = None
 
     @model_validator(mode="after")
     def _check_vision(self) -> Self:

@@ -12,7 +12,7 @@ from tuneboard.messages import InputError, Message
 #: One turn as chat templates take it: `role` (system, user, assistant or tool) and text `content`, and where the data
 #: has them `tool_calls` (with `arguments` parsed to a map), `tool_call_id`, `name` and `reasoning_content`.
 #: An assistant turn with `train: False` is context only.
-#: `media` lists its images and videos, each with `kind`, `source`, `name` and `at`: where its mark is in the content.
+#: `media` lists its images, videos and audio, each with `kind`, `source`, `name` and `at`: its mark's index.
 Turn = dict[str, Any]
 Action = Literal["dropped", "truncated", "repaired"]
 

@@ -267,7 +267,8 @@ class Stream:
         settings, start = self._settings, replace(place)
         finder = None
         if self._cache.renderer.processor:
-            finder = replace(MediaFinder.of(settings, source), embedded_folder=self._media_folder)
+            kinds = self._cache.renderer.processor.kinds
+            finder = replace(MediaFinder.of(settings, source), embedded_folder=self._media_folder, kinds=kinds)
         options, first_file = read_options(settings), (start.file, start.rows_before)
         items = read_files(source, options, settings.max_samples, finder, self.notices.append, start=first_file)
         self._skips = start.row > 0

@@ -130,7 +130,7 @@ class TokenCache:
             media, finder = _MediaState(), None
             if self.renderer.processor:
                 media = _MediaState(writer.enter_context(media_list.open("w", encoding="utf-8")))
-                finder = MediaFinder.of(settings, source, media.add)
+                finder = replace(MediaFinder.of(settings, source, media.add), kinds=self.renderer.processor.kinds)
             self._add_rows(source, finder, writer)
             writer.finish(dict(self.renderer.warnings))
         return media.digest()

@@ -62,8 +62,10 @@ class StoreSummary:
     file_sizes: dict[str, int] = field(default_factory=dict)
     #: How the pictures become pixels, if there are any.
     processor: dict[str, Any] | None = None
-    #: For "image" and "video", the sequence in which one ends earliest, and the token index at which it ends.
+    #: For each kind of media, the sequence in which one ends earliest, and the token index at which it ends.
     shortest_with: dict[str, list[int]] = field(default_factory=dict)
+    #: The largest `Tokens.windows_per_token`.
+    windows_per_token: float = 0.0
     #: A `ColumnAccount`, as JSON.
     column_account: dict[str, Any] = field(default_factory=dict)
 
@@ -106,7 +108,7 @@ class TokenStore:
         return tuple(map(self._sequence, sequences))
 
     def picture_samples(self) -> list[Tokens]:
-        """Return one sequence with an image and one with a video, if the store has them."""
+        """Return a sequence for each kind of media that the store has."""
         return [self._sequence(number) for number, _ in self.tally.shortest_with.values()]
 
     def _sequence(self, number: int) -> Tokens:
@@ -189,6 +191,7 @@ class TokenStoreWriter(ExitStack):
             for tokens in example.group:
                 if tokens.pictures:
                     self._add_pictures(tokens.pictures, record)
+                    self.tally.windows_per_token = max(self.tally.windows_per_token, tokens.windows_per_token())
                 self._sequences += 1
                 self._tokens += len(tokens)
                 self.tally.largest_id = max(self.tally.largest_id, int(tokens.ids.max()))

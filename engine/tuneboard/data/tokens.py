@@ -13,7 +13,10 @@ IGNORED = -100
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """An image or a video in a sequence. Its pixels are read only for the micro-batch that needs them."""
+    """An image, a video or a clip of audio in a sequence. The pixels of audio are its spectrogram.
+
+    They are read only for the micro-batch that needs them.
+    """
 
     kind: str
     #: A path or a data URL; for a video given as frames, a list of them.
@@ -22,6 +25,7 @@ class Picture:
     #: A hash of the content and of the settings that turn it into pixels.
     digest: str
     #: Steps in time, rows and columns of patches; or, without time, rows and columns of tiles or patches.
+    #: For audio, the frames in each of the encoder's windows.
     grid: list[int]
     seconds_per_step: float
     #: The object whose `pixels(picture)` loads it.
@@ -83,6 +87,14 @@ class Tokens:
     def ids_after_pictures(self) -> NDArray[np.int32]:
         """Return the ids after the last picture, which a model can take as plain text."""
         return self.ids[self.pictures[-1].end :] if self.pictures else self.ids
+
+    def windows_per_token(self) -> float:
+        """Return the most windows of audio that a token brings into a micro-batch, whatever prefix is shared."""
+        windows, most = 0, 0.0
+        for picture in reversed(self.pictures):
+            windows += len(picture.grid) if picture.kind == "audio" else 0
+            most = max(most, windows / (len(self) - picture.start))
+        return most
 
     def through_last_trained(self) -> "Tokens":
         """Drop what follows the last trained token, which cannot affect the loss."""

@@ -6,6 +6,7 @@ a wrong template, system prompt or tokenizer, even where the answers happen to s
 
 import base64
 import json
+import math
 import mimetypes
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ from typing import Any
 from tuneboard.config.inference_options import Sampling
 from tuneboard.config.schema import Settings
 from tuneboard.data.answer_checks import final_answer, same_calls
+from tuneboard.data.media.sound import encode_sound, read_sound
 from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.rendering.renderer import Renderer
 from tuneboard.data.rendering.replies import Reply
@@ -32,6 +34,8 @@ from tuneboard.runs.results import read_predictions
 
 #: Another program rounds differently, which flips a near tie now and then. This share of equal answers is the same.
 _SAME_SHARE = 0.9
+#: Every audio model here hears at this rate.
+_AUDIO_RATE = 16000
 
 
 class Deployment:
@@ -197,18 +201,23 @@ def _content(turn: Turn) -> str | list[dict[str, Any]]:
     parts: list[dict[str, Any]] = []
     start = 0
     for item in turn["media"]:
-        if item["kind"] != "image":
-            raise InputError("deployed.video")
-        path = Path(item["source"])
-        data = base64.b64encode(path.read_bytes()).decode()
-        url = f"data:{mimetypes.guess_type(path)[0] or 'image/png'};base64,{data}"
-        parts += [
-            {"type": "text", "text": turn["content"][start : item["at"]]},
-            {"type": "image_url", "image_url": {"url": url}},
-        ]
-        start = item["at"] + len(MARKS["image"])
+        parts += [{"type": "text", "text": turn["content"][start : item["at"]]}, _media_part(item)]
+        start = item["at"] + len(MARKS[item["kind"]])
     parts.append({"type": "text", "text": turn["content"][start:]})
     return [part for part in parts if part.get("text") != ""]
+
+
+def _media_part(item: dict[str, Any]) -> dict[str, Any]:
+    if item["kind"] == "video":
+        raise InputError("deployed.video")
+    if item["kind"] == "audio":  # OpenAI's API takes only WAV and MP3.
+        samples = read_sound(item["source"], item["name"], _AUDIO_RATE, math.inf)
+        data = base64.b64encode(encode_sound(samples, _AUDIO_RATE, "wav")).decode()
+        return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
+    path = Path(item["source"])
+    data = base64.b64encode(path.read_bytes()).decode()
+    url = f"data:{mimetypes.guess_type(path)[0] or 'image/png'};base64,{data}"
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def _answer(renderer: Renderer, question: Question, response: ChatResponse) -> Answer:

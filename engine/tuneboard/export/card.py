@@ -63,7 +63,7 @@ def model_card(
 ) -> str:
     """Return the README.md of the export in `folder`. `base` is given for an adapter."""
     family = family_of(load_config(trained.tuned_spec))
-    task = "image-text-to-text" if family else "text-generation"
+    task = "text-generation" if not family else "audio-text-to-text" if family.hearing else "image-text-to-text"
     if trained.tuned_spec.reward_head:
         task = "text-classification"
     metadata = {"library_name": _LIBRARIES[options.export_format], "pipeline_tag": task}
@@ -77,7 +77,9 @@ def model_card(
         f"## {translate('card.use')}",
         _loading_code(task, options, base, folder).strip(),
     ]
-    if family:
+    if family and family.hearing:
+        paragraphs.append(translate("card.prepare_audio"))
+    elif family:
         paragraphs += [translate("card.prepare_images"), _media_code(trained.settings, family.takes_video)]
     if (folder / "Modelfile").exists():
         paragraphs.append(translate("card.use_ollama").strip())

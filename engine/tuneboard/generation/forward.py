@@ -92,6 +92,7 @@ class Forward:
         ids, positions, written_slots = to_device([step.ids, step.positions, step.written_slots], self._device)
         attention = cached_attention.StepAttention(cache, step.runs, written_slots)
         states = StepStates(cache, step.runs, step.states, step.restored, step.saved, self._device)
+        rows = to_device(list(step.logit_rows) or [0], self._device)
         own_attention = self._config._attn_implementation
         self._config._attn_implementation = cached_attention.IMPLEMENTATION
         try:
@@ -99,7 +100,7 @@ class Forward:
                 input_ids=ids[None],
                 position_ids=positions[None],
                 use_cache=False,
-                logits_to_keep=to_device(list(step.logit_rows) or [0], self._device),
+                logits_to_keep=rows,
                 tuneboard_attention=attention,
                 tuneboard_states=states,
             )
@@ -107,7 +108,8 @@ class Forward:
             self._config._attn_implementation = own_attention
         states.save()
         self._windows_seen |= attention.windows_seen
-        return output.logits[0]
+        logits = output.logits[0]
+        return logits[rows] if len(logits) > len(rows) else logits  # Qwen2-Audio ignores `logits_to_keep`.
 
     def _compare(self) -> Suitability:
         """Score two sequences in several steps, so that a leak between them or a lost state shows."""

@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any
+from unittest.mock import patch
 
 from tuneboard import files
 from tuneboard.config import workspace
@@ -152,7 +153,7 @@ class HubDataset:
         import datasets
 
         paths = [glob.escape(str(self.fetch(file))) for file in self.splits[split]]
-        with _explaining_failures(self.name):
+        with _explaining_failures(self.name), patch.object(datasets.Audio, "encode_example", _audio_cell):
             rows = datasets.load_dataset(
                 self.builder, data_files=paths, split=TRAIN, cache_dir=self.cache_dir, **self.options
             )
@@ -180,6 +181,12 @@ class RemoteFile:
 
     def __str__(self) -> str:
         return self.address
+
+
+def _audio_cell(_feature: Any, file: str | dict[str, Any]) -> dict[str, Any]:
+    """Store an audio file's path or bytes as the library does. Its own method needs torchcodec even for that."""
+    cell = {"path": file} if isinstance(file, str) else file
+    return {"bytes": cell.get("bytes"), "path": cell.get("path")}
 
 
 def subset_names(source: Source) -> list[str]:

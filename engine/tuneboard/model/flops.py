@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from torch import nn
@@ -26,7 +26,7 @@ class Work:
     #: The pairs of a query and a key that it may see, without and with the model's sliding window.
     pairs: float = 0
     windowed_pairs: float = 0
-    #: The placeholders of images and videos.
+    #: The placeholders of images and videos, or the tokens in the windows of audio.
     picture_tokens: float = 0
 
     def __add__(self, other: "Work") -> "Work":
@@ -46,6 +46,7 @@ class Flops:
     per_windowed_pair: tuple[float, float]
     per_picture_token: tuple[float, float]
     window: int | None
+    tower: Tower = field(default_factory=Tower)
 
     @classmethod
     def of(cls, model: Any) -> "Flops":
@@ -78,12 +79,11 @@ class Flops:
                 pairs[kind == "sliding_attention"][0] += 4 * width
                 pairs[kind == "sliding_attention"][1] += 8 * width * (height >= lowest)
 
-        vision = getattr(top.config, "vision_config", None)
-        patches = Tower.of(top.config).layer_input / (config_value(vision, "embed_dim", "hidden_size") or 1)
-        tower = [count * patches for count in totals["tower"]]
-        parts = (totals["layers"], totals["head"], pairs[False], pairs[True], tower)
+        tower = Tower.of(top.config)
+        in_tower = [count * tower.positions for count in totals["tower"]]
+        parts = (totals["layers"], totals["head"], pairs[False], pairs[True], in_tower)
         per_token, per_trained, per_pair, per_windowed, per_picture = ((part[0], part[1]) for part in parts)
-        return cls(per_token, per_trained, per_pair, per_windowed, per_picture, window)
+        return cls(per_token, per_trained, per_pair, per_windowed, per_picture, window, tower)
 
     def work(self, batches: Iterable[Batch]) -> Work:
         total = Work()
@@ -96,7 +96,7 @@ class Flops:
                 trained_tokens=sum(int(tokens.trained.sum()) for tokens in batch.sequences),
                 pairs=sum(_pairs(end, None) - _pairs(end - own, None) for own, end in spans),
                 windowed_pairs=sum(_pairs(end, self.window) - _pairs(end - own, self.window) for own, end in spans),
-                picture_tokens=sum(picture.end - picture.start for picture in batch.pictures),
+                picture_tokens=self.tower.tokens(batch.pictures),
             )
         return total
 

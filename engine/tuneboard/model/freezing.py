@@ -13,7 +13,7 @@ from tuneboard.model.structure import block_stacks, encoders, ends_with, in_any,
 def frozen_parts(model: Any, method: TuningMethod) -> list[str]:
     """Return the names of the parts of a multimodal model that neither train nor get an adapter."""
     family = family_of(model.config)
-    # No input ever reaches an audio tower, or the vision tower of a model that is trained on text only.
+    # No input ever reaches Gemma 4's audio tower, or the towers of a model that is trained on text only.
     parts = [name for name in encoders(model) if not family or name not in (family.tower, family.projector)]
     if not family:
         if method.freeze_language_model:
@@ -22,6 +22,8 @@ def frozen_parts(model: Any, method: TuningMethod) -> list[str]:
     if method.freeze_vision_tower:  # Some families keep the projector inside the tower.
         in_tower = [f"{family.tower}.{name}" for name, _ in model.get_submodule(family.tower).named_children()]
         parts += [name for name in in_tower if name != family.projector]
+    elif family.hearing and hasattr(model.get_submodule(family.tower), "embed_positions"):
+        parts.append(f"{family.tower}.embed_positions")  # Whisper's fixed sinusoids
     if method.freeze_multi_modal_projector:
         parts.append(family.projector)
     if method.freeze_language_model:

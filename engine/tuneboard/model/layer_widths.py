@@ -1,4 +1,4 @@
-"""Counts, from their shapes, the memory that feed-forward blocks, experts, recurrent layers and vision towers need.
+"""Counts, from their shapes, the memory that feed-forward blocks, experts, recurrent layers and towers need.
 
 The counts follow transformers' PyTorch code. The pre-flight builds its estimate from them. The memory budget measures
 what is saved for backward, and takes from here only what comes and goes in between.
@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from peft.tuners.lora import ParamWrapper
 from torch import nn
 
+from tuneboard.data.media.processors import family_of
+from tuneboard.data.tokens import Picture
 from tuneboard.model.kernels.experts import experts_forward
 from tuneboard.model.kernels.fused_layers import is_plain_lora, mlp_forward, mlp_layers
 from tuneboard.model.structure import config_value
@@ -131,7 +133,7 @@ def _token_mixer(module: Any, config: Any) -> Saved | None:
 
 @dataclass(frozen=True)
 class Tower:
-    """Counts a vision tower's elements for each placeholder token, which stands for several patches."""
+    """Counts a vision or audio tower's elements for each placeholder token, which stands for several positions."""
 
     layers: int = 0
     layer_input: int = 0
@@ -139,9 +141,20 @@ class Tower:
     layer: int = 0
     #: The most that a frozen tower holds at once. It is done before the language model has saved anything.
     frozen: Saved = field(default_factory=Saved)
+    #: The patches, or the positions of audio, that make one token.
+    positions: int = 0
+    #: The tokens in a window of audio. The tower works on all of them, however short the clip is.
+    window: int = 0
+
+    def tokens(self, pictures: Iterable[Picture]) -> int:
+        """Return how many tokens the tower works on."""
+        return sum(self.window * len(picture.grid) or picture.end - picture.start for picture in pictures)
 
     @classmethod
     def of(cls, config: Any) -> "Tower":
+        family = family_of(config)
+        if family and family.hearing:
+            return cls._for_audio(config.audio_config, family.hearing.merge_size)
         vision = getattr(config, "vision_config", None)
         if not vision:
             return cls()
@@ -157,4 +170,14 @@ class Tower:
         moments = [Saved(5 * hidden + 2 * inner + pixels, pixels)]
         if config_value(vision, "spatial_merge_size"):  # Qwen's towers rotate queries and keys in fp32
             moments.append(Saved(5 * hidden + pixels, 7 * hidden + pixels))
-        return cls(layers, hidden, 10 * hidden + 3 * inner, max(moments, key=lambda moment: moment.size(2)))
+        return cls(layers, hidden, 10 * hidden + 3 * inner, max(moments, key=lambda moment: moment.size(2)), patches)
+
+    @classmethod
+    def _for_audio(cls, audio: Any, positions: int) -> "Tower":
+        length = config_value(audio, "max_source_positions", "max_position_embeddings")
+        hidden, inner = positions * audio.hidden_size, positions * audio.intermediate_size
+        spectrogram = positions * 2 * audio.num_mel_bins
+        mask = positions * length if hasattr(audio, "max_source_positions") else 0  # GLM-ASR attends to its padding
+        frozen = Saved(5 * hidden + 2 * inner + spectrogram + mask, spectrogram)
+        layer = 10 * hidden + 2 * inner + mask
+        return cls(audio.num_hidden_layers, hidden, layer, frozen, positions, length // positions)

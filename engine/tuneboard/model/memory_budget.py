@@ -194,22 +194,29 @@ def _may_spare_layers(settings: Settings) -> bool:
 
 
 def measure_needs(
-    scorer: TokenScorer, layout: Layout, longest: int = _PROBE_TOKENS, training: bool = False, has_pictures: bool = True
+    scorer: TokenScorer,
+    layout: Layout,
+    longest: int = _PROBE_TOKENS,
+    training: bool = False,
+    has_pictures: bool = True,
+    windows_per_token: float = 0.0,
 ) -> Needs:
     """Measure what autograd saves on short sequences, and extend that to sequences of `longest` tokens.
 
-    With pictures in the data, every token is taken for a picture's.
+    With pictures in the data, every token is taken for a picture's. A short clip of audio costs the tower a whole
+    window, so every token is taken to bring the data's largest `windows_per_token`.
     """
     model, config = unwrap(scorer.model), scorer.config.get_text_config()
     layers, itemsize, device = config.num_hidden_layers, scorer.dtype.itemsize, scorer.device
     trained = [parameter for parameter in scorer.parameters() if parameter.requires_grad]
     tower = Tower.of(scorer.config) if has_pictures else Tower()
+    tower_tokens = tower.window * windows_per_token or 1.0  # for each of the language model's
 
     fixed, saved = _saved_bytes_at(longest, scorer, layout, _text, training)
     in_tower = 0.0
     if tower.layers and scorer.heaviest_tokens(1).pictures:  # the tower trains
         fixed, with_tower = _saved_bytes_at(longest, scorer, layout, scorer.heaviest_tokens, training)
-        in_tower = max(0.0, with_tower - saved)
+        in_tower = tower_tokens * max(0.0, with_tower - saved)
     if itemsize < 4:  # `choose_budget` counts the 16-bit copies of trained weights, which a back end may shard
         fixed = max(0.0, fixed - itemsize * sum(parameter.numel() for parameter in trained))
 
@@ -217,7 +224,7 @@ def measure_needs(
     passing = passing_width(model.get_decoder().modules(), config, scorer.fast_layers.in_use).size(itemsize)
     backward = BACKWARD_SHARE * layer + min(layer, passing)
     head = 16 * config.hidden_size  # four fp32 tensors beside the one that it saves
-    tower_forward = tower.frozen.size(itemsize)
+    tower_forward = tower_tokens * tower.frozen.size(itemsize)
     delta_rule = delta_rule_bytes(config, itemsize, device) if layout in ("shared", "packed") else 0
     needs = Needs(
         trained_bytes=sum(parameter.nbytes for parameter in trained),
@@ -232,7 +239,7 @@ def measure_needs(
     checkpointed = layers * config.hidden_size * model.get_input_embeddings().weight.element_size() + layer + backward
     if in_tower:
         tower_layer = (1 + BACKWARD_SHARE) * in_tower / tower.layers
-        checkpointed = tower.layers * tower.layer_input * itemsize + max(checkpointed, tower_layer)
+        checkpointed = tower_tokens * tower.layers * tower.layer_input * itemsize + max(checkpointed, tower_layer)
     return replace(needs, per_token_checkpointed=min(needs.per_token, max(checkpointed, tower_forward)), layers=layers)
 
 

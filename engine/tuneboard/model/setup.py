@@ -159,7 +159,7 @@ def set_up(
         share_prefixes=share_prefixes and execution.share_prefixes,
         trains=False,
     )
-    setup.needs = measure_needs(setup.scorer, setup.layout, setup.longest, has_pictures=_has_pictures(data))
+    setup.needs = measure_needs(setup.scorer, setup.layout, setup.longest, **_media_in(data))
     setup.budget = inference_budget(setup.needs, execution, device, free_memory(device))
     return setup
 
@@ -211,7 +211,7 @@ def set_up_for_training(
         trains=True,
     )
     allows_cpu_workers = suits_cpu_workers(settings, device) and is_reentrant(setup.scorer, setup.layout)
-    needs = measure_needs(setup.scorer, setup.layout, setup.longest, training=True, has_pictures=_has_pictures(data))
+    needs = measure_needs(setup.scorer, setup.layout, setup.longest, training=True, **_media_in(data))
     setup.needs = replace(needs, allows_cpu_workers=allows_cpu_workers)
     return setup
 
@@ -281,14 +281,17 @@ def _load_and_check(
 
 
 def _samples(data: Sequence[Examples]) -> list[Tokens]:
-    """Return sequences for the parity check: the first two of each set, and some with an image or a video."""
+    """Return sequences for the parity check: the first two of each set, and some with each kind of media."""
     first = [examples.group(index)[0] for examples in data for index in range(min(2, len(examples)))]
     with_pictures = [tokens for examples in data for store in examples.stores for tokens in store.picture_samples()]
     return first + with_pictures
 
 
-def _has_pictures(data: Sequence[Examples]) -> bool:
-    return any(tokens.pictures for tokens in _samples(data))
+def _media_in(data: Sequence[Examples]) -> dict[str, Any]:
+    """Return what `measure_needs` must know of the data's images and audio."""
+    windows = [store.tally.windows_per_token for examples in data for store in examples.stores]
+    has_pictures = any(tokens.pictures for tokens in _samples(data))
+    return {"has_pictures": has_pictures, "windows_per_token": max(windows, default=0.0)}
 
 
 def _longest(data: Sequence[Examples]) -> int:

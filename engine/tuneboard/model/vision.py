@@ -1,4 +1,7 @@
-"""Builds the inputs of a vision-language model beside its token ids: pixels, grids and 3D positions."""
+"""Builds the inputs of a multimodal model beside its token ids: pixels or spectrograms, grids and 3D positions.
+
+An audio tower takes the place of a vision tower, and a clip of audio that of an image.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,12 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoModelForSeq2SeqLM
 
-from tuneboard.data.media.processors import FAMILIES, family_of
+from tuneboard.data.media.processors import FAMILIES, FEWEST_AUDIO_TOKENS, family_of
 from tuneboard.data.micro_batches import Batch
 from tuneboard.data.tokens import Picture, Prompt, Tokens
 from tuneboard.model.kernels.attention import CannotPackError
+from tuneboard.model.layer_widths import Tower
 from tuneboard.model.structure import transformers_model
 
 _READING_THREADS = 8
@@ -27,7 +31,10 @@ def sees_images(config: Any) -> bool:
 
 
 def language_model_class(config: Any) -> Any:
-    return AutoModelForImageTextToText if sees_images(config) else AutoModelForCausalLM
+    family = family_of(config)
+    if not family:
+        return AutoModelForCausalLM
+    return AutoModelForSeq2SeqLM if family.hearing else AutoModelForImageTextToText
 
 
 def processor_inputs(model: Any, ids: Tensor, prompts: Sequence[Sequence[int] | Tokens]) -> dict[str, Any]:
@@ -43,7 +50,8 @@ class VisionInputs:
         config = model.config
         family = FAMILIES[config.model_type]
         self._scheme = _scheme_of(model)
-        self._placeholders = [config.image_token_id, *([config.video_token_id] if family.takes_video else [])]
+        self._kinds = ["audio"] if family.hearing else ["image", "video"] if family.takes_video else ["image"]
+        self._placeholders = [getattr(config, f"{kind}_token_id") for kind in self._kinds]
         parts = (model.get_submodule(name) for name in (family.tower, family.projector))
         #: Whether anything in the vision tower or the projector is trained.
         self.is_trained = any(parameter.requires_grad for part in parts for parameter in part.parameters())
@@ -59,7 +67,7 @@ class VisionInputs:
     def blank_image(self, length: int) -> Tokens:
         """Return a sequence that is nothing but a blank image of this many tokens, or of the next possible number."""
         length, grid, shape = self._scheme.blank(length)
-        picture = Picture("image", "", "", "", grid, 0.0, _BlankProcessor(shape), 0, length)
+        picture = Picture(self._kinds[0], "", "", "", grid, 0.0, _BlankProcessor(shape), 0, length)
         return Tokens(np.full(length, self._placeholders[0], np.int32), np.zeros(length, np.bool_), pictures=(picture,))
 
     def inputs(self, batch: Batch) -> dict[str, Any]:
@@ -202,7 +210,36 @@ class _Gemma4(_Gemma):
         return length, grid, (math.prod(grid), 3 * vision.patch_size**2)
 
 
-_SCHEMES: dict[str, type[_Scheme]] = {"smol": _Smol, "qwen": _Qwen, "gemma3": _Gemma3, "gemma4": _Gemma4}
+class _Whisper(_Scheme):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        family = FAMILIES[model.config.model_type]
+        assert family.hearing
+        self._hearing = family.hearing
+        self._tower = transformers_model(model).get_submodule(family.tower)
+
+    def for_prompts(self, ids: Tensor, pictures: Sequence[Picture]) -> dict[str, Any]:
+        # Not every tower casts its input, and generation runs without autocast.
+        features = _pixels(pictures, ids.device).to(self._tower.conv1.weight.dtype)  # [windows, mel bins, frames]
+        frames = torch.tensor([count for picture in pictures for count in picture.grid], device=ids.device)
+        mask = torch.arange(features.shape[-1], device=ids.device) < frames[:, None]
+        return {"input_features": features, self._hearing.mask_name: mask.int()}
+
+    def blank(self, length: int) -> tuple[int, list[int], tuple[int, ...]]:
+        """Anything but the shortest clip is whole windows, less a token each so that the tower builds its mask."""
+        window, frames_per_token = Tower.of(self._config).window, 2 * self._hearing.merge_size
+        tokens = [FEWEST_AUDIO_TOKENS] if length == 1 else [window - 1] * math.ceil(length / (window - 1))
+        shape = (len(tokens), self._config.audio_config.num_mel_bins, window * frames_per_token)
+        return sum(tokens), [count * frames_per_token for count in tokens], shape
+
+
+_SCHEMES: dict[str, type[_Scheme]] = {
+    "smol": _Smol,
+    "qwen": _Qwen,
+    "gemma3": _Gemma3,
+    "gemma4": _Gemma4,
+    "whisper": _Whisper,
+}
 
 
 def _scheme_of(model: Any) -> _Scheme:

@@ -19,7 +19,7 @@ from tuneboard.messages import InputError, Message
 
 #: Each role's column, field or template, as in the setting `columns`.
 Roles = dict[str, str]
-_TEXT_ROLES, _MEDIA_ROLES = ("prompt", "messages", "query"), ("images", "videos")
+_TEXT_ROLES, _MEDIA_ROLES = ("prompt", "messages", "query"), ("images", "videos", "audios")
 #: The roles of the columns that make up a question. An answer that the file may have is never shown to the model.
 _QUESTION_ROLES = ("system", *_TEXT_ROLES, "choices", "history", "tools", *_MEDIA_ROLES)
 #: A column's name has no more words than this. A longer one is the first row of a file that has no header.

@@ -342,8 +342,8 @@ class _ProcessMemory:
         return self._with_tower(rows * math.ceil(length / chunk) * chunk * per_token + merged, batch, checkpointing)
 
     def _with_tower(self, text_bytes: float, batch: Batch, checkpointing: bool) -> float:
-        """Add the vision tower, whose forward comes before the language model's, and whose backward after it."""
-        tower, placeholders = self._model.tower, sum(picture.end - picture.start for picture in batch.pictures)
+        """Add the vision or audio tower, whose forward comes before the language model's, and its backward after."""
+        tower, placeholders = self._model.tower, self._model.tower.tokens(batch.pictures)
         if not self._model.trains_tower:
             return max(text_bytes, placeholders * tower.frozen.size(self._itemsize))
         layer, inputs = (placeholders * self._itemsize * width for width in (tower.layer, tower.layer_input))

@@ -1,4 +1,4 @@
-"""Builds a chat message with images and videos, in the form that a dataset's turns have."""
+"""Builds a chat message with images, videos and audio, in the form that a dataset's turns have."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,22 @@ from pathlib import Path
 from typing import Any
 
 #: The placeholder that stands for each kind of file in a message's text.
-MARKS = {"image": "<image>", "video": "<video>"}
+MARKS = {"image": "<image>", "video": "<video>", "audio": "<audio>"}
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".ogv", ".wmv")
+AUDIO_SUFFIXES = (
+    *(".wav", ".w64", ".mp3", ".m4a", ".aac", ".flac", ".ogg", ".oga", ".opus"),
+    *(".mka", ".weba", ".aif", ".aiff", ".au", ".caf", ".wma", ".amr"),
+)
 
 
 def kind_of(path: Path) -> str:
-    return "video" if path.suffix.lower() in VIDEO_SUFFIXES else "image"
+    suffix = path.suffix.lower()
+    return "video" if suffix in VIDEO_SUFFIXES else "audio" if suffix in AUDIO_SUFFIXES else "image"
+
+
+def audio_data_url(data: str) -> str:
+    """Return the `data` of OpenAI's `input_audio` part, which is bare base64 or already a data URL, as a data URL."""
+    return data if data.startswith("data:") else f"data:;base64,{data}"
 
 
 def user_turn(text: str, files: Sequence[tuple[str, Path]] = ()) -> dict[str, Any]:

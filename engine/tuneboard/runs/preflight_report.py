@@ -198,7 +198,7 @@ class ShownExample:
     #: Its text in pieces, each with whether it is trained.
     spans: list[tuple[str, bool]]
     omitted_tokens: int
-    #: For each image or video: name, tokens, frames, and `thumbnails` as data URLs.
+    #: For each image or video: name, tokens, frames, and `thumbnails` as data URLs. Audio has a `sound`.
     pictures: list[dict[str, Any]] = field(default_factory=list)
     #: Like `spans`, for the rejected answer of a pair.
     rejected_spans: list[tuple[str, bool]] = field(default_factory=list)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tuneboard.config.inference_options import Sampling
 from tuneboard.data.records import Turn
 from tuneboard.messages import ExplainedError, InputError
-from tuneboard.runs.attachments import MARKS
+from tuneboard.runs.attachments import MARKS, audio_data_url
 
 _HARMLESS = frozenset(
     (
@@ -36,7 +36,7 @@ _NEUTRAL = {
 }
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 _MAX_STOPS, _MAX_STOP_LENGTH = 4, 256
-_MEDIA_PARTS = {f"{kind}_url": kind for kind in MARKS}
+_MEDIA_PARTS = {f"{kind}_url": kind for kind in MARKS} | {"input_audio": "audio"}
 #: A client must not make the server open a path or an address.
 _DATA_URL = re.compile(r"data:[^,]*;base64,")
 #: For a message's key: the HTTP status, where that is not 400 or 500, and OpenAI's code for the same error.
@@ -314,7 +314,7 @@ def _call(call: Any, key: str) -> dict[str, Any]:
 
 
 def _from_parts(role: str, parts: list[Any], key: str) -> Turn | None:
-    """Join a message's text, images and videos into one turn. Return None if a part is of another kind."""
+    """Join a message's text and media into one turn. Return None if a part is of another kind."""
     turn: Turn = {"role": role, "content": ""}
     for number, part in enumerate(parts):
         match part:
@@ -335,4 +335,6 @@ def _data_url(sent: Any, key: str) -> str:
     match sent:
         case {"url": str(url)} if _DATA_URL.match(url):
             return url
+        case {"data": str(data)} if _DATA_URL.match(audio_data_url(data)):  # The file itself says its `format`.
+            return audio_data_url(data)
     raise InputError("api.bad_media", key=key)

@@ -17,7 +17,7 @@ from tuneboard_locales import translate
 
 # A model's output must not be able to steer the terminal.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_ATTACH_COMMAND = re.compile(r"/(image|video)\s+(['\"]?)(.+)\2")
+_ATTACH_COMMAND = re.compile(r"/(image|video|audio)\s+(['\"]?)(.+)\2")
 
 
 def converse(model: ChatModel, options: ChatOptions) -> int:

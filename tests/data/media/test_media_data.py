@@ -18,28 +18,12 @@ from tests.support import tiny, vision
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.datasets import BUILT_IN_FOLDER
 from tuneboard.data.media.decoding import Limits, UnreadableError, read_clip
-from tuneboard.data.prepare import prepare_data
 from tuneboard.example.make_shapes import make_files
 from tuneboard.messages import InputError
-from tuneboard.objectives import objective_for
 
 GOOD = {"instruction": "<image>red", "output": "cat", "images": ["0.png"]}
 ANSWER = {"role": "assistant", "content": "cat"}
 LIMITS = Limits(10**6, 1, 10**6, 1, 2.0, 128)
-
-
-@pytest.fixture
-def prepare(home, seeing_job):
-    jobs = {}
-
-    def prepared(rows=None, family="qwen3_vl", **values):
-        jobs[family] = jobs.get(family) or seeing_job(family)
-        if rows:
-            values["dataset"] = tiny.write_rows(home / "data" / "own.jsonl", rows).name
-        settings = to_settings({**jobs[family], **values})
-        return prepare_data(settings, objective_for(settings).encode)
-
-    return prepared
 
 
 def sequences(data):
@@ -119,7 +103,7 @@ def test_placeholders_typed_in_the_data_stay_text(family, prepare):
     parts = [{"type": "text", "text": typed}, {"type": "image", "path": "0.png"}]
     rows = [{"instruction": typed, "output": typed}, {"messages": [{"role": "user", "content": parts}, ANSWER]}]
     data = prepare(rows, family)
-    assert "1 rows have an <image> or <video> mark but no file" in " ".join(map(str, data.notices))
+    assert "1 rows have an <image>, <video> or <audio> mark but no file" in " ".join(map(str, data.notices))
     without, tokens = sequences(data)
     tokenizer, (picture,) = data.renderer.tokenizer, tokens.pictures
     special = tokenizer.convert_tokens_to_ids(list(data.renderer.processor.tokens.values()))

@@ -1,1 +1,1 @@
-"""Prepares images and videos: files -> frames -> the placeholder tokens and pixel values of one model family."""
+"""Prepares images, videos and audio: files -> clips -> the placeholder tokens and input values of one model family."""

@@ -9,7 +9,7 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -44,18 +44,20 @@ class Limits:
 
 @dataclass(frozen=True)
 class Clip:
-    """The sampled frames of a video. An image is a clip of one frame."""
+    """The sampled frames of a video. An image is a clip of one frame, and audio one with samples and no frames."""
 
     frames: list[Image.Image]
     #: Each frame's time in seconds.
     times: list[float]
     frames_per_second: float
+    samples: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    sampling_rate: int = 0
 
 
 def content_digest(source: Source) -> str:
     digest = hashlib.sha256()
     for part in [source] if isinstance(source, str) else source:
-        with _opened(part) as file:
+        with opened(part) as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
@@ -73,7 +75,7 @@ def read_clip(kind: str, source: Source, limits: Limits) -> Clip:
 
 
 @contextmanager
-def _opened(source: str) -> Iterator[Any]:
+def opened(source: str) -> Iterator[Any]:
     """Open a path or a data URL, and turn whatever a decoder raises into an UnreadableError."""
     try:
         is_data = source.startswith("data:")
@@ -88,7 +90,7 @@ def _opened(source: str) -> Iterator[Any]:
 
 
 def _read_image(source: str, min_pixels: int, max_pixels: int) -> Image.Image:
-    with _opened(source) as file, Image.open(file, formats=_IMAGE_FORMATS) as image:
+    with opened(source) as file, Image.open(file, formats=_IMAGE_FORMATS) as image:
         return _resize_within(_as_rgb(ImageOps.exif_transpose(image)), min_pixels, max_pixels)
 
 
@@ -110,11 +112,16 @@ def _resize_within(image: Image.Image, min_pixels: int, max_pixels: int) -> Imag
     return image.resize((max(1, int(image.width * factor)), max(1, int(image.height * factor))))
 
 
-def _read_video(source: str, limits: Limits) -> Clip:
+def import_av() -> Any:
     try:
         import av
     except ImportError as error:
         raise InputError("vision.needs_av", command=install_command("video")) from error
+    return av
+
+
+def _read_video(source: str, limits: Limits) -> Clip:
+    av = import_av()
 
     @contextmanager
     def container_of(file: Any) -> Iterator[Any]:
@@ -122,7 +129,7 @@ def _read_video(source: str, limits: Limits) -> Clip:
         with av.open(file, "r", options={"format_whitelist": _VIDEO_FORMATS}) as container:
             yield container
 
-    with _opened(source) as file:
+    with opened(source) as file:
         with container_of(file) as container:
             total, seconds = _length(container)
         for _ in range(2):  # again if some packets turn out to hold no frame of their own

@@ -1,4 +1,4 @@
-"""Finds out whether a model takes images, and reads and writes the files that say how."""
+"""Finds out whether a model takes images or audio, and reads and writes the files that say how."""
 
 import json
 from dataclasses import fields
@@ -43,10 +43,15 @@ def load_processor(tokenizer: Any, spec: ModelSpec, options: VisionSection) -> P
     found = _read_files(_FILES, tokenizer, spec)
     kind = PROCESSORS[family.scheme]
     ids = {name: getattr(config, f"{name}_token_id") for name in kind.token_names}
-    if not found and ids["image"] not in tokenizer.added_tokens_decoder:  # Nothing but its config speaks of images.
+    if not found and ids[kind.kinds[0]] not in tokenizer.added_tokens_decoder:  # Only its config speaks of media.
         return None
     tokens = {name: _token(tokenizer, number, spec) for name, number in ids.items()}
     sizes = kind.sizes_in(config)
+    if family.hearing:
+        tokens |= {marker: marker for marker in family.hearing.markers}
+        description = Description(config.model_type, found, sizes, tokens, {})
+        _check_sampling_rate(description, options.audio_sampling_rate, spec)
+        return processor_from(description)
     if family.scheme == "smol" and not options.do_image_splitting:
         keep_to_one_tile(found, sizes["patch_size"] * sizes["merge_size"], options.image_max_pixels)
     limits = {field.name: getattr(options, field.name) for field in fields(Limits)}
@@ -62,6 +67,15 @@ def processor_template(tokenizer: Any, spec: ModelSpec) -> str | None:
 def save_processor(processor: Processor, folder: Path) -> None:
     for name, content in processor.description.files.items():
         files.write_json(folder / name, content)
+
+
+def _check_sampling_rate(description: Description, rate: int | None, spec: ModelSpec) -> None:
+    """Refuse another rate than the encoder's, at which it would hear every clip too fast or too slow."""
+    own = description.options("audio").get("sampling_rate")
+    if rate and own and rate != own:
+        raise InputError(
+            "audio.other_rate", key="audio_sampling_rate", rate=rate, own=own, name=spec.model_name_or_path
+        )
 
 
 def _vision_config(tokenizer: Any, spec: ModelSpec) -> Any:

@@ -1,7 +1,7 @@
-"""Puts a conversation's images and videos through a chat template, and expands them into placeholder tokens.
+"""Puts a conversation's images, videos and audio through a chat template, and expands them into placeholder tokens.
 
 The template writes one mark for each. That mark is then replaced by as many placeholders as the model has embeddings
-for the image or the video.
+for the file.
 """
 
 import re
@@ -21,7 +21,7 @@ from tuneboard.runs.attachments import MARKS
 
 @dataclass(frozen=True)
 class ExpandedMedia:
-    """One image or video of a turn, with the text that replaces its mark."""
+    """One image, video or clip of audio in a turn, with the text that replaces its mark."""
 
     #: The index of its mark in its turn's content.
     at: int
@@ -34,10 +34,15 @@ def media_in(turns: Sequence[Turn]) -> list[ExpandedMedia]:
     return [item for turn in turns for item in turn.get("expanded_media", ())]
 
 
-def has_marks_without_media(messages: Sequence[Turn]) -> bool:
+def has_marks_without_media(messages: Sequence[Turn], kinds: Sequence[str]) -> bool:
     """Say whether a prompt has a mark but no file, as when the media column's name is unknown."""
     prompts = (turn for turn in messages if turn["role"] == "user" and not turn.get("media"))
-    return any(mark in turn["content"] for turn in prompts for mark in MARKS.values())
+    return any(MARKS[kind] in turn["content"] for turn in prompts for kind in kinds)
+
+
+def _part(kind: str) -> dict[str, str]:
+    """Return the content part for a file. Qwen2-Audio's template knows audio by its key, and not by its type."""
+    return {"type": kind, "audio": ""} if kind == "audio" else {"type": kind}
 
 
 class MediaExpander:
@@ -54,7 +59,7 @@ class MediaExpander:
                 return render([{"role": "user", "content": content}])
             return ""
 
-        texts = [try_render([{"type": kind}, {"type": "text", "text": "Hello"}]) for kind in self._kinds]
+        texts = [try_render([_part(kind), {"type": "text", "text": "Hello"}]) for kind in self._kinds]
         #: Otherwise `for_template` writes the marks into the content itself.
         self._template_takes_parts = all("Hello" in text and len(self._marks.findall(text)) == 1 for text in texts)
 
@@ -72,7 +77,7 @@ class MediaExpander:
         parts: list[dict[str, str]] = []
         start = 0
         for item in turn["expanded_media"]:
-            parts += [{"type": "text", "text": turn["content"][start : item.at]}, {"type": item.picture.kind}]
+            parts += [{"type": "text", "text": turn["content"][start : item.at]}, _part(item.picture.kind)]
             start = item.at + len(MARKS[item.picture.kind])
         parts.append({"type": "text", "text": turn["content"][start:]})
         if self._template_takes_parts:
@@ -89,13 +94,15 @@ class MediaExpander:
 
     def _measure(self, media: dict[str, Any]) -> ExpandedMedia:
         if media["kind"] not in self._kinds:
-            raise UnusableRowError("vision.no_video")
-        if not self.processor.description.options("image"):
+            other_kind = "audio.not_heard" if media["kind"] == "audio" else "vision.no_video"
+            raise UnusableRowError("audio.no_images" if "audio" in self._kinds else other_kind)
+        if not self.processor.description.options(self._kinds[0]):
             raise InputError("vision.no_processor", name=self._name)
         try:
             return ExpandedMedia(media["at"], *self.processor.measure(media["kind"], media["source"], media["name"]))
         except UnreadableError as error:
-            raise UnusableRowError("vision.unreadable", name=media["name"], reason=error) from error
+            key = "audio.unreadable" if media["kind"] == "audio" else "vision.unreadable"
+            raise UnusableRowError(key, name=media["name"], reason=error) from error
         except InputError:
             raise
         except (ValueError, TypeError, LookupError) as error:

@@ -1,4 +1,4 @@
-"""Makes an example's images and videos small enough to show on a page."""
+"""Makes an example's images, videos and audio small enough to show on a page."""
 
 import base64
 import io
@@ -8,13 +8,17 @@ from typing import Any
 
 from PIL import Image
 
+from tuneboard.data.media.sound import encode_sound
 from tuneboard.data.tokens import Picture, Tokens
 
 _SIDE, _MOST_PICTURES, _MOST_FRAMES = 192, 12, 4
 
 
 def previews(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
-    """Return for each picture its `name`, `kind`, `tokens` and `frames`, and `thumbnails` as data URLs."""
+    """Return for each picture its `name`, `kind`, `tokens` and `frames`, and `thumbnails` as data URLs.
+
+    Audio has its `seconds` instead, and as `sound` a data URL of what the model hears.
+    """
     return [_preview(picture) for picture in pictures[:_MOST_PICTURES]]
 
 
@@ -26,10 +30,15 @@ def collapse_placeholders(text: str, tokens: Tokens) -> str:
 
 
 def _preview(picture: Picture) -> dict[str, Any]:
-    frames = picture.processor.clip(picture).frames
+    clip = picture.processor.clip(picture)
+    facts = {"name": picture.name, "kind": picture.kind, "tokens": picture.end - picture.start}
+    if picture.kind == "audio":
+        sound = base64.b64encode(encode_sound(clip.samples, clip.sampling_rate, "mp3")).decode()
+        seconds = round(len(clip.samples) / clip.sampling_rate, 1)
+        return {**facts, "seconds": seconds, "sound": f"data:audio/mpeg;base64,{sound}"}
+    frames = clip.frames
     shown = sorted({round(number * (len(frames) - 1) / (_MOST_FRAMES - 1)) for number in range(_MOST_FRAMES)})
-    facts = {"name": picture.name, "kind": picture.kind, "tokens": picture.end - picture.start, "frames": len(frames)}
-    return {**facts, "thumbnails": [_thumbnail(frames[number]) for number in shown]}
+    return {**facts, "frames": len(frames), "thumbnails": [_thumbnail(frames[number]) for number in shown]}
 
 
 def _thumbnail(frame: Image.Image) -> str:

@@ -1,4 +1,4 @@
-"""Says for each model family how many placeholder tokens stand for an image or a video, and computes its pixels.
+"""Says for each model family how many placeholders stand for an image, a video or audio, and computes its values.
 
 A model of any other family is trained on text only. transformers' combined processors need torchvision, so only their
 Pillow image processors are used. That also keeps the pixels the same wherever a run is resumed.
@@ -15,6 +15,8 @@ from typing import Any, Literal
 import numpy as np
 
 from tuneboard.data.media.decoding import Clip, Limits, Source, UnreadableError, content_digest, read_clip
+from tuneboard.data.media.sound import read_sound
+from tuneboard.data.records import UnusableRowError
 from tuneboard.data.tokens import Picture
 from tuneboard.messages import InputError, first_line
 
@@ -28,15 +30,34 @@ _TILE_SEPARATOR = "<fake_token_around_image>"
 
 
 @dataclass(frozen=True)
+class Hearing:
+    """How a model with Whisper's encoder takes audio. The encoder always works on whole windows, of 30 seconds."""
+
+    #: The argument of the model's forward that says which of a window's frames are not padding.
+    mask_name: str
+    #: How many of the encoder's positions make one token. A position is two frames of the spectrogram.
+    merge_size: int
+    #: The tokens before and after a clip's placeholders, if there are any.
+    markers: tuple[str, ...] = ()
+    #: The default of its processor's `max_audio_len`. None for a model that takes only one window for a clip.
+    most_seconds: int | None = None
+
+    def tokens(self, frames: int) -> int:
+        return (frames + 1) // 2 // self.merge_size
+
+
+@dataclass(frozen=True)
 class Family:
     #: These three are the modules' names in the transformers model. The projector may lie inside the tower.
     tower: str
     projector: str
     language_model: str
     #: Whose way of turning an image into tokens it follows. Each has a `Processor` here, and inputs in `model.vision`.
-    scheme: Literal["qwen", "smol", "gemma3", "gemma4"]
+    scheme: Literal["qwen", "smol", "gemma3", "gemma4", "whisper"]
     #: A video's time is written out before each pair of frames, and is not part of the positions.
     timestamps: bool = False
+    #: Set for a model that takes audio instead of images.
+    hearing: Hearing | None = None
 
     @property
     def takes_video(self) -> bool:
@@ -46,7 +67,8 @@ class Family:
 _QWEN = Family("model.visual", "model.visual.merger", "model.language_model", "qwen")
 _QWEN3 = replace(_QWEN, timestamps=True)
 _SMOL = Family("model.vision_model", "model.connector", "model.text_model", "smol")
-#: The families that take images, by the config's `model_type`.
+_WHISPER = Family("model.audio_tower", "model.multi_modal_projector", "model.language_model", "whisper")
+#: The families that take images or audio, by the config's `model_type`.
 FAMILIES = {
     "gemma3": Family("model.vision_tower", "model.multi_modal_projector", "model.language_model", "gemma3"),
     "gemma4": Family("model.vision_tower", "model.embed_vision", "model.language_model", "gemma4"),
@@ -58,12 +80,32 @@ FAMILIES = {
     "qwen3_vl_moe": _QWEN3,
     "qwen3_5": _QWEN3,
     "qwen3_5_moe": _QWEN3,
+    "qwen2_audio": replace(_WHISPER, hearing=Hearing("feature_attention_mask", 2, ("<|audio_bos|>", "<|audio_eos|>"))),
+    "audioflamingo3": replace(_WHISPER, hearing=Hearing("input_features_mask", 2, (), 600)),
+    "glmasr": replace(
+        _WHISPER, hearing=Hearing("input_features_mask", 4, ("<|begin_of_audio|>", "<|end_of_audio|>"), 655)
+    ),
 }
+#: Audio models that have no `Family`, and that transformers cannot load as text models either.
+_OTHER_AUDIO_MODELS = (
+    *("granite_speech", "granite_speech_plus", "kyutai_speech_to_text", "musicflamingo", "qwen3_asr", "vibevoice_asr"),
+    *("qwen2_5_omni", "qwen2_5_omni_thinker", "qwen3_omni_moe", "qwen3_omni_moe_thinker"),
+    *("voxtral", "voxtral_realtime"),
+)
+#: Qwen2-Audio takes a lone placeholder for one that its processor has not expanded.
+FEWEST_AUDIO_TOKENS = 2
 
 
 def family_of(config: Any) -> Family | None:
-    """Return how this model takes images, or None if it is trained on text only. Gemma 4 may come without a tower."""
-    return FAMILIES.get(config.model_type) if getattr(config, "vision_config", None) else None
+    """Return how this model takes media, or None if it is trained on text only. Gemma 4 may come without a tower."""
+    family = FAMILIES.get(config.model_type)
+    return family if family and (family.hearing or getattr(config, "vision_config", None)) else None
+
+
+def refuse_other_audio_model(config: Any, name: str) -> None:
+    if config.model_type in _OTHER_AUDIO_MODELS:
+        families = ", ".join(model_type for model_type, family in FAMILIES.items() if family.hearing)
+        raise InputError("audio.family", name=name, family=config.model_type, families=families)
 
 
 @dataclass(frozen=True)
@@ -79,8 +121,11 @@ class Description:
     limits: dict[str, Any]
 
     def options(self, kind: str) -> dict[str, Any]:
-        """Return the options for "image" or "video", from the files in the order that transformers tries."""
-        nested = self.files.get(COMBINED_FILE, {}).get(f"{kind}_processor")
+        """Return the options for a kind of media, from the files in the order that transformers tries."""
+        combined = self.files.get(COMBINED_FILE, {})
+        nested = combined.get(f"{kind}_processor")
+        if kind == "audio":
+            nested = combined.get("feature_extractor") or nested
         if kind == "video":
             return nested or self.files.get(VIDEO_FILE) or self.options("image")
         return nested or self.files.get(IMAGE_FILE, {})
@@ -89,12 +134,13 @@ class Description:
 class Processor(ABC):
     #: The special tokens that it writes. The model's config has the id of each as `NAME_token_id`.
     token_names: tuple[str, ...] = ("image",)
+    #: The kinds of media that are read from a dataset for it. A family without video refuses that row by row.
+    kinds: tuple[str, ...] = ("image", "video")
 
     def __init__(self, description: Description) -> None:
         self.description = description
         self.family: Family = FAMILIES[description.model_type]
         self.tokens = description.tokens
-        self.limits = Limits(**description.limits)
 
     @staticmethod
     @abstractmethod
@@ -102,8 +148,11 @@ class Processor(ABC):
         """Return the description's `sizes` from the model's config."""
 
     def mark(self, kind: str) -> str:
-        """Return what a chat template writes for one image or video."""
+        """Return what a chat template writes for one image, video or clip of audio."""
         return self.tokens[kind]
+
+    def _decode(self, kind: str, source: Source, name: str) -> Clip:
+        return read_clip(kind, source, Limits(**self.description.limits))
 
     @abstractmethod
     def _plan(self, kind: str, clip: Clip) -> tuple[list[int], float, str]:
@@ -123,14 +172,14 @@ class Processor(ABC):
         The whole file is decoded, so that damage shows before training.
         """
         digest = self._digest_of(kind, source)
-        grid, seconds, text = self._plan(kind, read_clip(kind, source, self.limits))
+        grid, seconds, text = self._plan(kind, self._decode(kind, source, name))
         return Picture(kind, source, name, digest, grid, seconds, self), text
 
     def clip(self, picture: Picture) -> Clip:
         """Decode a picture again, and refuse it if its file has changed since it was tokenized."""
         try:
             if self._digest_of(picture.kind, picture.source) == picture.digest:
-                return read_clip(picture.kind, picture.source, self.limits)
+                return self._decode(picture.kind, picture.source, picture.name)
         except UnreadableError:
             pass
         if not picture.origin:
@@ -327,10 +376,71 @@ class Gemma4Processor(Processor):
         return np.asarray(patches[: math.prod(picture.grid)], np.float32)
 
 
+class WhisperProcessor(Processor):
+    """The processor of the audio models. A clip becomes the spectrograms of one or more windows.
+
+    Its grid has for each window the number of frames that are not padding.
+    """
+
+    token_names = kinds = ("audio",)
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        assert self.family.hearing
+        self._hearing = self.family.hearing
+
+    @staticmethod
+    def sizes_in(config: Any) -> dict[str, int]:
+        return {}
+
+    @cached_property
+    def _extractor(self) -> Any:
+        from transformers import WhisperFeatureExtractor
+
+        # Dither is random noise, which a resumed run could not repeat.
+        return WhisperFeatureExtractor.from_dict({**self.description.options("audio"), "dither": 0.0})
+
+    def mark(self, kind: str) -> str:
+        return self._placeholders(1)
+
+    def _placeholders(self, length: int) -> str:
+        before, after = self._hearing.markers or ("", "")
+        return before + self.tokens["audio"] * length + after
+
+    def _decode(self, kind: str, source: Source, name: str) -> Clip:
+        assert isinstance(source, str)
+        extractor, most_seconds = self._extractor, self._extractor.chunk_length
+        if self._hearing.most_seconds:  # The model's own processor would cut a clip after this many whole windows.
+            stated = self.description.files.get(COMBINED_FILE, {}).get("max_audio_len", self._hearing.most_seconds)
+            most_seconds *= int(stated // extractor.chunk_length)
+        rate = extractor.sampling_rate
+        clip = Clip([], [], 0.0, read_sound(source, name, rate, most_seconds), rate)
+        if sum(map(self._hearing.tokens, self._frames(clip))) < FEWEST_AUDIO_TOKENS:
+            raise UnusableRowError("audio.too_short", name=name, seconds=f"{len(clip.samples) / rate:.2f}")
+        return clip
+
+    def _windows(self, clip: Clip) -> list[np.ndarray]:
+        size = self._extractor.n_samples
+        return [clip.samples[start : start + size] for start in range(0, len(clip.samples), size)]
+
+    def _frames(self, clip: Clip) -> list[int]:
+        return [math.ceil(len(window) / self._extractor.hop_length) for window in self._windows(clip)]
+
+    def _plan(self, kind: str, clip: Clip) -> tuple[list[int], float, str]:
+        frames = self._frames(clip)
+        return frames, self._extractor.chunk_length, self._placeholders(sum(map(self._hearing.tokens, frames)))
+
+    def _pixels(self, picture: Picture, clip: Clip) -> np.ndarray:
+        """Return the log-mel spectrograms, shape [windows, mel bins, frames]."""
+        features = self._extractor(self._windows(clip), sampling_rate=self._extractor.sampling_rate)["input_features"]
+        return np.asarray(features, np.float32)
+
+
 #: By a family's `scheme`.
 PROCESSORS: dict[str, type[Processor]] = {
     "qwen": PatchProcessor,
     "smol": TileProcessor,
     "gemma3": Gemma3Processor,
     "gemma4": Gemma4Processor,
+    "whisper": WhisperProcessor,
 }

@@ -25,7 +25,6 @@ from tuneboard.data.readers.selectors import Field, select
 from tuneboard.data.readers.shapes import RowReader
 from tuneboard.data.records import Problem, ReadOptions, Record, excerpt_of
 from tuneboard.messages import InputError, Message
-from tuneboard.runs.attachments import MARKS
 
 #: Fewer bad rows than this say little about a file, however small it is.
 _FEWEST_BAD_ROWS_TO_REFUSE = 4
@@ -71,7 +70,7 @@ class FileReader:
             self._note_seen(row)
         first = next((layout for layout in layouts if not isinstance(layout, Message)), Layout({}, {}))
         # Reversed, so that the first of several columns of one kind wins.
-        media_roles = {f"{kind}s": name for name, kind in reversed(first.media.items()) if kind in MARKS}
+        media_roles = {f"{kind}s": name for name, kind in reversed(first.media.items())}
         self.roles = media_roles | {role: selector.written for role, selector in first.roles.items()}
 
     def read(self, number: int, line: int | None, row: Row) -> list[Record | Problem]:

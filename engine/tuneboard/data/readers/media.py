@@ -1,13 +1,16 @@
-"""Pairs a row's images and videos with the `<image>` and `<video>` marks in its prompts, and finds their files."""
+"""Pairs a row's media with the `<image>`, `<video>` and `<audio>` marks in its prompts, and finds their files."""
 
 import base64
 import hashlib
 import re
+import struct
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tuneboard import files
 from tuneboard.config import workspace
@@ -18,15 +21,18 @@ from tuneboard.data.readers.errors import BadRow, shown
 from tuneboard.data.records import Turn
 from tuneboard.hub.datasets import Download
 from tuneboard.messages import Message
-from tuneboard.runs.attachments import MARKS
+from tuneboard.runs.attachments import MARKS, audio_data_url
 
 _PART_KINDS = {name: kind for kind in MARKS for name in (kind, f"{kind}_url", f"input_{kind}")}
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z]{2,}://", re.IGNORECASE)
+#: Decoded samples lie between -1 and 1, which a lossy format overshoots a little.
+_LOUDEST_SAMPLE = 4
+_AU_FLOATS = 6
 
 
 @dataclass(frozen=True)
 class MediaFinder:
-    """Finds the file of an image or a video that a row names or embeds. Nothing is fetched from the web."""
+    """Finds the file of an image, a video or audio that a row names or embeds. Nothing is fetched from the web."""
 
     folders: Sequence[Path]
     #: This is called with every path that is looked at, whether or not it exists.
@@ -35,6 +41,8 @@ class MediaFinder:
     download: Download | None = None
     #: This returns the folder to which embedded media is written.
     embedded_folder: Callable[[], Path] = lambda: workspace.cache() / "media"
+    #: A row with any other kind of media is dropped.
+    kinds: tuple[str, ...] = tuple(MARKS)
 
     @classmethod
     def of(cls, settings: Settings, source: Source, note: Callable[[Path], None] = lambda _: None) -> "MediaFinder":
@@ -55,6 +63,10 @@ class MediaFinder:
             return {"source": [frame["source"] for frame in frames], "name": frames[0]["name"]}
         if isinstance(value, dict) and isinstance(value.get("bytes"), bytes):
             return self._store_embedded(value["bytes"], shown(value.get("path") or kind))
+        if kind == "audio" and isinstance(value, dict) and value.get("array") is not None:
+            return self._store_embedded(_samples_as_file(value), shown(value.get("path") or kind))
+        if kind == "audio" and isinstance(value, dict) and isinstance(value.get("data"), str):  # OpenAI's input_audio
+            return self._store_embedded(_decode_data_url(audio_data_url(value["data"])), kind)
         if isinstance(value, dict):
             value = value.get("path") or value.get("url")
         if isinstance(value, bytes):
@@ -101,19 +113,20 @@ def file_state(path: Path) -> tuple[int, ...]:
         return ()
 
 
-def with_marks(content: Any) -> tuple[Any, list[dict[str, Any]]]:
-    """Return content parts as text with a mark for each image and video, and a list of those media.
+def with_marks(content: Any, taken: Sequence[str]) -> tuple[Any, list[dict[str, Any]]]:
+    """Return content parts as text with a mark for each file of the kinds `taken`, and a list of those media.
 
     Each has `kind`, `at` (its mark's index in the text) and `value`, which is None if a column names the file.
     """
     parts = content if isinstance(content, list) else [content]
     kinds = [_PART_KINDS.get(str(part.get("type"))) if isinstance(part, dict) else None for part in parts]
+    kinds = [kind if kind in taken else None for kind in kinds]
     if not any(kinds):
         return content, []
     text, media = "", []
     for part, kind in zip(parts, kinds, strict=True):
         if kind:
-            candidates = [part.get(key) for key in (kind, f"{kind}_url", "url", "path")]
+            candidates = [part.get(key) for key in (kind, f"{kind}_url", f"input_{kind}", "url", "path")]
             value = next((candidate for candidate in candidates if not is_blank(candidate)), None)
             media.append({"kind": kind, "at": len(text), "value": value})
         text += MARKS[kind] if kind else cell_text([part], "content")
@@ -126,8 +139,8 @@ def attach_media(messages: list[Turn], cells: dict[str, list[Any]], finder: Medi
     if not any(turn["role"] == "user" for turn in prompts):
         raise BadRow("reading.row.empty_prompt")
     repairs = []
-    for kind, mark in MARKS.items():
-        values = cells.get(kind, [])
+    for kind in finder.kinds:
+        mark, values = MARKS[kind], cells.get(kind, [])
         # In data without a column of this kind, a mark is just text.
         if kind in cells and not _marks_without_file(prompts, kind):
             _register_marks(prompts, kind)
@@ -161,6 +174,19 @@ def _register_marks(turns: list[Turn], kind: str) -> None:
             media.setdefault(match.start(), {"kind": kind, "at": match.start(), "value": None})
         if media:
             turn["media"] = [media[at] for at in sorted(media)]
+
+
+def _samples_as_file(cell: dict[str, Any]) -> bytes:
+    """Return audio as the `datasets` library decodes it, an `array` and a `sampling_rate`, as an AU file of floats."""
+    try:
+        samples, rate = np.atleast_2d(np.asarray(cell["array"], ">f4")), int(cell["sampling_rate"])
+        channels, length = samples.shape
+        # Whole numbers have no known scale, and more channels than samples mean that the axes are the other way round.
+        if np.abs(samples).max() <= _LOUDEST_SAMPLE and channels <= length:
+            return struct.pack(">4s5I", b".snd", 24, samples.nbytes, _AU_FLOATS, rate, channels) + samples.T.tobytes()
+    except (KeyError, TypeError, ValueError, OverflowError, struct.error):
+        pass
+    raise BadRow("audio.bad_samples")
 
 
 def _decode_data_url(url: str) -> bytes:

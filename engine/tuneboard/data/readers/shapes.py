@@ -32,7 +32,7 @@ class RowReader:
         self._finder = finder
         self._source = source
         self._options = options
-        self._turns = TurnReader(source, options, account, takes_media=finder is not None)
+        self._turns = TurnReader(source, options, account, finder.kinds if finder else ())
         self._cells: dict[str, Any] = {}
         self._layout = Layout({}, {})
         self.repairs: list[Message] = []
@@ -40,6 +40,9 @@ class RowReader:
     def read(self, row: dict[str, Any], layout: Layout) -> dict[str, Any]:
         media = self._media_cells(row, layout)
         self._layout = layout
+        # In a mapping, an audio column stands for its marks, so that rows of only a clip and its text can get a prompt.
+        heard = [column for column, kind in layout.media.items() if kind == "audio"]
+        row = row | {column: MARKS["audio"] * len(media["audio"]) for column in heard} if heard else row
         self._cells = {role: selector.value(row, self._options) for role, selector in layout.roles.items()}
         if "choices" in layout.roles:
             self._cells["choices"] = layout.roles["choices"].items(row, self._options)
@@ -60,8 +63,10 @@ class RowReader:
         for column, kind in layout.media.items():
             cell = row[column]
             is_empty = is_blank(cell) or cell == "[]"
-            is_usable = self._finder and kind in MARKS and "text" not in layout.roles
-            if not is_empty and not is_usable:
+            is_taken = self._finder and kind in self._finder.kinds
+            if not is_empty and is_taken and kind == "audio" and "text" in layout.roles:
+                raise BadRow("audio.no_prompt", audio=shown(column), text=shown(layout.roles["text"].written))
+            if not is_empty and (not is_taken or "text" in layout.roles):
                 raise BadRow("reading.row.media", kind=shown(column))
             if isinstance(cell, str) and cell.lstrip().startswith("[") and cell.rstrip().endswith("]"):
                 cell = parse_nested(cell, column, self._options)

@@ -1,6 +1,7 @@
 """Reads a conversation's turns, from the forms of OpenAI, Anthropic, ShareGPT and ms-swift into that of templates."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from tuneboard.config.datasets import Source
@@ -80,8 +81,9 @@ def _has_typed_parts(content: Any) -> bool:
 class TurnReader:
     """Reads turns by the usual keys and speakers, and by the `tags` in the dataset's entry."""
 
-    def __init__(self, source: Source, options: ReadOptions, account: ColumnAccount, takes_media: bool) -> None:
-        self._takes_media = takes_media
+    def __init__(self, source: Source, options: ReadOptions, account: ColumnAccount, media: Sequence[str]) -> None:
+        #: The kinds of media that a prompt may have.
+        self._media = media
         tags = {tag: canonical(str(value)) for tag, value in (source.entry.get("tags") or {}).items() if value}
         self._role_keys = (tags.get("role_tag", "role"), "role", "from")
         self._content_keys = (tags.get("content_tag", "content"), "content", "value", "text")
@@ -194,7 +196,7 @@ class TurnReader:
         if results:
             rest = [part for part in parts if _type_of(part) not in _RESULT_PARTS]
             return results + (self._prompts(role, rest) if rest else [])
-        content, media = with_marks(content) if self._takes_media else (content, [])
+        content, media = with_marks(content, self._media)
         turn: Turn = {
             "role": role,
             "content": _result_text(content) if role == "tool" else cell_text(content, "content"),

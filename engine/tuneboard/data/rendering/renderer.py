@@ -104,7 +104,7 @@ class Renderer:
 
         if not self.settings.enable_thinking and any(map(reasoning_of, messages)):
             self.warnings["thinking_off"] += 1
-        if self._media and has_marks_without_media(messages):
+        if self.processor and has_marks_without_media(messages, self.processor.kinds):
             self.warnings["loose_marks"] += 1
         if any(self._control.is_masked(turn["content"] + turn.get("reasoning_content", "")) for turn in turns):
             self.warnings["control_text"] += 1

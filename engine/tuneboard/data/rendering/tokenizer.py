@@ -5,6 +5,7 @@ from typing import Any
 
 from tuneboard.compat.templates import PLAIN_TEMPLATE, equivalent_template, is_template_name, template_file
 from tuneboard.config.model_spec import ModelSpec
+from tuneboard.data.media.processors import refuse_other_audio_model
 from tuneboard.data.model_changes import add_new_tokens, rope_change
 from tuneboard.data.rendering.tokenizer_notes import inherit_thinking, note_foreign_origin, note_learned_ends
 from tuneboard.hub.models import explain_loading_errors, model_source
@@ -20,6 +21,7 @@ def load_tokenizer(spec: ModelSpec, follow_origin: bool = True) -> Any:
 
     name = spec.model_name_or_path
     config = stored_config(spec)  # first, because its errors say more than the tokenizer's
+    refuse_other_audio_model(config, name)
     with explain_loading_errors(name):
         tokenizer = AutoTokenizer.from_pretrained(**model_source(spec))
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one when the files are absent
