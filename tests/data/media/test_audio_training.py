@@ -7,6 +7,7 @@ import torch
 from fastapi.testclient import TestClient
 
 from tests.support import audio, tiny, vision
+from tests.support.predicting import predict_here
 from tests.support.running import DEVICES, logged, notices, train_here
 from tests.support.trained_runs import export_here, finished, run_the_cards_code
 from tests.support.unseen import reworded_copy
@@ -140,7 +141,7 @@ def test_both_answers_of_a_preference_pair_hear_its_clip(seeing_job, home):
     assert logged(train_here("run", **job), "loss")[0] == pytest.approx(expected, rel=1e-5)
 
 
-def test_the_terminal_and_the_api_take_audio(seeing_job, home, monkeypatch, capsys):
+def test_the_terminal_the_api_and_predict_take_audio(seeing_job, home, monkeypatch, capsys):
     trained = finished(**seeing_job("qwen2_audio", max_steps=1))
     model, data, base = ChatModel(trained), home / "data", trained.settings.model_name_or_path
     asked = audio.plain_inputs(base, vision.read_rows(data / "seen.jsonl")[2], data, ask=True)
@@ -165,3 +166,8 @@ def test_the_terminal_and_the_api_take_audio(seeing_job, home, monkeypatch, caps
         assert answer.json()["choices"][0]["message"]["content"].strip() == expected.strip()
     for refusal in (post("input_audio", data="AAAA"), post("input_audio"), post("audio_url", url=str(data / "1.wav"))):
         assert refusal.status_code == 400 and "messages[1]" in refusal.text
+
+    (data / "new.csv").write_text("instruction,audio\n<audio>red bird,1.wav\n<audio>red bird,long.wav\n")
+    predict_here("tuned", dataset="new.csv", output="answers.jsonl", max_new_tokens=6)
+    answered, refused = (list(row.values()) for row in vision.read_rows(home / "answers.jsonl"))
+    assert expected.strip() in answered and "long.wav lasts 2.10 seconds" in str(refused)

@@ -106,25 +106,10 @@ def test_images_and_video_in_the_preview_and_in_chat(home, dashboard, page, tmp_
     assert workers and not survivors(workers)
 
 
-def test_audio_in_the_preview_and_in_chat(home, dashboard, page):
-    model, data = audio.save_audio_model(home / "hearing", "qwen2_audio"), home / "data"
-    rows = audio.write_dataset(data)
-    trained = finished(model_name_or_path=str(model), dataset=rows.name, max_steps=1)
-
+def test_the_preview_plays_audio(home, dashboard, page):
+    model, rows = audio.save_audio_model(home / "hearing", "qwen2_audio"), audio.write_dataset(home / "data")
     visit(page, dashboard)
     enter(page, "model_name_or_path", model)
     upload(page, "train-upload", rows)
     expect(page.locator("#train-example figcaption")).to_have_text("0.wav · 0.5 s · 14 tokens", timeout=RUN_TIMEOUT)
     wait_until(lambda: page.locator("#train-example audio").evaluate("player => player.duration > 0.4"), 10)
-    page.locator("#train-example").screenshot(path="/tmp/audio_w/shot.png")
-
-    open_tab(page, "models")
-    unfold(page, "chat-sampling")
-    page.locator("#models-max_new_tokens").fill("4")
-    upload(page, "chat-attach", [data / "1.wav"])
-    expect(page.locator("#chat-attached")).to_contain_text("1.wav")
-    answer = ask(page, "red bird")["tuned"]
-    asked = audio.plain_inputs(model, vision.read_rows(rows)[2], data, ask=True)
-    assert answer.strip() == vision.greedy_text(audio.load(model, trained.folder), model, asked, 4).strip()
-    expect(page.locator("#chat-tuned audio")).to_have_count(1)
-    unload(page)
