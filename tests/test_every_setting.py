@@ -261,6 +261,7 @@ CASES = {
     "pref_ftx": Changes(losses, 0.5, DPO),
     "dpo_label_smoothing": Changes(losses, 0.2, DPO),
     "simpo_gamma": Changes(losses, 2, {**DPO, "pref_loss": "simpo"}),
+    "ld_alpha": Changes(losses, 0.5, DPO),
     "kto_chosen_weight": Changes(losses, 2, KTO),
     "kto_rejected_weight": Changes(losses, 2, KTO),
     "ref_model": Changes(losses, "models/other", DPO),

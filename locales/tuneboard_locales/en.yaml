@@ -167,6 +167,7 @@ field:
   eaft_alpha: {label: "EAFT exponent", help: "The power to which each token's weight is raised. 0 gives plain cross-entropy."}
   dpo_label_smoothing: {label: "Label smoothing", help: "The share of pairs that you expect to be the wrong way round, below 0.5."}
   simpo_gamma: {label: "Target margin", help: "By how much the chosen answer's reward should exceed the rejected one's."}
+  ld_alpha: {label: "Length desensitization", help: "LD-DPO: the weight of the tokens by which the longer answer exceeds the shorter. If blank, all count alike."}
   kto_chosen_weight: {label: "Weight of good answers", help: "Raise it if good answers are the rarer kind."}
   kto_rejected_weight: {label: "Weight of bad answers", help: "Raise it if bad answers are the rarer kind."}
   reward_funcs: {label: "Rewards", help: "Comma-separated: exact_match, math, regex, json_schema, tool_call, length, reasoning_format, reward_model, judge, or FILE.py:FUNCTION."}
@@ -1586,6 +1587,8 @@ evaluate:
   endpoint: "Base URL"
 
 run_option:
+  top_k: {label: "Top-k", help: "With a temperature, draws only from this many of the likeliest tokens. 0 keeps all."}
+  repetition_penalty: {label: "Repetition penalty", help: "Above 1, tokens that are already in the prompt or the answer become less likely."}
   num_expand: {label: "New blocks", help: "How many blocks to add, evenly spaced. It must divide the model's number of layers."}
   output_dir: {label: "Output folder", help: "A new or empty folder."}
   listing: "options, as [--key value | key=value]...:\n{options}"
@@ -1692,6 +1695,8 @@ predict:
   no_options: "The row has no options to choose from, such as lines that start with A. and B."
   column_renamed: "The column {column} stands for {trained} of the training rows."
   column_filled: "{file} has no column {column}, so each row gets what all training rows had there: {text}"
+  option_top_k: "With a temperature, draws only from this many of the likeliest tokens. 0 keeps all."
+  option_repetition_penalty: "Above 1, tokens that are already in the prompt or the answer become less likely."
 
 api:
   ready: "Serving {name} at {url} (Ctrl-C ends it)"

@@ -168,6 +168,7 @@ field:
   eaft_alpha: {label: "EAFT の指数", help: "各トークンの重みに掛ける指数。0 なら通常の交差エントロピーです。"}
   dpo_label_smoothing: {label: "ラベル平滑化", help: "優劣が逆になっていると見込まれるペアの割合 (0.5 未満)。"}
   simpo_gamma: {label: "目標マージン", help: "採用回答の報酬が不採用回答の報酬を上回るべき幅。"}
+  ld_alpha: {label: "長さの影響の抑制", help: "LD-DPO: 長い回答のうち、短い回答の長さを超える部分のトークンの重み。空欄ならすべて同じ重みです。"}
   kto_chosen_weight: {label: "良い回答の重み", help: "良い回答のほうが少ない場合は上げます。"}
   kto_rejected_weight: {label: "悪い回答の重み", help: "悪い回答のほうが少ない場合は上げます。"}
   reward_funcs: {label: "報酬", help: "カンマ区切り: exact_match、math、regex、json_schema、tool_call、length、reasoning_format、reward_model、judge、または FILE.py:FUNCTION。"}
@@ -1587,6 +1588,8 @@ evaluate:
   endpoint: "ベース URL"
 
 run_option:
+  top_k: {label: "Top-k", help: "温度を指定したとき、上位この個数のトークンからのみサンプリングします。0 は無制限です。"}
+  repetition_penalty: {label: "繰り返しペナルティ", help: "1 より大きいと、プロンプトや回答にすでにあるトークンが選ばれにくくなります。"}
   num_expand: {label: "追加するブロック数", help: "等間隔に追加するブロックの数。モデルの層数を割り切れる必要があります。"}
   output_dir: {label: "出力フォルダー", help: "新しいか空のフォルダー。"}
   listing: "オプション ([--key value | key=value]... の形式):\n{options}"
@@ -1693,6 +1696,8 @@ predict:
   no_options: "この行には A. や B. で始まる行のような選択肢がありません。"
   column_renamed: "列 {column} を学習データの {trained} として使います。"
   column_filled: "{file} に {column} 列がないため、すべての学習行に共通の値を各行に使います: {text}"
+  option_top_k: "温度を指定したとき、上位この個数のトークンからのみサンプリングします。0 は無制限です。"
+  option_repetition_penalty: "1 より大きいと、プロンプトや回答にすでにあるトークンが選ばれにくくなります。"
 
 api:
   ready: "{name} を {url} で提供中 (Ctrl-C で終了)"

@@ -168,6 +168,7 @@ field:
   eaft_alpha: {label: "EAFT 지수", help: "각 토큰 가중치의 거듭제곱 지수입니다. 0이면 일반 교차 엔트로피입니다."}
   dpo_label_smoothing: {label: "레이블 스무딩", help: "선호가 뒤바뀌었을 것으로 예상되는 쌍의 비율입니다(0.5 미만)."}
   simpo_gamma: {label: "목표 마진", help: "선호 답변의 보상이 비선호 답변보다 얼마나 높아야 하는지 정합니다."}
+  ld_alpha: {label: "길이 둔감화", help: "LD-DPO: 긴 답변에서 짧은 답변의 길이를 넘는 토큰의 가중치입니다. 비우면 모두 같습니다."}
   kto_chosen_weight: {label: "좋은 답변 가중치", help: "좋은 답변이 더 적으면 높이세요."}
   kto_rejected_weight: {label: "나쁜 답변 가중치", help: "나쁜 답변이 더 적으면 높이세요."}
   reward_funcs: {label: "보상", help: "쉼표로 구분: exact_match, math, regex, json_schema, tool_call, length, reasoning_format, reward_model, judge 또는 FILE.py:FUNCTION."}
@@ -1587,6 +1588,8 @@ evaluate:
   endpoint: "기본 URL"
 
 run_option:
+  top_k: {label: "Top-k", help: "온도를 지정하면 상위 이 개수의 토큰에서만 샘플링합니다. 0은 제한 없음입니다."}
+  repetition_penalty: {label: "반복 페널티", help: "1보다 크면 프롬프트나 답변에 이미 나온 토큰의 확률이 낮아집니다."}
   num_expand: {label: "새 블록 수", help: "같은 간격으로 추가할 블록의 수입니다. 모델의 레이어 수를 나누어떨어지게 해야 합니다."}
   output_dir: {label: "출력 폴더", help: "새 폴더 또는 빈 폴더입니다."}
   listing: "옵션([--key value | key=value]... 형식):\n{options}"
@@ -1693,6 +1696,8 @@ predict:
   no_options: "이 행에는 A., B.로 시작하는 줄 같은 선택지가 없습니다."
   column_renamed: "{column} 열을 학습 데이터의 {trained}(으)로 씁니다."
   column_filled: "{file}에 {column} 열이 없어 모든 학습 행에 공통된 값을 각 행에 씁니다: {text}"
+  option_top_k: "온도를 지정하면 상위 이 개수의 토큰에서만 샘플링합니다. 0은 제한 없음입니다."
+  option_repetition_penalty: "1보다 크면 프롬프트나 답변에 이미 나온 토큰의 확률이 낮아집니다."
 
 api:
   ready: "{url}에서 {name} 서빙 중 (Ctrl-C로 종료)"

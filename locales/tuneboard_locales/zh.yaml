@@ -168,6 +168,7 @@ field:
   eaft_alpha: {label: "EAFT 指数", help: "每个词元权重的幂次。0 即普通交叉熵。"}
   dpo_label_smoothing: {label: "标签平滑", help: "预计标反的偏好对所占的比例，须小于 0.5。"}
   simpo_gamma: {label: "目标差距", help: "选中回答的奖励应比被拒回答高出多少。"}
+  ld_alpha: {label: "长度去敏", help: "LD-DPO：较长回答超出较短回答的那部分词元的权重。留空则所有词元权重相同。"}
   kto_chosen_weight: {label: "好回答的权重", help: "好回答较少时可调高。"}
   kto_rejected_weight: {label: "差回答的权重", help: "差回答较少时可调高。"}
   reward_funcs: {label: "奖励", help: "以逗号分隔：exact_match、math、regex、json_schema、tool_call、length、reasoning_format、reward_model、judge，或 FILE.py:FUNCTION。"}
@@ -1587,6 +1588,8 @@ evaluate:
   endpoint: "基础 URL"
 
 run_option:
+  top_k: {label: "Top-k", help: "设置温度时，只在概率最高的这么多个词元中采样。0 表示不限制。"}
+  repetition_penalty: {label: "重复惩罚", help: "大于 1 时，提示或回答中已出现的词元概率会降低。"}
   num_expand: {label: "新增块数", help: "均匀插入的块数，必须能整除模型的层数。"}
   output_dir: {label: "输出文件夹", help: "一个新的或空的文件夹。"}
   listing: "选项，写作 [--key value | key=value]...：\n{options}"
@@ -1693,6 +1696,8 @@ predict:
   no_options: "该行没有可供选择的选项，例如以 A. 和 B. 开头的行。"
   column_renamed: "列 {column} 对应训练数据中的 {trained}。"
   column_filled: "{file} 没有 {column} 列，因此每一行都使用所有训练行共有的值：{text}"
+  option_top_k: "设置温度时，只在概率最高的这么多个词元中采样。0 表示不限制。"
+  option_repetition_penalty: "大于 1 时，提示或回答中已出现的词元概率会降低。"
 
 api:
   ready: "{name} 的服务地址为 {url}（按 Ctrl-C 结束）"

@@ -1,4 +1,4 @@
-"""Beam search against transformers' `generate` on one prompt at a time."""
+"""Beam search, top-k and the repetition penalty against transformers' `generate` on one prompt at a time."""
 
 import contextlib
 import csv
@@ -13,7 +13,7 @@ import torch
 from transformers import AutoTokenizer
 
 from tests.support import plain, tiny, vision
-from tests.support.generating import engine_for, logprobs, related_prompts
+from tests.support.generating import distributions, engine_for, logprobs, related_prompts
 from tests.support.predicting import predict_here
 from tests.support.ranks import train_together
 from tests.support.running import DEVICES, train_here
@@ -55,6 +55,24 @@ def test_batched_beams_are_generates_beside_greedy_requests(tmp_path, family, de
     assert greedy != usual != short
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_repetition_penalty_is_generates_and_top_k_limits_the_draws(tiny_model, device):
+    model, prompts = plain.load(tiny_model).to(device), related_prompts(3)
+    engine = engine_for(model)
+    asked = [(prompt, penalty, beams) for prompt in prompts for penalty in (1.0, 3.0) for beams in (None, Beams(2))]
+    requests = [Request(p, Sampling(max_new_tokens=8, repetition_penalty=r), beams=beams) for p, r, beams in asked]
+    found = [completion.ids for completion in engine.complete(requests)]
+    for (prompt, penalty, beams), ids in zip(asked, found, strict=True):
+        assert ids == searched(model, prompt, 8, engine.stop_ids, repetition_penalty=penalty, num_beams=1 + bool(beams))
+    assert found[0::4] != found[2::4]
+
+    likeliest = distributions(model, prompts[0], [0])[0].topk(3).indices.tolist()
+    options = [Sampling(max_new_tokens=1, temperature=2, top_k=k, seed=seed) for seed in range(30) for k in (3, 1, 0)]
+    drawn = [completion.ids[0] for completion in engine.complete([Request(prompts[0], each) for each in options])]
+    assert (set(drawn[0::3]), set(drawn[1::3])) == (set(likeliest), {likeliest[0]})
+    assert len(set(drawn[2::3])) > 10
+
+
 def test_sampled_beams_depend_only_on_their_seed(tiny_model):
     engine, prompt = engine_for(plain.load(tiny_model)), related_prompts(1)[0]
     options = [Sampling(max_new_tokens=6, temperature=1.5, top_p=0.9, seed=seed) for seed in (1, 2, 1)]
@@ -89,6 +107,11 @@ def test_a_run_scores_and_predicts_with_its_beams(job, home):
     with (home / "out.csv").open(encoding="utf-8-sig") as file:
         confidences = [float(row["confidence"]) for row in csv.DictReader(file)]
     assert confidences == pytest.approx([confidence for _, confidence in expected], rel=1e-3)
+
+    predict_here(run.name, **asking, num_beams=1, repetition_penalty=0.2)
+    with (home / "out.csv").open(encoding="utf-8-sig") as file:
+        confidences = [float(row["confidence"]) for row in csv.DictReader(file)]
+    assert confidences == pytest.approx([answer(line["prompt"], repetition_penalty=0.2)[1] for line in lines], rel=1e-3)
 
     # Where beams cannot be used, the run's give way and given ones are refused.
     schema, endpoint = {**asking, "json_schema": "{}"}, {"endpoint": "http://127.0.0.1:8000/v1"}
@@ -138,5 +161,10 @@ def test_llama_factorys_names(tiny_model):
     both = {"eval_num_beams": 3, "generation_num_beams": 2, "num_beams": 1}
     assert to_settings(both).num_beams == 3
     assert to_settings(merge(both, {"num_beams": 5})).num_beams == 5
+    filters = {"top_k": 5, "repetition_penalty": 1.2}
+    chat = model_and_options(None, {"model_name_or_path": str(tiny_model), **filters}, ChatOptions)[1]
+    assert (chat.top_k, chat.repetition_penalty) == (5, 1.2)
+    with pytest.raises(InputError, match="repetition_penalty is not supported"):
+        to_settings(filters)
     with pytest.raises(InputError, match="num_beams is not supported"):
         model_and_options(None, {"model_name_or_path": str(tiny_model), "num_beams": 2}, ChatOptions)

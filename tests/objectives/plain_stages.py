@@ -37,11 +37,15 @@ def encode(context, answer, tokenizer):
     return ids, [-100] * before + labels[before:]
 
 
-def log_probs(model, tokenizer, asked):
-    """Return the summed and the mean log-probability of each answer, from (context, answer) pairs."""
+def log_probs(model, tokenizer, asked, whole=10**9, alpha=1):
+    """Return the summed and the mean log-probability of each answer, from (context, answer) pairs.
+
+    The tokens after the first `whole` of an answer count `alpha` times.
+    """
     batch = plain.pad([encode(*own, tokenizer) for own in asked], model.device)
     labels = batch.pop("labels")[:, 1:]
     each = model(**batch).logits[:, :-1].log_softmax(-1).gather(2, labels.clamp(min=0)[..., None])[..., 0]
+    each = torch.where((labels != -100).cumsum(1) > whole, alpha * each, each)
     total = (each * (labels != -100)).sum(1)
     return total, total / (labels != -100).sum(1)
 
@@ -51,7 +55,9 @@ def sides(rows):
 
 
 def dpo(model, reference, tokenizer, rows, _, settings):
-    (won, won_mean), (lost, lost_mean) = (log_probs(model, tokenizer, own) for own in sides(rows))
+    lengths = [[sum(label != -100 for label in encode(*own, tokenizer)[1]) for own in side] for side in sides(rows)]
+    weighting = torch.tensor(lengths, device=model.device).amin(0)[:, None], settings.get("ld_alpha", 1)
+    (won, won_mean), (lost, lost_mean) = (log_probs(model, tokenizer, own, *weighting) for own in sides(rows))
     with torch.no_grad():
         (was_won, was_won_mean), (was_lost, was_lost_mean) = (log_probs(reference, tokenizer, s) for s in sides(rows))
     kind, beta = settings.get("pref_loss", "sigmoid"), settings.get("pref_beta", 0.1)

@@ -48,6 +48,13 @@ def test_each_preference_loss(staged, values, device):
     check(*staged("dpo", **SGD, **values), device)
 
 
+def test_ld_dpo_weighs_the_longer_answers_end_in_training_alone(staged):
+    settings, rows = staged("dpo", **SGD, ld_alpha=0.3)
+    check(settings, rows)
+    scored = train_here("scored", **{**settings, "max_steps": 1, "val_size": 4, "max_predictions": 0})
+    assert files.read_json(scored.eval_results)["base"]["pair_accuracy"] == 0.5
+
+
 @pytest.mark.parametrize("split", SPLITS)
 def test_dpo_with_smoothing_and_an_sft_term_however_a_step_is_split(staged, split):
     run, _ = check(*staged("dpo", **SGD, **SPLITS[split], dpo_label_smoothing=0.2, pref_ftx=0.3))

@@ -32,6 +32,8 @@ def eval(words: list[str]) -> int:
     parser.add_argument("--forgetting_dataset", metavar="NAMES", help=translate("option.forgetting_dataset"))
     parser.add_argument("--temperature", metavar="T", help=translate("option.eval_temperature"))
     parser.add_argument("--top_p", metavar="P", help=translate("option.eval_top_p"))
+    parser.add_argument("--top_k", metavar="K", help=translate("run_option.top_k.help"))
+    parser.add_argument("--repetition_penalty", metavar="R", help=translate("run_option.repetition_penalty.help"))
     parser.add_argument("--training_rows", action="store_const", const=True, help=translate("option.training_rows"))
     parser.add_argument("--task", metavar="KIND", help=translate("option.task"))
     parser.add_argument("--require", metavar="SCORE>=N", action="append", help=translate("option.require"))

@@ -41,7 +41,7 @@ _STEP_SIZES = ("packing", "global_batch_size", "tokens_per_step")
 #: These say what to do with the settings. The jobs layer acts on them.
 ACTIONS = ("do_train", "do_eval", "do_predict", "resume_from_checkpoint")
 #: How a prediction or a chat draws its answers.
-SAMPLING = ("do_sample", "temperature", "top_p")
+SAMPLING = ("do_sample", "temperature", "top_p", "top_k", "repetition_penalty")
 #: LLaMA-Factory has no such keys, so a value for one is meant to overrule its own.
 _ONLY_OURS = ("compute_type", "backend", "devices", "num_processes")
 #: With any of these, the number of processes or the whole batch is the user's choice.

@@ -26,6 +26,9 @@ class Sampling(Section):
     #: 0 is greedy, which is how the run was scored.
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    #: 0 keeps every token.
+    top_k: Annotated[int, Field(ge=0)] = 0
+    repetition_penalty: Positive = 1.0
     max_new_tokens: Count = 1024
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
@@ -53,6 +56,8 @@ class PredictOptions(Section):
     json_schema: str | dict[str, Any] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    top_k: Annotated[int, Field(ge=0)] = 0
+    repetition_penalty: Positive = 1.0
 
 
 class SynthesisOptions(Section):

@@ -177,6 +177,7 @@ class StageSection(Section):
     pref_ftx: Annotated[Amount, _PREFERENCE] = 0.0
     dpo_label_smoothing: Annotated[float, Field(ge=0, lt=0.5), OnlyWith("pref_loss", ("sigmoid",))] = 0.0
     simpo_gamma: Annotated[Amount, OnlyWith("pref_loss", ("simpo",))] = 0.5
+    ld_alpha: Annotated[Amount | None, _DPO] = None
     kto_chosen_weight: Annotated[Amount, _KTO] = 1.0
     kto_rejected_weight: Annotated[Amount, _KTO] = 1.0
     reward_funcs: Annotated[Names, _REWARDS] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 import transformers
@@ -64,8 +65,9 @@ def run_evaluation(run: Run, reporter: Reporter) -> None:
         download(spec, partial(report_download, reporter))
 
     # The plan has been validated, and unlike chat it allows a temperature above 2.
-    sampling = Sampling.model_construct(temperature=plan.temperature, top_p=plan.top_p)
-    notes = {"own_base": plan.own_base, "top_p": plan.top_p}
+    filters: dict[str, Any] = {"top_p": plan.top_p, "top_k": plan.top_k, "repetition_penalty": plan.repetition_penalty}
+    sampling = Sampling.model_construct(temperature=plan.temperature, **filters)
+    notes = {"own_base": plan.own_base, **filters}
     with hardware.explaining_out_of_memory("evaluation.out_of_memory"):
         Evaluator(models, settings, device, reporter, reference, sampling, notes, judge, deployment).evaluate(row_sets)
 

@@ -33,11 +33,15 @@ def _samples(generation: Generation) -> bool:
 
 
 def _can_share_a_batch(first: Generation, other: Generation) -> bool:
-    """A batch of beam searches has one limit and one set of stop tokens, and would have one random generator."""
+    """A batch of beam searches has one limit and one set of stop tokens.
+
+    It would also have one random generator, and a repetition penalty would count its padding.
+    """
     if (first.adapter, first.request.beams) != (other.adapter, other.request.beams):
         return False
     is_alike = (first.tokens_left, first.stop_ids) == (other.tokens_left, other.stop_ids)
-    return not first.request.beams or (is_alike and not (_samples(first) or _samples(other)))
+    runs_alone = any(_samples(each) or each.request.sampling.repetition_penalty != 1 for each in (first, other))
+    return not first.request.beams or (is_alike and not runs_alone)
 
 
 @dataclass
@@ -111,8 +115,9 @@ class Fallback:
         beams, sampling = first.request.beams, first.request.sampling
         assert beams
         options: dict[str, Any] = {"max_new_tokens": first.tokens_left, "do_sample": _samples(first), **vars(beams)}
+        options["repetition_penalty"] = sampling.repetition_penalty
         if _samples(first):
-            options.update(temperature=sampling.temperature, top_p=sampling.top_p, top_k=0)
+            options.update(temperature=sampling.temperature, top_p=sampling.top_p, top_k=sampling.top_k)
 
         def are_cancelled(candidates: Tensor, *_: object, **__: object) -> Tensor:
             after_token()

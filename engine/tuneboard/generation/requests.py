@@ -60,7 +60,7 @@ class Candidates:
 @dataclass(frozen=True)
 class Token:
     id: int
-    #: At the sampling temperature, or at 1 where decoding is greedy. Neither top-p nor a constraint changes it.
+    #: At the sampling temperature, or at 1 where decoding is greedy. No other option or constraint changes it.
     logprob: float
     #: The likeliest ids with their log-probabilities, the likeliest first.
     top: list[tuple[int, float]]

@@ -32,11 +32,12 @@ def sample(logits: Tensor, batch: Sequence[Generation]) -> list[Token]:
         logits = logits / to_device(temperatures, device)
     logprobs = logits.log_softmax(-1)
 
-    scores = _constrained(logits, batch)
+    scores = _constrained(_penalized(logits, batch), batch)
     chosen = scores.max(-1).indices
     if random_rows:
         rows = to_device(random_rows, device)
-        nucleus = _nucleus(scores[rows], [options[row].top_p for row in random_rows])
+        likeliest = _top_k(scores[rows], [options[row].top_k for row in random_rows])
+        nucleus = _nucleus(likeliest, [options[row].top_p for row in random_rows])
         chosen[rows] = _draw(nucleus, [batch[row].random for row in random_rows])
 
     count = min(max(generation.request.top_logprobs for generation in batch), logits.shape[1])
@@ -48,6 +49,27 @@ def sample(logits: Tensor, batch: Sequence[Generation]) -> list[Token]:
         top = list(zip(row_ids, values, strict=True))[1 : 1 + generation.request.top_logprobs]
         tokens.append(Token(row_ids[0], values[0], top))
     return tokens
+
+
+def _penalized(logits: Tensor, batch: Sequence[Generation]) -> Tensor:
+    """Apply each `repetition_penalty` to the tokens of the prompt and the completion so far, as transformers does."""
+    penalties = [generation.request.sampling.repetition_penalty for generation in batch]
+    seen = [(row, token) for row, each in enumerate(batch) if penalties[row] != 1 for token in set(each.ids)]
+    if not seen:
+        return logits
+    rows, tokens = to_device(seen, logits.device).T
+    found, factors = logits[rows, tokens], to_device(penalties, logits.device, logits.dtype)[rows]
+    return logits.index_put((rows, tokens), torch.where(found < 0, found * factors, found / factors))
+
+
+def _top_k(logits: Tensor, top_k: Sequence[int]) -> Tensor:
+    """Rule out, in place, all but each row's `top_k` likeliest tokens."""
+    for count in set(top_k) - {0}:
+        rows = to_device([row for row, own in enumerate(top_k) if own == count], logits.device)
+        scores = logits[rows]
+        least = scores.topk(min(count, scores.shape[1])).values[:, -1:]
+        logits[rows] = scores.masked_fill_(scores < least, -torch.inf)
+    return logits
 
 
 def _constrained(logits: Tensor, batch: Sequence[Generation]) -> Tensor:

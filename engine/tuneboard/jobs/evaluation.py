@@ -13,6 +13,7 @@ from tuneboard.compat.settings import check_inputs, check_weights, merge, to_set
 from tuneboard.config import trust, workspace
 from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.fields import is_on
+from tuneboard.config.inference_options import Sampling, to_options
 from tuneboard.config.large_data import has_saved_held_out_rows, saved_folder
 from tuneboard.config.resolve import WEIGHT_KEYS, last_weights, resolve, sources
 from tuneboard.config.schema import Settings
@@ -40,9 +41,10 @@ from tuneboard.runs.trained import MODEL_MARKERS, START_KEYS
 
 #: The values of `against` that are not a model's name.
 OWN_BASE, NO_BASE = "base", "none"
+_FILTERS = ("top_k", "repetition_penalty")
 #: Only an evaluation takes these options. They are not settings, so `train` refuses them.
 OPTIONS = (
-    *("against", "forgetting_dataset", "temperature", "top_p", "training_rows", "task", "require"),
+    *("against", "forgetting_dataset", "temperature", "top_p", *_FILTERS, "training_rows", "task", "require"),
     *("judge_model", "judge_rubric", "endpoint", "benchmarks", "benchmark_limit"),
 )
 #: The settings that have an effect on an evaluation.
@@ -138,6 +140,12 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
     top_p = _top_p(to_text(values.get("top_p")).strip())
     if top_p < 1 and not temperature:
         without_effect.append("top_p")
+    filters = to_options(Sampling, {key: values.get(key) for key in _FILTERS})
+    if filters.top_k and not temperature:
+        without_effect.append("top_k")
+    for key in _FILTERS if endpoint or benchmarks else ():  # The OpenAI API has neither.
+        if getattr(filters, key) != Sampling.model_fields[key].default:
+            raise InputError("setting.either", first=key, second="endpoint" if endpoint else "benchmarks")
     needs_reference = settings.uses_reference and not settings.stage_spec.online and not endpoint
     is_greedy = not temperature and not has_beams and "num_beams" not in overrides
     plan = Plan(
@@ -150,6 +158,8 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         without_effect=without_effect,
         reference=_reference(tuned, settings, overrides) if needs_reference else None,
         top_p=top_p,
+        top_k=filters.top_k,
+        repetition_penalty=filters.repetition_penalty,
         own_rows=own_rows,
         task=_task(_text(values, "task")),
         endpoint=endpoint,

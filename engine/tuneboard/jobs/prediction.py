@@ -144,6 +144,8 @@ def plan_prediction(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
         json_schema=schema,
         temperature=options.temperature,
         top_p=options.top_p,
+        top_k=options.top_k,
+        repetition_penalty=options.repetition_penalty,
         without_effect=[key for key in given if key not in used],
     )
     return settings, plan

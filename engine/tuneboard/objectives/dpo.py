@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
@@ -43,7 +44,10 @@ class Dpo(Objective):
     def loss_sums(self, outputs: TokenOutputs, batch: Batch) -> Tensor:
         settings = self.settings
         # Chosen and rejected sequences alternate, so these have shape [pairs, 2].
-        logprobs, lengths = (values.view(-1, 2) for values in sequence_sums(outputs["logprobs"], batch))
+        by_token = outputs["logprobs"]
+        if settings.ld_alpha is not None:
+            by_token = by_token * by_token.new_tensor(_length_weights(batch, settings.ld_alpha))
+        logprobs, lengths = (values.view(-1, 2) for values in sequence_sums(by_token, batch))
         mean_logprobs = logprobs / lengths
         log_ratios = logprobs
         if settings.uses_reference:
@@ -78,6 +82,10 @@ class Dpo(Objective):
             del metrics["likelihood_accuracy"]
         return metrics
 
+    def for_scoring(self) -> Objective:
+        """`ld_alpha` leaves the reference's tokens whole, so with it even an untrained model would win pairs."""
+        return Dpo(self.settings.model_copy(update={"ld_alpha": None}), self.data_version)
+
     def _losses(self, margins: Tensor, mean_logprobs: Tensor) -> Tensor:
         """Return each pair's loss, shape [pairs]."""
         beta, smoothing = self.settings.pref_beta, self.settings.dpo_label_smoothing
@@ -94,6 +102,12 @@ class Dpo(Objective):
                 # Without the clamp, the odds of an answer that the model is sure of would be infinite.
                 log_odds = mean_logprobs - torch.log(-torch.expm1(mean_logprobs.clamp(max=-1e-7)))
                 return -mean_logprobs[:, 0] - beta * logsigmoid(margin(log_odds))
+
+
+def _length_weights(batch: Batch, alpha: float) -> NDArray[np.float64]:
+    """Return LD-DPO's weight of each trained token: `alpha` beyond the length of the pair's other answer, else 1."""
+    pairs = np.array([tokens.trained.sum() for tokens in batch.sequences]).reshape(-1, 2)
+    return np.concatenate([np.where(np.arange(length) < pair.min(), 1.0, alpha) for pair in pairs for length in pair])
 
 
 class DpoDataset(ObjectiveDataset):

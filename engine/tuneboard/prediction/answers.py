@@ -154,7 +154,8 @@ class Answerer:
         # Each row has a seed of its own, so that its answer does not depend on where an interruption fell.
         seed = np.random.SeedSequence([self._settings.seed, question.index]).generate_state(1).item()
         room = self._model.room(question.ids, limit)
-        sampling = Sampling(temperature=self._plan.temperature, top_p=self._plan.top_p, max_new_tokens=room, seed=seed)
+        options = {key: getattr(self._plan, key) for key in ("temperature", "top_p", "top_k", "repetition_penalty")}
+        sampling = Sampling(**options, max_new_tokens=room, seed=seed)
         return Request(question.ids, sampling, constraint=self._constraint, beams=Beams.of(self._settings))
 
     def _reply(self, question: _Question, completion: Completion) -> Reply:

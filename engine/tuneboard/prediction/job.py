@@ -112,6 +112,8 @@ def _labels(
     unused = ["temperature"] * bool(labels and plan.temperature)
     unused += ["num_beams"] * bool(labels and settings.num_beams > 1)
     unused += ["top_p"] * bool(plan.top_p < 1 and (labels or not plan.temperature))
+    unused += ["top_k"] * bool(plan.top_k and (labels or not plan.temperature))
+    unused += ["repetition_penalty"] * bool(labels and plan.repetition_penalty != 1)
     if unused or plan.without_effect:
         reporter.notice(Message("predict.without_effect", keys=", ".join([*plan.without_effect, *unused])))
     return labels
@@ -150,6 +152,8 @@ def _fingerprint(
     model = replace(spec, model_name_or_path="", adapters=(), trust_remote_code=False, cache_dir=None).to_json()
     chat = [trained.settings.default_system, trained.settings.enable_thinking, settings.default_system]
     decoding = [asdict(labels), plan.json_schema, plan.temperature, plan.top_p, settings.max_new_tokens, settings.seed]
+    # These count only where they are used, so that a stored prediction without them keeps its hash.
+    decoding += [{"top_k": plan.top_k}] * bool(plan.top_k) + [plan.repetition_penalty] * (plan.repetition_penalty != 1)
     decoding += [settings.num_beams, settings.length_penalty] * (settings.num_beams > 1)
     parts = [inputs.fingerprint(), weights, model, chat, decoding]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

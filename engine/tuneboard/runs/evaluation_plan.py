@@ -166,6 +166,8 @@ class Plan:
     #: The reference model, in the stages that have one.
     reference: Subject | None = None
     top_p: float = 1.0
+    top_k: int = 0
+    repetition_penalty: float = 1.0
     #: Whether the rows are those that `dataset` holds out when it is trained on, rather than all of it.
     own_rows: bool = False
     #: Whether the rows that `tuned` was trained on are the ones to score. Otherwise they are left out.

@@ -32,6 +32,8 @@ class PredictionPlan:
     json_schema: dict[str, Any] | None = None
     temperature: float = 0.0
     top_p: float = 1.0
+    top_k: int = 0
+    repetition_penalty: float = 1.0
     #: The settings that were given, and that change nothing in a prediction.
     without_effect: list[str] = field(default_factory=list)
 

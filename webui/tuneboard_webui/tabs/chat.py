@@ -14,7 +14,16 @@ from tuneboard_webui.components.model_view import ModelView
 from tuneboard_webui.components.view import FOLLOW_SECONDS, SOON_SECONDS, Call, action
 
 _KEPT_CONVERSATIONS = 32
-_OPTIONS = ("default_system", "temperature", "top_p", "max_new_tokens", "seed", "devices")
+_OPTIONS = (
+    "default_system",
+    "temperature",
+    "top_p",
+    "top_k",
+    "repetition_penalty",
+    "max_new_tokens",
+    "seed",
+    "devices",
+)
 
 
 @dataclass

@@ -16,7 +16,7 @@ from tuneboard_webui.render.templates import run_address
 
 _FIELDS = (
     *("dataset", "labels", "json_schema", "columns", "sheet", "devices"),
-    *("max_new_tokens", "temperature", "num_beams", "length_penalty"),
+    *("max_new_tokens", "temperature", "repetition_penalty", "num_beams", "length_penalty"),
 )
 
 
