@@ -13,6 +13,7 @@ from tests.support.mock_hub import files_of
 from tests.support.running import DEVICES, logged, train_here
 from tuneboard import files
 from tuneboard.cli import main
+from tuneboard.compat.forms import flat_keys
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.messages import InputError
@@ -135,6 +136,12 @@ def test_lora_adapts_only_the_new_blocks(job, home, family, config, values):
     assert any(".experts." in name for name in adapter) == (family != "llama")
     loaded = plain.load(job["model_name_or_path"], run.path)
     assert sum("lora_" in name for name in loaded.state_dict()) == len(adapter)
+
+
+@pytest.mark.parametrize(("switch", "layers"), [(True, 8), (False, None)])
+def test_a_saved_lora_form_passes_the_number_of_new_blocks_on(switch, layers):
+    saved = {"top.finetuning_type": "lora", "train.use_llama_pro": switch, "train.freeze_trainable_layers": 8}
+    assert flat_keys(saved, "model").get("freeze_trainable_layers") == layers
 
 
 def test_settings_under_which_the_new_blocks_could_not_learn_are_refused(job, home):

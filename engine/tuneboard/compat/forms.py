@@ -93,6 +93,8 @@ def _convert_training(values: dict[str, Any]) -> None:
 
 
 def _is_passed_on(key: str, values: Mapping[str, Any]) -> bool:
+    if key == "freeze_trainable_layers" and is_on("use_llama_pro", values.get("use_llama_pro")):
+        return True
     method = word(values.get("finetuning_type")) or "lora"
     unused = (
         *_NEVER_PASSED,
