@@ -119,7 +119,11 @@ field:
   tensor_model_parallel_size: {label: "Tensor parallelism", help: "Processes that share each layer's matrices. Best kept within one machine."}
   pipeline_model_parallel_size: {label: "Pipeline parallelism", help: "Processes that each take an equal run of the layers."}
   context_parallel_size: {label: "Context parallelism", help: "Processes that share the tokens of each row. For long rows."}
+  expert_model_parallel_size: {label: "Expert parallelism", help: "Processes that share the experts of each layer in a mixture of experts."}
   sequence_parallel: {label: "Sequence parallelism", help: "With tensor parallelism, also splits the activations between the matrices, to save memory."}
+  use_distributed_optimizer: {label: "Distributed optimizer", help: "Divides the fp32 weights and the optimizer's state among the replicas, to save memory."}
+  overlap_grad_reduce: {label: "Overlap gradient reduction", help: "Sums the replicas' gradients while the last backward pass is still running."}
+  overlap_param_gather: {label: "Overlap weight gathering", help: "Gathers the updated weights during the next forward pass. It also overlaps the gradient reduction."}
   fp8: {label: "FP8", help: "Matrix products in 8 bits. Needs Transformer Engine and an Ada, Hopper or newer GPU."}
   mtp_num_layers: {label: "Multi-token prediction", help: "Extra layers that each learn to predict one token further ahead. They help only in training."}
   mtp_loss_scaling_factor: {label: "Multi-token weight", help: "How much the extra layers' mean loss counts beside the main loss."}
@@ -1942,14 +1946,19 @@ llamafactory:
   every_gpu: "As in LLaMA-Factory, this file trains on all {count} visible GPUs, and its batch is that of each. To use fewer, set devices; to keep the batch then, also set global_batch_size."
 
 megatron:
-  only_full: "backend: megatron trains every weight, so {key} cannot be {value}. Set {key}: full, or choose another back end."
   refuses: "backend: megatron does not work with {key}: {value}. Change {key}, or choose another back end."
   processes: "{processes} processes cannot be shared out: tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size is {size}. Set num_processes so that the total is a multiple of {size}."
-  family: "backend: megatron cannot train a {family} model. It takes these dense families: {families}. Choose another back end, such as fsdp2."
+  family: "backend: megatron cannot train a {family} model. It takes these families: {families}. Choose another back end, such as fsdp2."
   feature: "backend: megatron cannot reproduce this model, whose config has {key}: {value}. Choose another back end, such as fsdp2."
   does_not_divide: "{key} cannot be {value}, which does not divide this model's {name} ({size}). Choose a size that does."
   fp8_needs: "fp8 needs Transformer Engine, an Ada, Hopper or newer GPU, packed input and compute_type: bf16. Turn fp8 off, or install it with: {command}"
   fp8_width: "fp8 needs matrices whose widths are multiples of {multiple}, and one here would be {width}. Lower tensor_model_parallel_size, or turn fp8 off."
+  expert_processes: "{processes} processes cannot be shared out: expert_model_parallel_size must divide the processes of each pipeline stage. Set num_processes so that the total is a multiple of {size}."
+  no_experts: "This model has no experts to divide. Set expert_model_parallel_size: 1."
+  only_dense_text: "{key} works only with a text model that has no experts. Set {key}: 0."
+  short_stage: "This model's vision tower feeds its first {layers} layers, which must all be in the first pipeline stage. Lower pipeline_model_parallel_size."
+  adapter: "backend: megatron cannot run this adapter's {name}. It takes plain LoRA on the layers' projections, routers and experts, and on the vision tower. Change lora_target or additional_target, or choose another back end."
+  reference: "This adapter trains {name} whole, and backend: megatron keeps no original of it for the reference model. Set ref_model to the base model, or choose another back end."
 
 optimizer:
   bad_multiplier: "{key} cannot use \"{entry}\". Give each name once, with a factor above 0, such as connector: 10, score: 5."

@@ -120,7 +120,11 @@ field:
   tensor_model_parallel_size: {label: "テンソル並列", help: "各層の行列を分担するプロセス数。1 台のマシン内に収めるのが最適です。"}
   pipeline_model_parallel_size: {label: "パイプライン並列", help: "連続する層を均等に分担するプロセス数。"}
   context_parallel_size: {label: "コンテキスト並列", help: "各行のトークンを分担するプロセス数。長い行向けです。"}
+  expert_model_parallel_size: {label: "エキスパート並列", help: "MoE モデルで各層のエキスパートを分担するプロセス数。"}
   sequence_parallel: {label: "シーケンス並列", help: "テンソル並列時に、行列間のアクティベーションも分割してメモリを節約します。"}
+  use_distributed_optimizer: {label: "分散オプティマイザー", help: "fp32 の重みとオプティマイザーの状態をレプリカ間で分割し、メモリを節約します。"}
+  overlap_grad_reduce: {label: "勾配集約のオーバーラップ", help: "最後の逆伝播の実行中に、レプリカの勾配を合計します。"}
+  overlap_param_gather: {label: "重み収集のオーバーラップ", help: "次の順伝播の間に、更新された重みを集めます。勾配集約もオーバーラップします。"}
   fp8: {label: "FP8", help: "行列積を 8 ビットで計算します。Transformer Engine と、Ada、Hopper 以降の GPU が必要です。"}
   mtp_num_layers: {label: "マルチトークン予測", help: "1 つずつ先のトークンの予測を学ぶ追加の層。学習時にのみ役立ちます。"}
   mtp_loss_scaling_factor: {label: "マルチトークン予測の重み", help: "主損失に対する、追加の層の平均損失の重み。"}
@@ -1943,14 +1947,19 @@ llamafactory:
   every_gpu: "LLaMA-Factory と同様に、このファイルは見えている {count} 基の GPU すべてで学習し、バッチは GPU ごとの値です。減らすには devices を、その際にバッチを保つには global_batch_size も設定してください。"
 
 megatron:
-  only_full: "backend: megatron はすべての重みを学習するため、{key} に {value} は指定できません。{key}: full にするか、別のバックエンドを選んでください。"
   refuses: "backend: megatron は {key}: {value} と併用できません。{key} を変更するか、別のバックエンドを選んでください。"
   processes: "{processes} 個のプロセスを割り振れません。tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size は {size} です。合計が {size} の倍数になるよう num_processes を設定してください。"
-  family: "backend: megatron では {family} モデルを学習できません。対応する dense ファミリー: {families}。fsdp2 など別のバックエンドを選んでください。"
+  family: "backend: megatron は {family} モデルを学習できません。対応するファミリーは {families} です。fsdp2 など別のバックエンドを選んでください。"
   feature: "backend: megatron では、config に {key}: {value} を持つこのモデルを再現できません。fsdp2 など別のバックエンドを選んでください。"
   does_not_divide: "このモデルの {name} ({size}) を割り切れないため、{key} に {value} は指定できません。割り切れる値を選んでください。"
   fp8_needs: "fp8 には、Transformer Engine、Ada や Hopper 以降の GPU、パッキングした入力、compute_type: bf16 が必要です。fp8 をオフにするか、次でインストールしてください: {command}"
   fp8_width: "fp8 では行列の幅が {multiple} の倍数である必要がありますが、幅が {width} になる行列があります。tensor_model_parallel_size を下げるか、fp8 をオフにしてください。"
+  expert_processes: "{processes} 個のプロセスを割り振れません。expert_model_parallel_size は各パイプラインステージのプロセス数を割り切る必要があります。合計が {size} の倍数になるよう num_processes を設定してください。"
+  no_experts: "このモデルには分割するエキスパートがありません。expert_model_parallel_size: 1 にしてください。"
+  only_dense_text: "{key} はエキスパートのないテキストモデルでのみ使えます。{key}: 0 にしてください。"
+  short_stage: "このモデルのビジョンタワーは最初の {layers} 層に入力するため、それらはすべて最初のパイプラインステージに必要です。pipeline_model_parallel_size を下げてください。"
+  adapter: "backend: megatron はこのアダプターの {name} を実行できません。対応するのは、各層の射影、ルーター、エキスパート、ビジョンタワーへの通常の LoRA です。lora_target か additional_target を変えるか、別のバックエンドを選んでください。"
+  reference: "このアダプターは {name} を丸ごと学習しますが、backend: megatron は参照モデル用に元の重みを保持しません。ref_model にベースモデルを指定するか、別のバックエンドを選んでください。"
 
 optimizer:
   bad_multiplier: "{key} に \"{entry}\" は使えません。各名前を 1 回ずつ、0 より大きい倍率とともに指定してください。例: connector: 10, score: 5"

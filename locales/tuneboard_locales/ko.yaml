@@ -120,7 +120,11 @@ field:
   tensor_model_parallel_size: {label: "텐서 병렬화", help: "각 레이어의 행렬을 나눠 맡는 프로세스 수입니다. 한 머신 안에 두는 것이 좋습니다."}
   pipeline_model_parallel_size: {label: "파이프라인 병렬화", help: "연속된 레이어를 균등하게 나눠 맡는 프로세스 수입니다."}
   context_parallel_size: {label: "컨텍스트 병렬화", help: "각 행의 토큰을 나눠 맡는 프로세스 수입니다. 긴 행에 씁니다."}
+  expert_model_parallel_size: {label: "전문가 병렬화", help: "MoE 모델에서 각 레이어의 전문가를 나눠 맡는 프로세스 수입니다."}
   sequence_parallel: {label: "시퀀스 병렬화", help: "텐서 병렬화와 함께 행렬 사이의 활성값도 나눠 메모리를 아낍니다."}
+  use_distributed_optimizer: {label: "분산 옵티마이저", help: "fp32 가중치와 옵티마이저 상태를 복제본끼리 나눠 메모리를 아낍니다."}
+  overlap_grad_reduce: {label: "그래디언트 합산 겹치기", help: "마지막 역전파가 진행되는 동안 복제본의 그래디언트를 합산합니다."}
+  overlap_param_gather: {label: "가중치 수집 겹치기", help: "다음 순전파 동안 갱신된 가중치를 모읍니다. 그래디언트 합산도 함께 겹칩니다."}
   fp8: {label: "FP8", help: "행렬 곱을 8비트로 계산합니다. Transformer Engine과 Ada, Hopper 이상의 GPU가 필요합니다."}
   mtp_num_layers: {label: "멀티 토큰 예측", help: "각각 한 토큰씩 더 앞을 예측하도록 학습하는 추가 레이어입니다. 학습에만 쓰입니다."}
   mtp_loss_scaling_factor: {label: "멀티 토큰 가중치", help: "주 손실에 더해지는 추가 레이어 평균 손실의 비중입니다."}
@@ -1943,14 +1947,19 @@ llamafactory:
   every_gpu: "LLaMA-Factory와 마찬가지로 이 파일은 보이는 GPU {count}개 모두에서 학습하며 배치는 GPU당 값입니다. 더 적게 쓰려면 devices를, 그때 배치를 유지하려면 global_batch_size도 설정하세요."
 
 megatron:
-  only_full: "backend: megatron은 모든 가중치를 학습하므로 {key}에 {value} 값은 쓸 수 없습니다. {key}: full로 설정하거나 다른 백엔드를 선택하세요."
   refuses: "backend: megatron은 {key}: {value} 설정과 함께 쓸 수 없습니다. {key} 값을 바꾸거나 다른 백엔드를 선택하세요."
   processes: "프로세스 {processes}개를 배분할 수 없습니다. tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size가 {size}입니다. 총수가 {size}의 배수가 되도록 num_processes를 설정하세요."
-  family: "backend: megatron은 {family} 모델을 학습할 수 없습니다. 지원하는 dense 계열: {families}. fsdp2 같은 다른 백엔드를 선택하세요."
+  family: "backend: megatron은 {family} 모델을 학습할 수 없습니다. 지원하는 계열은 {families}입니다. fsdp2 같은 다른 백엔드를 선택하세요."
   feature: "backend: megatron은 config에 {key}: {value} 설정이 있는 이 모델을 재현할 수 없습니다. fsdp2 같은 다른 백엔드를 선택하세요."
   does_not_divide: "{key} 값({value})은 이 모델의 {name}({size})의 약수가 아닙니다. 나누어떨어지는 크기를 선택하세요."
   fp8_needs: "fp8에는 Transformer Engine, Ada·Hopper 이상의 GPU, 패킹된 입력, compute_type: bf16이 필요합니다. fp8을 끄거나 다음 명령으로 설치하세요: {command}"
   fp8_width: "fp8은 행렬 너비가 {multiple}의 배수여야 하는데 너비가 {width}인 행렬이 생깁니다. tensor_model_parallel_size를 낮추거나 fp8을 끄세요."
+  expert_processes: "프로세스 {processes}개를 나눌 수 없습니다. expert_model_parallel_size는 각 파이프라인 단계의 프로세스 수를 나누어떨어지게 해야 합니다. 합계가 {size}의 배수가 되도록 num_processes를 설정하세요."
+  no_experts: "이 모델에는 나눌 전문가가 없습니다. expert_model_parallel_size: 1로 설정하세요."
+  only_dense_text: "{key} 설정은 전문가가 없는 텍스트 모델에서만 쓸 수 있습니다. {key}: 0으로 설정하세요."
+  short_stage: "이 모델의 비전 타워는 처음 {layers}개 레이어에 입력되므로, 이들이 모두 첫 파이프라인 단계에 있어야 합니다. pipeline_model_parallel_size를 낮추세요."
+  adapter: "backend: megatron은 이 어댑터의 {name}을(를) 실행할 수 없습니다. 레이어의 프로젝션, 라우터, 전문가와 비전 타워에 대한 일반 LoRA만 지원합니다. lora_target이나 additional_target을 바꾸거나 다른 백엔드를 선택하세요."
+  reference: "이 어댑터는 {name} 전체를 학습하지만 backend: megatron은 참조 모델용 원본을 보관하지 않습니다. ref_model을 기본 모델로 설정하거나 다른 백엔드를 선택하세요."
 
 optimizer:
   bad_multiplier: "{key}에 \"{entry}\" 항목은 쓸 수 없습니다. 각 이름을 0보다 큰 배수와 함께 한 번씩만 쓰세요. 예: connector: 10, score: 5"

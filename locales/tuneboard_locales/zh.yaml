@@ -120,7 +120,11 @@ field:
   tensor_model_parallel_size: {label: "张量并行", help: "分担每层矩阵的进程数。最好限于一台机器内。"}
   pipeline_model_parallel_size: {label: "流水线并行", help: "按顺序均分各层的进程数。"}
   context_parallel_size: {label: "上下文并行", help: "分担每行 token 的进程数。适用于很长的行。"}
+  expert_model_parallel_size: {label: "专家并行", help: "在混合专家模型中分担每层专家的进程数。"}
   sequence_parallel: {label: "序列并行", help: "配合张量并行，同时切分矩阵之间的激活值以节省内存。"}
+  use_distributed_optimizer: {label: "分布式优化器", help: "在各副本之间切分 fp32 权重和优化器状态以节省内存。"}
+  overlap_grad_reduce: {label: "重叠梯度归约", help: "在最后一次反向传播仍在进行时汇总各副本的梯度。"}
+  overlap_param_gather: {label: "重叠权重收集", help: "在下一次前向传播期间收集更新后的权重。同时也会重叠梯度归约。"}
   fp8: {label: "FP8", help: "以 8 位做矩阵乘法。需要 Transformer Engine 以及 Ada、Hopper 或更新的 GPU。"}
   mtp_num_layers: {label: "多 token 预测", help: "额外的层数，每层学习再往后多预测一个 token。只在训练时起作用。"}
   mtp_loss_scaling_factor: {label: "多 token 权重", help: "额外层的平均损失相对于主损失的权重。"}
@@ -1943,14 +1947,19 @@ llamafactory:
   every_gpu: "与 LLaMA-Factory 一样，此文件在全部 {count} 块可见 GPU 上训练，其批大小是每块 GPU 的。如要少用，请设置 devices；若要同时保持批大小，请再设置 global_batch_size。"
 
 megatron:
-  only_full: "backend: megatron 会训练所有权重，因此 {key} 不能是 {value}。请设置 {key}: full，或选择其他后端。"
   refuses: "backend: megatron 不能与 {key}: {value} 同时使用。请修改 {key}，或选择其他后端。"
   processes: "无法分配 {processes} 个进程：tensor_model_parallel_size × pipeline_model_parallel_size × context_parallel_size 为 {size}。请调整 num_processes，使进程总数为 {size} 的倍数。"
-  family: "backend: megatron 无法训练 {family} 模型。它支持以下稠密模型系列：{families}。请选择其他后端，例如 fsdp2。"
+  family: "backend: megatron 无法训练 {family} 模型。它支持这些模型系列：{families}。请选择其他后端，例如 fsdp2。"
   feature: "此模型的配置含有 {key}: {value}，backend: megatron 无法复现。请选择其他后端，例如 fsdp2。"
   does_not_divide: "{key} 不能是 {value}，因为此模型的 {name}（{size}）不能被它整除。请选择能整除的值。"
   fp8_needs: "fp8 需要 Transformer Engine，Ada、Hopper 或更新的 GPU，打包的输入，以及 compute_type: bf16。请关闭 fp8，或用此命令安装：{command}"
   fp8_width: "fp8 要求矩阵宽度为 {multiple} 的倍数，而这里有一个将是 {width}。请调低 tensor_model_parallel_size，或关闭 fp8。"
+  expert_processes: "无法分配 {processes} 个进程：expert_model_parallel_size 必须整除每个流水线阶段的进程数。请设置 num_processes，使总数为 {size} 的倍数。"
+  no_experts: "此模型没有可切分的专家。请设置 expert_model_parallel_size: 1。"
+  only_dense_text: "{key} 仅适用于没有专家的文本模型。请设置 {key}: 0。"
+  short_stage: "此模型的视觉塔向前 {layers} 层提供输入，这些层必须都在第一个流水线阶段。请减小 pipeline_model_parallel_size。"
+  adapter: "backend: megatron 无法运行此适配器的 {name}。它只支持作用于各层投影、路由器、专家和视觉塔的普通 LoRA。请修改 lora_target 或 additional_target，或选择其他后端。"
+  reference: "此适配器完整训练 {name}，而 backend: megatron 不会为参考模型保留其原始权重。请将 ref_model 设为基础模型，或选择其他后端。"
 
 optimizer:
   bad_multiplier: "{key} 不能使用“{entry}”。每个名称只能出现一次，且系数须大于 0，例如 connector: 10, score: 5。"

@@ -143,7 +143,8 @@ def test_each_way_of_scaling_divides_what_it_should(large):
     assert bytes_a_parameter(backend="fsdp2", **eight, offload=("weights",)) == [0, 0, 0]
     assert bytes_a_parameter(backend="deepspeed", zero_stage=2, **eight) == [2, 0.5, 1.5]
     assert bytes_a_parameter(backend="deepspeed", zero_stage=3, **eight) == [0.25, 0.5, 1.5]
-    assert bytes_a_parameter(backend="megatron", tensor_model_parallel_size=2, **eight) == [2, 2, 4]
+    assert bytes_a_parameter(backend="megatron", **eight) == [2, 4, 1.5]
+    assert bytes_a_parameter(backend="megatron", use_distributed_optimizer=False, **eight) == [2, 4, 12]
 
 
 def test_fsdp2_pads_a_parameter_that_has_fewer_rows_than_there_are_processes(large):

@@ -11,6 +11,7 @@ from torch import Tensor
 from tuneboard import files
 from tuneboard.backends.interface import Backend
 from tuneboard.backends.lean_steps import replicated_backend
+from tuneboard.backends.megatron.memory import count_kinds, held_bytes
 from tuneboard.backends.megatron.mtp import add_mtp_layers
 from tuneboard.backends.runner import Runner
 from tuneboard.backends.weight_source import WeightSource, is_packed
@@ -134,10 +135,11 @@ def _start_sharded(
         _settle_sharded_budget(setup, source, groups, settings, dist_context, weight_shards, dist_context.size)
         backend = Zero(setup, source, groups, settings, dist_context, config)
     else:
-        shards = settings.model_parallel_size // settings.context_parallel_size
-        _settle_sharded_budget(setup, source, groups, settings, dist_context, shards, shards)
         from tuneboard.backends.megatron.backend import Megatron
 
+        held = held_bytes(count_kinds(scorer.model), settings, dist_context.size, scorer.dtype.itemsize)
+        setup.needs = replace(setup.needs, trained_bytes=0)  # their gradients and state are among what is held
+        setup.apply_budget(settings, _least_free_memory(dist_context) - held.total)
         backend = Megatron(setup, source, groups, settings, dist_context)
     release_memory(dist_context.device)
     return Runner(setup, backend, dist_context)
@@ -232,7 +234,7 @@ def _settle_sharded_budget(
     if any(map(is_packed, parameters.values())):  # the whole model is on the device now, and only 8-bit weights stay so
         resident_bytes -= sum(parameter.nbytes for parameter in parameters.values())
         resident_bytes += sum(p.nbytes for p in parameters.values() if p.dtype == torch.int8) * (1 - 1 / weight_shards)
-    if weight_shards > 1 and settings.backend != "megatron":
+    if weight_shards > 1:
         blocks = [sum(map(elements, block.parameters())) for block in blocks_of(setup.scorer.model)]
         outside = sum(map(elements, parameters.values())) - sum(blocks)
         trained = sum(elements(parameters[name]) for group in groups for name in group.names)

@@ -36,7 +36,12 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "use_mca": {"backend": "megatron"},
     "use_muon": {"optim": "muon"},
 }
-_PARALLEL_SIZES = ("tensor_model_parallel_size", "pipeline_model_parallel_size", "context_parallel_size")
+_PARALLEL_SIZES = (
+    "tensor_model_parallel_size",
+    "pipeline_model_parallel_size",
+    "context_parallel_size",
+    "expert_model_parallel_size",
+)
 _STEP_SIZES = ("packing", "global_batch_size", "tokens_per_step")
 #: These say what to do with the settings. The jobs layer acts on them.
 ACTIONS = ("do_train", "do_eval", "do_predict", "resume_from_checkpoint")

@@ -27,12 +27,12 @@ ignored:
     fp8_enable_fsdp_float8_all_gather, fsdp_config, fsdp_min_num_params, fsdp_transformer_layer_cls_to_wrap,
     full_determinism, gradient_checkpointing_kwargs, half_precision_backend, infer_backend,
     jit_mode_eval, label_names, liger_kernel_config, local_rank, low_cpu_mem_usage, moe_grouped_gemm,
-    moe_shared_expert_overlap, moe_token_dispatcher_type, offload_folder, overlap_grad_reduce, overlap_param_gather,
+    moe_shared_expert_overlap, moe_token_dispatcher_type, offload_folder,
     overwrite_cache, preprocessing_batch_size, preprocessing_num_workers, quantization_device_map,
     recompute_method, recompute_num_layers, remove_unused_columns, sglang_config, sglang_lora_backend, sglang_maxlen,
     sglang_mem_fraction, sglang_tp_size, tf32, torch_compile, torch_compile_backend, torch_compile_mode,
     torch_empty_cache_steps, transformer_impl, upcast_layernorm, upcast_lmhead_output, use_cache,
-    use_distributed_optimizer, use_fast_tokenizer, use_hyper_parallel, use_kv_cache, use_liger_kernel, use_reentrant_gc,
+    use_fast_tokenizer, use_hyper_parallel, use_kv_cache, use_liger_kernel, use_reentrant_gc,
     use_unsloth, use_unsloth_gc, use_v1_kernels, virtual_pipeline_model_parallel_size, vllm_config, vllm_enforce_eager,
     vllm_gpu_util, vllm_max_lora_rank, vllm_maxlen]
   records: [
@@ -74,7 +74,6 @@ refused:
   data_seed: [seed]
   dataloader_drop_last: [max_samples, false]
   eval_delay: [eval_steps, 0]
-  expert_model_parallel_size: ["backend: fsdp2", 1]
   export_quantization_bit: ["export_format: gguf, gguf_type: q4_k_m"]
   generation_config: [max_new_tokens]
   generation_max_length: [max_new_tokens]

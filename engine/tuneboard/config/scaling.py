@@ -46,7 +46,7 @@ def local_processes(settings: Scaling) -> int:
         return settings.num_processes or 1
     if len(settings.devices) > 1 or settings.backend != "megatron":
         return max(1, len(settings.devices))
-    return max(1, settings.model_parallel_size // settings.nnodes)
+    return max(1, settings.grid_size // settings.nnodes)
 
 
 def world_size(settings: Scaling) -> int:

@@ -569,7 +569,11 @@ class MegatronSection(Section):
     tensor_model_parallel_size: Annotated[Count, _MEGATRON] = 1
     pipeline_model_parallel_size: Annotated[Count, _MEGATRON] = 1
     context_parallel_size: Annotated[Count, _MEGATRON] = 1
+    expert_model_parallel_size: Annotated[Count, _MEGATRON] = 1
     sequence_parallel: Annotated[bool, _MEGATRON] = False
+    use_distributed_optimizer: Annotated[bool, _MEGATRON] = True
+    overlap_grad_reduce: Annotated[bool, _MEGATRON] = False
+    overlap_param_gather: Annotated[bool, OnlyWith("use_distributed_optimizer", ("true",))] = False
     fp8: Annotated[bool, _MEGATRON] = False
     mtp_num_layers: Annotated[int, Field(ge=0), _MEGATRON] = 0
     mtp_loss_scaling_factor: Annotated[Amount, _MEGATRON] = 0.1
@@ -579,35 +583,42 @@ class MegatronSection(Section):
         """How many processes work on the same examples."""
         return self.tensor_model_parallel_size * self.pipeline_model_parallel_size * self.context_parallel_size
 
+    @property
+    def grid_size(self) -> int:
+        """The fewest processes that the sizes allow. Any of a stage's ranks may share its experts."""
+        return math.lcm(self.model_parallel_size, self.expert_model_parallel_size * self.pipeline_model_parallel_size)
+
     def check_processes(self, processes: int) -> None:
         if processes % self.model_parallel_size:
             raise InputError("megatron.processes", processes=processes, size=self.model_parallel_size)
+        if processes % self.grid_size:
+            raise InputError("megatron.expert_processes", processes=processes, size=self.grid_size)
 
 
 def refuse_for_megatron(settings: "Settings") -> None:
     """Refuse the settings that the Megatron back end cannot obey."""
     refused = {
         "stage": settings.stage_spec.online,
-        "finetuning_type": settings.finetuning_type != "full",
+        "finetuning_type": settings.finetuning_type not in ("full", "lora"),
+        "use_dora": settings.finetuning_type == "lora" and settings.use_dora,
         "optim": not settings.optimizer_is_elementwise,
         "compute_type": settings.compute_type == "fp16",
         "rope_scaling": settings.rope_scaling == "dynamic",
         "predict_with_generate": settings.predict_with_generate,
         "offload": settings.offload,
         "neftune_noise_alpha": settings.neftune_noise_alpha,
-        "moe_aux_loss_coef": settings.moe_aux_loss_coef,
     }
     for key, is_refused in refused.items():
         if is_refused:
             value = getattr(settings, key)
             shown = ",".join(value) if isinstance(value, tuple) else str(value).lower()
-            advice = "megatron.only_full" if key == "finetuning_type" else "megatron.refuses"
-            raise InputError(advice, key=key, value=shown)
+            raise InputError("megatron.refuses", key=key, value=shown)
     unmet = [
         ("sequence_parallel", settings.tensor_model_parallel_size == 1, "tensor_model_parallel_size > 1"),
         ("fp8", settings.layout == "padded", "layout: packed"),
         ("fp8", settings.compute_type == "fp32", "compute_type: bf16"),
         ("mtp_num_layers", not settings.stage_spec.is_supervised, "stage: sft, pt"),
+        ("mtp_num_layers", settings.finetuning_type != "full", "finetuning_type: full"),
         ("mtp_loss_scaling_factor", not settings.mtp_num_layers, "mtp_num_layers > 0"),
     ]
     for key, is_unmet, other in unmet:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tuneboard.config.sections import ModelSection
 from tuneboard.messages import InputError
-from tuneboard.model.scorer import TokenScorer
+from tuneboard.model.scorer import TokenOutputs, TokenScorer
 from tuneboard.model.structure import transformers_model
 
 
@@ -33,11 +33,11 @@ class MoeAuxLoss:
             scorer.model.register_forward_pre_hook(lambda *_: setattr(self, "_loss", None))
             scorer.model.register_forward_hook(self._record)
 
-    def take(self) -> Tensor | None:
+    def take(self, outputs: TokenOutputs) -> Tensor | None:
         """Return the last forward's loss times its coefficient, or None if the run has no such loss."""
         if not self._coefficient:
             return None
-        loss, self._loss = self._loss, None
+        loss, self._loss = outputs.get("balance", self._loss), None
         if not isinstance(loss, Tensor):  # a family with experts, in a configuration without any
             raise InputError("optimizer.no_router_output")
         return self._coefficient * loss.float()

@@ -35,9 +35,10 @@ from tuneboard.model.vision import VisionInputs, processor_inputs, sees_images
 #: `values` is the value head's output for the text before the token, and `divergences` says how far the distribution
 #: from which the token is drawn lies from a teacher's. `entropies` is that distribution's entropy among its likeliest
 #: tokens, and has no gradient.
-OutputName = Literal["logprobs", "rewards", "values", "divergences", "entropies"]
+OutputName = Literal["logprobs", "rewards", "values", "divergences", "entropies", "balance"]
 _ENTROPY_CANDIDATES = 20
 #: Each has shape [trained tokens], in fp32, in the order of `batch.targets`.
+#: Only `balance` is one number: the load-balancing loss, which a back end adds if it runs a model of its own.
 #: A plain dict, because DDP, FSDP2 and DeepSpeed look for the tensors in what a module returns.
 TokenOutputs = dict[OutputName, Tensor]
 

@@ -77,6 +77,11 @@ class VisionInputs:
             return {}
         return self._scheme.for_batch(batch)
 
+    def positions(self, batch: Batch) -> Tensor:
+        """Return Qwen's positions, shape [3, rows, length], without reading any picture's file."""
+        assert isinstance(self._scheme, _Qwen)
+        return self._scheme.positions(batch)
+
 
 @dataclass(frozen=True)
 class _BlankProcessor:
@@ -134,8 +139,11 @@ class _Qwen(_Scheme):
             "input_ids": batch.input_ids.masked_fill(batch.input_ids == video, image),
             "pixel_values": _pixels(batch.pictures, batch.device),
             "image_grid_thw": torch.tensor([picture.grid for picture in batch.pictures], device=batch.device),
-            "position_ids": batch.pack(list(map(self._positions, batch.sequences))).permute(2, 0, 1),  # [3, B, T]
+            "position_ids": self.positions(batch),
         }
+
+    def positions(self, batch: Batch) -> Tensor:
+        return batch.pack(list(map(self._positions, batch.sequences))).permute(2, 0, 1)  # [3, B, T]
 
     def blank(self, length: int) -> tuple[int, list[int], tuple[int, ...]]:
         vision = self._config.vision_config

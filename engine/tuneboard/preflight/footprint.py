@@ -12,6 +12,7 @@ from peft.tuners.lora import ParamWrapper
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from tuneboard.backends.megatron.memory import Kind, count_kinds
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
 from tuneboard.data.rendering.tokenizer import load_config
@@ -77,6 +78,8 @@ class Sizes:
     outside_blocks: int
     largest_trained: int
     optimizer_bytes: int
+    #: All of them again, by how Megatron divides them.
+    kinds: dict[Kind, int] = field(default_factory=dict, compare=False)
     #: All of them again, by whether they are trained and by the size of their first dimension.
     by_rows: dict[tuple[bool, int], int] = field(default_factory=dict, compare=False)
     #: What GaLore, APOLLO, BAdam or Adam-mini needs, in place of all gradients and `optimizer_bytes`.
@@ -137,6 +140,7 @@ def count_sizes(model: Any, settings: Settings | None) -> Sizes:
         largest_block=max(map(_elements, blocks), default=0),
         outside_blocks=_elements(every - in_blocks),
         largest_trained=max((parameter.numel() for parameter in trained), default=0),
+        kinds=count_kinds(model),
         optimizer_bytes=sum(
             state_bytes_per_element(group, settings) * traits.elements
             for group in groups

@@ -16,6 +16,7 @@ import psutil
 import torch
 
 from tuneboard.backends.factory import sharding_refusal
+from tuneboard.backends.megatron.memory import held_bytes
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import scaling
 from tuneboard.config.cards import Card
@@ -24,7 +25,7 @@ from tuneboard.config.deepspeed import compute_type_in_user_file, deepspeed_conf
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import MegatronSection, ScalingSection
+from tuneboard.config.sections import ScalingSection
 from tuneboard.config.values import to_text, to_values
 from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import Batch, Layout, split_among_replicas
@@ -82,7 +83,7 @@ def resident_memory(settings: Settings, sizes: Sizes, itemsize: int, device: tor
     )
     offload, backend = offloaded(settings, device), scaling.named_backend(settings)
     if backend == "megatron":
-        return _model_parallel(whole, settings)
+        return _model_parallel(sizes, settings, itemsize)
     if backend not in scaling.SHARDED:
         if sizes.lean and settings.lean_switch:  # a remedy may have turned it off
             whole = replace(whole, gradients=sizes.lean.gradients, optimizer=sizes.lean.state)
@@ -125,18 +126,21 @@ def _deepspeed_zero(
     return ResidentMemory(weights, shard.gradients, shard.optimizer + 4 * sizes.trained / shards, copies)
 
 
-def _model_parallel(whole: ResidentMemory, settings: MegatronSection) -> ResidentMemory:
-    """Count for Megatron's tensor, pipeline and context parallelism.
+def _model_parallel(sizes: Sizes, settings: Settings, itemsize: int) -> ResidentMemory:
+    """Count for Megatron's grid, in which the fp32 master weights are with the optimizer.
 
     A pipeline does not reduce activations: its first stage has fewer layers, and as many times more micro-batches in
     flight.
     """
-    shards = settings.tensor_model_parallel_size * settings.pipeline_model_parallel_size
+    held = held_bytes(sizes.kinds, settings, scaling.world_size(settings), itemsize)
     # About a third of a layer's activations lie outside its divided products, unless the sequence is divided there.
     undivided = 0 if settings.sequence_parallel else 1 / 3
     share = (undivided + (1 - undivided) / settings.tensor_model_parallel_size) / settings.context_parallel_size
-    weights, gradients, optimizer, copies, _ = (part / shards for part in astuple(whole))
-    return ResidentMemory(weights, gradients, optimizer, copies, share)
+    # Backward makes each gradient in the compute type, before it is added to the one in fp32.
+    ranks = settings.tensor_model_parallel_size
+    if any(kind.split_by == "expert" for kind in sizes.kinds):
+        ranks = min(ranks, settings.expert_model_parallel_size)
+    return ResidentMemory(held.weights, held.gradients, held.optimizer, itemsize * sizes.largest_trained / ranks, share)
 
 
 @dataclass(frozen=True)
@@ -243,6 +247,9 @@ class _ProcessMemory:
             needed = [self._working_memory(share, layout, budget) for share in shares if share]
             # CPU workers share one process, and replicas each have their own.
             working = max(working, sum(needed) if worker_shares else max(needed))
+        if self._settings.backend == "megatron":  # A checkpoint gathers one tensor's state at a time in each process.
+            gathered = (4 + self._settings.optimizer_state_bytes) * self._model.sizes.largest_trained
+            working = max(working, resident.gradients + gathered)
         held = resident.weights + max(self._loading_overhead(), resident.optimizer + working)
         spec = ModelSpec.from_settings(self._settings)
         if spec.quantization_bit:  # every process loads it whole, even if it is then sharded
@@ -263,7 +270,8 @@ class _ProcessMemory:
         # In the first micro-batch, gradients appear only as activations are freed. Later ones start with all of them.
         # An optimizer that holds few gradients has them from the start of backward.
         holds_few = budget.whole_steps or self._settings.use_badam
-        if len(micro_batches) > 1 or budget.checkpointing or scaling.world_size(self._settings) > 1 or holds_few:
+        keeps_gradients = scaling.world_size(self._settings) > 1 or self._settings.backend == "megatron"
+        if len(micro_batches) > 1 or budget.checkpointing or keeps_gradients or holds_few:
             largest += resident.gradients
         return max(largest, resident.gradients + self._head_gradient())
 
@@ -294,6 +302,9 @@ class _ProcessMemory:
             needs = replace(needs, update_bytes=model.sizes.lean.on_device("optimizer" in self._settings.offload))
         free = self._available - self._baseline - self._resident.weights
         free -= self._resident.copies * shards_weights(self._settings)
+        if self._settings.backend == "megatron":
+            needs = replace(needs, trained_bytes=0)
+            free -= self._resident.gradients + self._resident.optimizer + self._resident.copies
         return choose_budget(needs, self._settings, self._device, free, longest)
 
     def _per_token(self, length: int, checkpointing: bool) -> float:
@@ -302,7 +313,12 @@ class _ProcessMemory:
         return saved * self._resident.activation_share + self._backward_per_token(length)
 
     def _layer_per_token(self, length: int) -> float:
-        return self._model.bytes_per_token(self._itemsize, length, self._device, self._is_packed) / self._model.layers
+        model = self._model
+        saved = model.bytes_per_token(self._itemsize, length, self._device, self._is_packed) / model.layers
+        if self._settings.backend == "megatron" and self._settings.expert_model_parallel_size > 1:
+            # The rows that arrive for the experts, if the router spreads them evenly.
+            saved += self._itemsize * model.hidden * getattr(model.config, "num_experts_per_tok", 0)
+        return saved
 
     def _backward_per_token(self, length: int) -> float:
         gradients = BACKWARD_SHARE * self._layer_per_token(length) + self._model.passing.size(self._itemsize)
@@ -329,7 +345,8 @@ class _ProcessMemory:
         return 1 if "activations" in self._offload else self._model.layers
 
     def _layer_inputs(self) -> int:
-        return self._layers_present() * self._model.hidden * (4 if self._model.full else self._itemsize)
+        in_fp32 = self._model.full and self._settings.backend != "megatron"
+        return self._layers_present() * self._model.hidden * (4 if in_fp32 else self._itemsize)
 
     def _activations(self, batch: Batch, checkpointing: bool) -> float:
         typical = _typical_length(batch)
@@ -371,8 +388,9 @@ class _ProcessMemory:
 
     def _head_gradient(self) -> int:
         """Return the bytes of one chunk's gradient of the head, before it is accumulated."""
+        ranks = self._settings.tensor_model_parallel_size if self._settings.backend == "megatron" else 1
         model = self._model
-        return 4 * model.vocab * model.hidden * (model.trains_head and not model.sizes.idle_head)
+        return 4 * model.vocab * model.hidden * (model.trains_head and not model.sizes.idle_head) // ranks
 
 
 def _typical_length(batch: Batch) -> int:

@@ -17,7 +17,6 @@ from typing import NamedTuple
 import torch
 
 from tuneboard.backends.factory import sharding_refusal
-from tuneboard.backends.megatron.supported import check_model
 from tuneboard.checkpoint.store import MAX_UNSCHEDULED
 from tuneboard.config import scaling, workspace
 from tuneboard.config.cards import Card, find_card
@@ -26,7 +25,6 @@ from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_values
 from tuneboard.data.plan import AUTO_SAVE_MINUTES, AUTO_SAVE_SHARE, save_interval, validation_interval
 from tuneboard.data.prepare import PreparedData
-from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.evaluation.answers import DEFAULT_ANSWER_TOKENS
 from tuneboard.generation.engine import DEFAULT_BATCH_SIZE
 from tuneboard.hub.models import has_weights
@@ -37,6 +35,7 @@ from tuneboard.model.flops import Work
 from tuneboard.model.hardware import device_name
 from tuneboard.preflight.calibration import Calibration, Speed
 from tuneboard.preflight.footprint import Footprint
+from tuneboard.preflight.megatron import check_megatron
 from tuneboard.preflight.memory_estimate import (
     Execution,
     Footprints,
@@ -226,7 +225,7 @@ def _check_backend(settings: Settings) -> None:
     if refusal:
         raise refusal
     if backend == "megatron":
-        check_model(load_config(ModelSpec.from_settings(settings)), settings.model_copy(update={"fp8": False}))
+        check_megatron(settings.model_copy(update={"fp8": False}))
 
 
 def _link_of(name: str) -> float:
@@ -349,7 +348,11 @@ class _Run:
         layers = execution.all_layers / settings.pipeline_model_parallel_size
         activations = workload.step.tokens / settings.context_parallel_size * model.hidden * execution.itemsize
         exchanged = 8 * dividing * layers * activations * (settings.backend == "megatron")
-        return sent * (replicas - 1) / replicas / far + exchanged / near
+        # A token's row goes to each of its experts and back, in forward and in backward.
+        expert_ranks, chosen = settings.expert_model_parallel_size, getattr(model.config, "num_experts_per_tok", 0)
+        routed = 4 * chosen * layers * activations / settings.tensor_model_parallel_size * (1 - 1 / expert_ranks)
+        routing = routed / (near if expert_ranks <= _GPUS_IN_A_MACHINE else far) * (settings.backend == "megatron")
+        return sent * (replicas - 1) / replicas / far + exchanged / near + routing
 
     def time_notes(self) -> list[Message]:
         settings = self.execution.settings

@@ -25,7 +25,6 @@ from tuneboard.config.values import to_text, to_values, without_effect
 from tuneboard.data.examples import Examples
 from tuneboard.data.plan import StepPlan
 from tuneboard.data.prepare import PreparedData, prepare_data
-from tuneboard.data.rendering.tokenizer import load_config
 from tuneboard.data.shared_system import note_system
 from tuneboard.distributed.context import DistContext
 from tuneboard.evaluation.evaluator import score_finished_run
@@ -40,6 +39,7 @@ from tuneboard.model.loading import count_parameters, model_folder
 from tuneboard.model.setup import Setup
 from tuneboard.objectives import ObjectiveDataset, objective_for
 from tuneboard.preflight import memory_estimate
+from tuneboard.preflight.megatron import check_megatron
 from tuneboard.preflight.report import warnings_for
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.provenance import Provenance, pin_revision
@@ -104,9 +104,7 @@ def with_backend(settings: Settings, train: Examples, dist_context: DistContext)
 
             check_nvme(settings, dist_context)
     if backend == "megatron":
-        from tuneboard.backends.megatron.supported import check_model
-
-        check_model(load_config(ModelSpec.from_settings(settings)), settings)
+        check_megatron(settings)
     return settings.model_copy(update=decided)
 
 

@@ -209,7 +209,7 @@ class Trainer:
     def _loss_sums(self, outputs: TokenOutputs, batch: Batch) -> Tensor:
         """Return the objective's sums for one micro-batch, with a mixture of experts' auxiliary loss added."""
         sums = self._row_losses.with_row_losses(self._objective.loss_sums(outputs, batch), outputs, batch)
-        aux_loss = self._moe_aux_loss.take()
+        aux_loss = self._moe_aux_loss.take(outputs)
         if aux_loss is None:
             return sums
         # The step gets the mean over its micro-batches, each counting for its share of the denominator.

@@ -10,13 +10,16 @@ from megatron.core.tensor_parallel import reduce_from_tensor_model_parallel_regi
 from torch.testing import assert_close
 
 from tests.backends.megatron import twin
-from tests.backends.megatron.grids import CASES
 from tuneboard.backends.interface import Loss
+from tuneboard.backends.megatron import buffers
 from tuneboard.backends.megatron.backend import Megatron
 from tuneboard.backends.megatron.forward import forward, log_probs
+from tuneboard.backends.megatron.memory import count_kinds, held_bytes
 from tuneboard.backends.runner import Runner
 from tuneboard.backends.weight_source import WeightSource
 from tuneboard.config.schema import Settings
+from tuneboard.data.micro_batches import split_among_replicas
+from tuneboard.model.adapters.stacking import reference_model
 from tuneboard.model.hardware import DTYPES
 from tuneboard.model.kernels import chunked_cross_entropy
 from tuneboard.model.memory_budget import Budget
@@ -25,10 +28,13 @@ from tuneboard.model.setup import Setup
 from tuneboard.optim.groups import plan_groups
 
 DENOMINATOR = 50
+MICRO_BATCH = 24
 
 
-def run_all(dist_context):
-    for name, (case, *arguments) in CASES.items():
+def run_all(dist_context, cases):
+    buffers.BUCKET_SIZE = 5000  # so that even these models have several
+    torch.backends.cudnn.allow_tf32 = False  # or a GPU would round the patch embedding of a vision tower
+    for name, (case, *arguments) in cases.items():
         try:
             globals()[case](dist_context, *arguments)
         except BaseException as error:
@@ -37,21 +43,25 @@ def run_all(dist_context):
     assert schedules.torch is torch, "the CPU shim outlived the back end"
 
 
-def make_settings(tp=1, pp=1, cp=1, **values):
+def make_settings(tp=1, pp=1, cp=1, ep=1, **values):
     defaults = {"optim": "sgd", "momentum": 0.5, "learning_rate": 0.2, "compute_type": "fp32", "layout": "packed"}
     sizes = {"tensor_model_parallel_size": tp, "pipeline_model_parallel_size": pp, "context_parallel_size": cp}
+    sizes |= {"expert_model_parallel_size": ep}
     return Settings(backend="megatron", finetuning_type="full", **sizes, **{**defaults, **values})
 
 
 def start(dist_context, model, settings):
     """As in a run, only the main process has the weights."""
-    dtype, skeleton = DTYPES[settings.compute_type], copy.deepcopy(model).to("meta")
-    skeleton.tie_weights()
-    weights = {name: p.detach().clone() for name, p in model.named_parameters() if dist_context.is_main_process}
-    budget = Budget(24, settings.gradient_checkpointing is True)
-    setup = Setup(
-        scorer_for(skeleton, settings, dtype, dist_context.device), settings.compute_type, settings.layout, budget
-    )
+    on_meta = {id(p): torch.nn.Parameter(p.to("meta"), p.requires_grad) for p in model.parameters()}
+    dtype, skeleton = DTYPES[settings.compute_type], copy.deepcopy(model, on_meta)
+    tensors = (*model.named_parameters(), *model.named_buffers())
+    weights = {name: tensor.detach().clone() for name, tensor in tensors if dist_context.is_main_process}
+    budget = Budget(MICRO_BATCH, settings.gradient_checkpointing is True)
+    scorer = scorer_for(skeleton, settings, dtype, dist_context.device)
+    scorer.fast_layers.use(settings.layout == "packed")
+    if budget.checkpointing:
+        scorer.set_checkpointing()
+    setup = Setup(scorer, settings.compute_type, settings.layout, budget)
     source = WeightSource(skeleton, weights, dtype, dist_context)
     return Runner(
         setup,
@@ -63,6 +73,7 @@ def start(dist_context, model, settings):
 def loss_on(name):
     def sums(outputs, batch):
         total = sum(map(twin.sequence_loss, batch.unpack_trained(outputs[name])))
+        total = total + len(batch.sequences) * outputs.get("balance", 0)
         return torch.stack([total, total.new_tensor(len(batch.sequences))])
 
     return Loss((name,), sums)
@@ -75,24 +86,47 @@ NAN_GRADIENT = Loss(("logprobs",), lambda outputs, _: (0 * outputs["logprobs"]).
 def trains_like_the_twin(dist_context, config, values):
     settings = make_settings(**values)
     model = twin.make_model(settings, **config)
-    rows = twin.make_rows(model.config.vocab_size)
+    rows = twin.rows_for(model)
     runner, groups = start(dist_context, model, settings), [(row,) for row in rows]
+    used = [(name, parameter) for name, parameter in model.named_parameters() if "original_module" not in name]
     with closing(runner.backend) as backend:
-        for name, parameter in model.named_parameters():
-            assert torch.equal(backend.weight(name).cpu(), parameter), name
         output = runner.setup.scorer.output
-        computed = [outputs[output] for outputs in runner.compute_outputs(groups, (output,))]
-        assert_close(computed, [twin.outputs_by_depth(model, row)[0] for row in rows], rtol=0, atol=2e-5)
 
-        log, optimizer = twin.train(model, rows, settings, 2, DENOMINATOR)
+        def assert_same_outputs():
+            computed = [outputs[output] for outputs in runner.compute_outputs(groups, (output,))]
+            assert_close(computed, [twin.outputs_by_depth(model, row)[0] for row in rows], rtol=0, atol=2e-5)
+
+        if "lora" in config and "modules_to_save" not in config["lora"]:
+            with reference_model(runner.setup.scorer.model), model.disable_adapter():
+                assert_same_outputs()
+        assert_same_outputs()
+
+        shares = split_among_replicas(groups, settings.layout, MICRO_BATCH, backend.replicas)
+        balanced = [[row for (row,) in part] for share in shares for part in share if settings.moe_aux_loss_coef]
+        log, optimizer = twin.train(model, rows, settings, 2, DENOMINATOR, balanced)
         for expected in log:
             result = runner.step(groups, loss_on(output), DENOMINATOR, 1.0)
             assert [result.loss, result.grad_norm] == pytest.approx(expected, rel=1e-5)
             assert result.applied and result.metric_sums == (len(rows),)
-        for name, parameter in model.named_parameters():
-            found = {name: {"weight": backend.weight(name), **backend.optimizer_state(name)}}
+        for name, parameter in used:
+            state = backend.optimizer_state(name) if parameter.requires_grad else {}
+            found = {name: {"weight": backend.weight(name), **state}}
             expected = {name: {"weight": parameter, **optimizer.state[parameter]}}
             assert_close(found, expected, rtol=0, atol=2e-6, check_device=False)
+        assert_holds_what_the_plan_says(dist_context, backend, model, settings)
+
+
+def assert_holds_what_the_plan_says(dist_context, backend, model, settings):
+    """The plan leaves out padding, and biases that stay zero. It takes all stages' layers to be alike."""
+    masters = list(backend._shards.parameters())
+    states = [state["momentum_buffer"] for state in backend._optimizer.state.values()]
+    parameters = list(backend._stage.parameters())
+    gradients = [parameter.main_grad for parameter in parameters if parameter.requires_grad]
+    held = dist_context.gather(sum(tensor.nbytes for tensor in (*masters, *states, *parameters, *gradients)))
+    if not settings.mtp_num_layers:
+        assert max(held) == pytest.approx(
+            held_bytes(count_kinds(model), settings, dist_context.size, 4).total, rel=0.03
+        )
 
 
 def forward_takes_any_shape(dist_context, values):
@@ -144,11 +178,11 @@ def forward_takes_any_shape(dist_context, values):
             assert_close([dense(tensor) for tensor in inputs], before, rtol=0, atol=0)
 
 
-def moves_between_grids(dist_context, first, second):
+def moves_between_grids(dist_context, config, first, second):
     """Adam's state is carried by name, a step that is not finite changes nothing, and offloading loses nothing."""
     settings = make_settings(**first, optim="adamw_torch", learning_rate=1e-3, adam_epsilon=1e-4)
-    model = twin.make_model(settings, "qwen2", tie_word_embeddings=True)
-    groups = [(row,) for row in twin.make_rows(model.config.vocab_size)]
+    model = twin.make_model(settings, **config)
+    groups = [(row,) for row in twin.rows_for(model)]
 
     def snapshot(backend):
         return {name: (backend.weight(name), backend.optimizer_state(name)) for name, _ in model.named_parameters()}
@@ -156,7 +190,11 @@ def moves_between_grids(dist_context, first, second):
     runner = start(dist_context, model, settings)
     with closing(runner.backend) as backend:
         assert backend.optimizer_state("model.norm.weight") == {}
-        runner.step(groups, LOSS, DENOMINATOR, 1.0)
+        start_again = backend.snapshot()
+        trial = runner.step(groups, LOSS, DENOMINATOR, 1.0)
+        runner.compute_logprobs(groups[:1])
+        backend.start_over(start_again)
+        assert runner.step(groups, LOSS, DENOMINATOR, 1.0).loss == pytest.approx(trial.loss, rel=1e-6)
         saved = snapshot(backend)
         assert not runner.step(groups, NAN_GRADIENT, DENOMINATOR, 1.0).applied
         with backend.offloaded_model(weights=True):
@@ -175,11 +213,11 @@ def moves_between_grids(dist_context, first, second):
         assert_close(snapshot(backend), expected, rtol=0, atol=2e-6)
 
 
-def keeps_fp32_masters(dist_context, values):
+def keeps_fp32_masters(dist_context, config, values, ending):
     """Each update is far below what bf16 could add to a weight."""
     settings = make_settings(**values, compute_type="bf16", learning_rate=1e-4)
-    model = twin.make_model(settings, "qwen3")
-    rows, name = twin.make_rows(model.config.vocab_size), "model.layers.0.mlp.up_proj.weight"
+    model = twin.make_model(settings, **config)
+    rows, name = twin.rows_for(model), next(name for name, _ in model.named_parameters() if name.endswith(ending))
     runner, before = start(dist_context, model, settings), model.get_parameter(name).detach().clone()
     with closing(runner.backend) as backend:
         result = runner.step([(row,) for row in rows], LOSS, DENOMINATOR, 1.0)

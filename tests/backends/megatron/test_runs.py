@@ -4,7 +4,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support import plain, tiny
+from tests.support import plain, tiny, vision
 from tests.support.ranks import train_together
 from tests.support.running import DEVICES, logged, train_here, tuneboard
 from tuneboard.runs.store import find_run
@@ -14,6 +14,7 @@ pytestmark = pytest.mark.parametrize("device", DEVICES)
 TP = {"backend": "megatron", "num_processes": 2, "tensor_model_parallel_size": 2}
 PP = {"backend": "megatron", "num_processes": 2, "pipeline_model_parallel_size": 2}
 CP = {"backend": "megatron", "num_processes": 2, "context_parallel_size": 2}
+EP = {"backend": "megatron", "num_processes": 2, "expert_model_parallel_size": 2}
 
 
 @pytest.fixture
@@ -31,10 +32,45 @@ def assert_same(run, other):
     torch.testing.assert_close(saved_weights(run), saved_weights(other), rtol=0, atol=1e-5)
 
 
+def write_judged(home, stage):
+    chats = [row["messages"] for row in tiny.chats(12)]
+    if stage == "kto":
+        rows = [{"messages": chat, "label": number % 3 > 0} for number, chat in enumerate(chats)]
+    else:
+        pairs = zip(chats, reversed(chats), strict=True)
+        rows = [{"messages": chat[:-1], "chosen": chat[-1], "rejected": other[-1]} for chat, other in pairs]
+    tiny.write_rows(home / "data" / "judged.jsonl", rows)
+
+
 def test_stop_at_tp2_and_resume_at_pp2_and_on_one_device(job, device):
     train_together("run", device, stop_at=1, **job, **TP)
     train_together("run", device, stop_at=2, **job, **PP)
     assert_same(train_together("run", device, **job), train_here("unbroken", device, **job))
+
+
+def test_experts_resume_on_another_grid_and_on_one_device(job, home, device):
+    """With one row in each micro-batch, the balancing loss does not depend on the grid."""
+    model = tiny.save_model(home / "moe", "qwen3_moe", num_experts=4, num_experts_per_tok=2, moe_intermediate_size=16)
+    job.update(model_name_or_path=str(model), moe_aux_loss_coef=0.5, micro_batch_tokens=1)
+    train_together("run", device, stop_at=1, **job, **EP, overlap_param_gather=True)
+    train_together("run", device, stop_at=2, **job, **PP)
+    assert_same(train_together("run", device, **job), train_here("unbroken", device, **job))
+
+
+def test_lora_with_pissa_is_its_own_reference_and_resumes_on_one_device(job, home, device):
+    write_judged(home, "dpo")
+    job.update(finetuning_type="lora", pissa_init=True, pissa_iter=-1, stage="dpo", dataset="judged.jsonl")
+    train_together("run", device, stop_at=2, **job, **TP)
+    assert_same(train_together("run", device, **job), train_here("unbroken", device, **job))
+
+
+def test_a_vision_model_with_a_frozen_tower_resumes_from_one_device(job, home, device):
+    model = vision.save_vision_model(home / "seeing", "qwen2_5_vl")
+    rows = vision.write_dataset(home / "data", videos=True)
+    job.update(model_name_or_path=str(model), dataset=rows.name, freeze_multi_modal_projector=False)
+    train_together("run", device, stop_at=1, **job)
+    run = train_together("run", device, **job, **TP, sequence_parallel=True)
+    assert_same(run, train_here("unbroken", device, **job))
 
 
 def test_multi_token_layers_survive_a_checkpoint_and_stay_out_of_the_result(job, device):
@@ -51,13 +87,7 @@ def test_multi_token_layers_survive_a_checkpoint_and_stay_out_of_the_result(job,
 
 @pytest.mark.parametrize(("stage", "grid"), [("dpo", CP), ("kto", PP), ("rm", TP)])
 def test_other_stages_learn_what_they_do_on_one_device(job, home, stage, grid, device):
-    chats = [row["messages"] for row in tiny.chats(12)]
-    if stage == "kto":
-        rows = [{"messages": chat, "label": number % 3 > 0} for number, chat in enumerate(chats)]
-    else:
-        pairs = zip(chats, reversed(chats), strict=True)
-        rows = [{"messages": chat[:-1], "chosen": chat[-1], "rejected": other[-1]} for chat, other in pairs]
-    tiny.write_rows(home / "data" / "judged.jsonl", rows)
+    write_judged(home, stage)
     job.update(stage=stage, dataset="judged.jsonl")
     assert_same(train_together("run", device, **job, **grid), train_here("alone", device, **job))
 

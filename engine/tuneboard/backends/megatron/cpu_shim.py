@@ -16,6 +16,7 @@ from tuneboard.backends.megatron.packing import local_indices
 _ROTARY = "models.common.embeddings.rotary_pos_embedding"
 _MODULES_NAMING_CUDA = (
     _ROTARY,
+    "distributed.param_and_grad_buffer",
     "pipeline_parallel.p2p_communication",
     "pipeline_parallel.schedules",
     "tensor_parallel.layers",

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 
 import torch
 from megatron.core import tensor_parallel
-from megatron.core.packed_seq_params import PackedSeqParams
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from tuneboard.backends.megatron.experts import balancing_loss
 from tuneboard.backends.megatron.model import PipelineStage
-from tuneboard.backends.megatron.packing import Alignment, Placement, Sequences, cumulative
+from tuneboard.backends.megatron.packing import Alignment, Placement, Sequences
+from tuneboard.backends.megatron.vision import Pictures
 from tuneboard.model.kernels.chunked_cross_entropy import chunk_elements
 
 Results = dict[str, Tensor]
@@ -31,6 +32,7 @@ def forward(
     *,
     packed: bool,
     trained: Tensor | None = None,
+    pictures: Pictures | None = None,
     per_token: PerToken = log_probs,
     arguments: Mapping[str, Tensor] | None = None,
 ) -> Tensor | list[Results]:
@@ -39,19 +41,15 @@ def forward(
     `trained` and `arguments` are shaped like `input_ids`. A stage before the last returns its hidden states. The last
     returns a list of results, shaped like `input_ids`, in each of its ranks. Item k is about predicting, at each token,
     the one k + 1 further on, and is zero where that one is not trained. Items after the first come from multi-token
-    prediction, in training only. A model with a value head returns `values`.
+    prediction, in training only. A model with a value head returns `values`. In training with a load-balancing loss,
+    the first item also holds that number, as `balance`.
     """
     config, context = stage.config, stage.cp_group
     sequences = Sequences(input_ids, mask)
     alignment = Alignment(stage.tp_group.size(), context.size(), bool(config.fp8))
     placement = Placement(sequences.lengths, packed, alignment, context.rank(), input_ids.device)
     ids = sequences.flatten(input_ids)
-    hidden = stage(
-        placement.pack(ids) if stage.pre_process or stage.mtp_process else None,
-        placement.positions,
-        attention_mask=None,
-        packed_seq_params=_packed_seq_params(placement.padded_lengths, ids.device) if packed else None,
-    )
+    hidden, routing = stage(ids, placement, pictures)
     if not stage.post_process:
         return hidden
 
@@ -79,13 +77,9 @@ def forward(
         labels = in_hidden_order(ids, ahead)[rows]
         computed = _through_head(stage, _gather(stage, states)[rows], labels, per_token, at_rows)
         results.append({key: unpack(values, rows) for key, values in computed.items()})
+    if routing is not None:
+        results[0]["balance"] = balancing_loss(routing)
     return results
-
-
-def _packed_seq_params(padded_lengths: list[int], device: torch.device) -> PackedSeqParams:
-    """Count padding as part of its sequence. It comes last, where causal attention hides it from every real token."""
-    cu_seqlens, longest = cumulative(padded_lengths, device), max(padded_lengths)
-    return PackedSeqParams("thd", cu_seqlens, cu_seqlens, cu_seqlens, cu_seqlens, longest, longest)
 
 
 def _gather(stage: PipelineStage, hidden: Tensor) -> Tensor:

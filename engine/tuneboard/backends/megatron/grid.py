@@ -14,12 +14,14 @@ from tuneboard.distributed.context import DistContext
 
 @contextmanager
 def process_grid(settings: Settings, dist_context: DistContext) -> Iterator[None]:
-    """Create the tensor-, pipeline-, context- and data-parallel groups, and destroy them afterwards."""
+    """Create the tensor-, pipeline-, context-, expert- and data-parallel groups, and destroy them afterwards."""
     settings.check_processes(dist_context.size)
     parallel_state.initialize_model_parallel(
         tensor_model_parallel_size=settings.tensor_model_parallel_size,
         pipeline_model_parallel_size=settings.pipeline_model_parallel_size,
         context_parallel_size=settings.context_parallel_size,
+        expert_model_parallel_size=settings.expert_model_parallel_size,
+        expert_tensor_parallel_size=1,  # each expert is whole, and tensor-parallel ranks divide the tokens instead
         distributed_timeout_minutes=settings.ddp_timeout / 60,
         create_gloo_process_groups=False,
     )

@@ -1,5 +1,6 @@
 """The modules of a layer: Transformer Engine's, or ours, since Megatron's own take no packed or split sequences."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from megatron.core.extensions import transformer_engine
 from megatron.core.fusions.fused_bias_dropout import get_bias_dropout_add
 from megatron.core.transformer.attention import SelfAttention, SelfAttentionSubmodules
 from megatron.core.transformer.enums import AttnMaskType
+from megatron.core.transformer.identity_op import IdentityOp
 from megatron.core.transformer.mlp import MLP, MLPSubmodules
 from megatron.core.transformer.multi_token_prediction import (
     MultiTokenPredictionBlockSubmodules,
@@ -84,10 +86,10 @@ def _segments(padded_lengths: tuple[int, ...], rank: int, ranks: int, device: to
     return Segments(queries, keys, cumulative(queries, device), cumulative(keys, device), key_token_indices)
 
 
-def block_specs(config: Any, use_transformer_engine: bool) -> tuple[Any, Any]:
+def block_specs(config: Any, sparse: list[bool], use_transformer_engine: bool) -> tuple[Any, Any]:
     """Return the specs of one pipeline stage's layers and of the MTP layers.
 
-    Parameters have the same names with and without Transformer Engine.
+    A layer that is `sparse` is left without an MLP. Parameters have the same names with and without Transformer Engine.
     """
     if use_transformer_engine:
         norm, attention = transformer_engine.TENorm, transformer_engine.TEDotProductAttention
@@ -114,7 +116,8 @@ def block_specs(config: Any, use_transformer_engine: bool) -> tuple[Any, Any]:
         enorm=norm, hnorm=norm, eh_proj=column, transformer_layer=layer, layer_norm=norm
     )
     mtp_layers = [ModuleSpec(MultiTokenPredictionLayer, submodules=mtp_parts)] * (config.mtp_num_layers or 0)
-    layers = [layer] * (config.num_layers // config.pipeline_model_parallel_size)
+    without_mlp = ModuleSpec(TransformerLayer, submodules=replace(layer_parts, mlp=IdentityOp))
+    layers = [without_mlp if is_sparse else layer for is_sparse in sparse]
     return (
         TransformerBlockSubmodules(layer_specs=layers, layer_norm=norm),
         MultiTokenPredictionBlockSubmodules(mtp_layers) if mtp_layers else None,

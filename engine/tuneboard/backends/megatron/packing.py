@@ -89,12 +89,13 @@ class Placement:
     def __init__(
         self, lengths: Sequence[int], packed: bool, alignment: Alignment, context_rank: int, device: torch.device
     ) -> None:
-        self.padded_lengths = alignment.pad(lengths, packed)
+        self.packed, self.padded_lengths = packed, alignment.pad(lengths, packed)
         self.total = sum(lengths)
-        indices = local_indices(self.padded_lengths, context_rank, alignment.context_ranks)
+        #: Which of all the padded tokens, end to end, this rank takes.
+        self.indices = local_indices(self.padded_lengths, context_rank, alignment.context_ranks)
 
         def local(values: Indices) -> Tensor:
-            return torch.from_numpy(values[indices].reshape(1 if packed else len(lengths), -1)).to(device)
+            return torch.from_numpy(values[self.indices].reshape(1 if packed else len(lengths), -1)).to(device)
 
         positions = np.concatenate([np.arange(length) for length in self.padded_lengths])
         self.positions = local(positions)

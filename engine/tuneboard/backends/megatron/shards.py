@@ -1,121 +1,183 @@
-"""Keeps fp32 master weights for this process's shard of each transformers tensor, beside Megatron's fused copy."""
+"""Loads this process's shard of each transformers tensor, and keeps fp32 master weights for what it updates.
 
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import partial
+megatron-core's own optimizer gives a fused parameter one learning rate, and stores its state by bucket. Here the
+masters follow the transformers tensors, so that the usual parameter groups, optimizers and checkpoints apply.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import torch
 from megatron.core import parallel_state
 from torch import Tensor, distributed, nn
 
+from tuneboard.backends.megatron.buffers import Buffers
 from tuneboard.backends.megatron.model import PipelineStage
-from tuneboard.backends.megatron.names import EMBEDDING, Location, find_locations, is_tied
+from tuneboard.backends.megatron.names import EMBEDDING, TOWER, Location, is_tied, plain_name
 from tuneboard.backends.weight_source import WeightSource
+from tuneboard.config.sections import MegatronSection
 
 Index = tuple[slice | Tensor, ...]
 
 
 @dataclass(frozen=True)
-class _Shard:
+class _Piece:
+    """An unbroken run of a shard's elements that this process updates."""
+
     master: nn.Parameter
-    fused: nn.Parameter
-    #: Where the master lies in the whole transformers tensor, and in Megatron's parameter.
+    #: Where it lies in the flattened shard, and in Megatron's flattened parameter.
+    in_shard: slice
+    in_fused: slice
+
+
+@dataclass(frozen=True)
+class _Shard:
+    """The part of a transformers tensor with which this process computes."""
+
+    fused: Any
+    #: Where it lies in the whole transformers tensor, and in Megatron's parameter.
     in_whole: Index
     in_fused: Index
-    #: True in exactly one of a replica's processes that hold the same values, so that they are counted once.
+    location: Location
+    #: True in exactly one of the processes that update or hold the same values, so that they are counted once.
     is_primary: bool
-    #: Every tensor-parallel rank holds it, but each sees only some of the tokens or heads.
-    has_partial_gradient: bool
+    pieces: list[_Piece] = field(default_factory=list)
 
 
 class Shards(nn.Module):
-    """The master weights of one process. All methods but `cut` must be called in every process."""
+    """The master weights of one process. All methods but `masters` and `cut` must be called in every process."""
 
-    def __init__(self, stage: PipelineStage, original: Any, source: WeightSource, device: torch.device) -> None:
+    def __init__(self, stage: PipelineStage, original: Any, source: WeightSource, settings: MegatronSection) -> None:
         super().__init__()
-        self._device = device
+        self._source, self._device = source, stage.device
+        self._sequence_parallel = settings.sequence_parallel
         self._shapes = {name: p.shape for name, p in original.named_parameters()}
-        self._shards: dict[str, _Shard] = {}
-        self._two_embeddings = is_tied(original) or bool(stage.config.mtp_num_layers)
+        self._trained = {name for name, p in original.named_parameters() if p.requires_grad}
         local = _local_parameters(stage, is_tied(original))
-        for name, location in find_locations(original, stage.tp_group.size()).items():
-            whole = source.take(name)
-            if location.target not in local:
-                continue
-            shard = _make_shard(whole, name, location, local[location.target], stage)
-            if shard.master.numel():
-                self._shards[name] = shard
-        self.masters = {name: shard.master for name, shard in self._shards.items()}
-        self._registered = nn.ParameterList(self.masters.values())  # so that offloading finds them
+        # With a tied head or multi-token prediction, the last stage has the embeddings too.
+        self._two_embeddings = is_tied(original) or bool(stage.config.mtp_num_layers)
+        stage.requires_grad_(False)
+        for name in self._trained & local.keys():
+            local[name].requires_grad = True
+            # Megatron's mark for a bucket of its own, in which the replicas of both stages own the same ranges.
+            local[name].shared_embedding = self._two_embeddings and stage.locations[name].target == EMBEDDING
+        self.exchange = Buffers(stage, settings)
 
-        by_fused = defaultdict(list)
-        for shard in self._shards.values():
-            by_fused[shard.fused].append(shard)
-        for fused in stage.parameters():
-            fused.register_post_accumulate_grad_hook(partial(_collect_gradient, by_fused[fused]))
-        self.update_stage()
+        self._shards: dict[str, _Shard] = {}
+        for name, location in stage.locations.items():
+            whole = source.take(name)
+            if name in local:
+                self._shards[name] = self._load(name, whole, location, local[name], stage)
+        for name, _ in original.named_buffers():
+            if plain_name(name).startswith(f"{TOWER}."):
+                whole = source.take(name, keep=True)
+                stage.copies.tensors.get(name, whole).copy_(whole)
+        self._pieces = [(shard, piece) for shard in self._shards.values() for piece in shard.pieces]
+        self._registered = nn.ParameterList(piece.master for _, piece in self._pieces)  # so that offloading finds them
+
+    def masters(self, name: str) -> list[nn.Parameter]:
+        """Return the flat pieces of a tensor that this process updates. There may be none."""
+        return [piece.master for piece in self._shards[name].pieces] if name in self._shards else []
 
     @torch.no_grad()
     def update_stage(self) -> None:
         """Copy the master weights into the parameters that compute."""
-        for shard in self._shards.values():
-            shard.fused[shard.in_fused] = shard.master.to(shard.fused.dtype)
+        with self.exchange.updating_weights():
+            for shard, piece in self._pieces:
+                shard.fused.view(-1)[piece.in_fused] = piece.master
 
-    def start_gradients(self) -> Tensor:
-        """Give the masters zero gradients in one buffer, and return it, so that one all-reduce covers them all."""
-        sizes = [master.numel() for master in self.masters.values()]
-        buffer = torch.zeros(sum(sizes), device=self._device)
-        for master, part in zip(self.masters.values(), buffer.split(sizes), strict=True):
-            master.grad = part.view_as(master)
-        return buffer
-
-    def finish_gradients(self, buffer: Tensor) -> float:
-        """Sum the gradients over the processes, and return this process's part of their squared norm."""
-        replicas = parallel_state.get_data_parallel_group(with_context_parallel=True)
-        _all_reduce([buffer], replicas)
-        shards = self._shards.values()
-        partial_gradients = [_gradient(shard) for shard in shards if shard.has_partial_gradient]
-        _all_reduce(partial_gradients, parallel_state.get_tensor_model_parallel_group())
-        if self._two_embeddings and EMBEDDING in self._shards:
-            _all_reduce([_gradient(self._shards[EMBEDDING])], parallel_state.get_embedding_group())
-        counted = [_gradient(shard) for shard in shards if shard.is_primary and replicas.rank() == 0]
+    def finish_gradients(self) -> float:
+        """Give the masters their gradients, summed over all processes. Return this one's part of the squared norm."""
+        self.exchange.sum_gradients()
+        summed = ("always", "if_sequence_parallel") if self._sequence_parallel else ("always",)
+        partial, embeddings, counted = [], [], []
+        for shard, piece in self._pieces:
+            piece.master.grad = gradient = shard.fused.main_grad.view(-1)[piece.in_fused]
+            partial += [gradient] * (shard.location.summed in summed)
+            embeddings += [gradient] * shard.fused.shared_embedding
+            counted += [gradient] * shard.is_primary
+        # The ranks of either group own the same ranges.
+        _all_reduce_joined(partial, parallel_state.get_tensor_model_parallel_group())
+        for gradient in embeddings:
+            distributed.all_reduce(gradient, group=parallel_state.get_embedding_group())
         return torch.nn.utils.get_total_norm(counted).item() ** 2
 
-    def cut(self, name: str, whole: Tensor) -> Tensor:
-        """Return this process's shard of a tensor that is shaped like the parameter."""
-        index = self._shards[name].in_whole
-        return whole[tuple(part.to(whole.device) if isinstance(part, Tensor) else part for part in index)]
+    def cut(self, name: str, whole: Tensor) -> list[Tensor]:
+        """Return the pieces that match `masters(name)`, of a tensor that is shaped like the parameter."""
+        shard = self._shards[name]
+        flat = whole[tuple(part.to(whole.device) if isinstance(part, Tensor) else part for part in shard.in_whole)]
+        flat = flat.flatten()
+        return [flat[piece.in_shard] for piece in shard.pieces]
 
-    def join(self, name: str, share: Tensor | None) -> Tensor:
-        """Assemble the whole tensor from each process's `cut`. One that holds none of the parameter passes None."""
+    @torch.no_grad()
+    def join(self, name: str, pieces: Sequence[Tensor]) -> Tensor:
+        """Assemble the whole tensor from each process's `cut`."""
         whole = torch.zeros(self._shapes[name], device=self._device)
-        if share is not None and self._shards[name].is_primary:
-            whole[self._shards[name].in_whole] = share.detach()
-        _all_reduce([whole], parallel_state.get_model_parallel_group())
+        if pieces and self._shards[name].is_primary:
+            shard = self._shards[name]
+            values = whole[shard.in_whole].contiguous()
+            for piece, piece_values in zip(shard.pieces, pieces, strict=True):
+                values.view(-1)[piece.in_shard] = piece_values
+            whole[shard.in_whole] = values
+        distributed.all_reduce(whole)
         return whole
 
+    @torch.no_grad()
+    def weight(self, name: str) -> Tensor:
+        if name in self._trained:
+            return self.join(name, self.masters(name))
+        whole = torch.zeros(self._shapes[name], dtype=self._source.dtype(name), device=self._device)
+        shard = self._shards.get(name)
+        if shard and shard.is_primary:
+            whole[shard.in_whole] = shard.fused[shard.in_fused]
+        distributed.all_reduce(whole)
+        return whole
 
-def _local_parameters(stage: PipelineStage, tied: bool) -> dict[str, nn.Parameter]:
-    """Return the stage's parameters by name, with layers numbered through the whole model."""
-    local = {name: p for name, p in stage.named_parameters() if not name.startswith("decoder.layers.")}
+    @torch.no_grad()
+    def _load(self, name: str, whole: Tensor, location: Location, fused: Tensor, stage: PipelineStage) -> _Shard:
+        if location.experts:
+            rank = parallel_state.get_expert_model_parallel_rank()
+            replica = parallel_state.get_expert_data_parallel_rank()
+        else:
+            rank, replica = stage.tp_group.rank(), parallel_state.get_data_parallel_rank(with_context_parallel=True)
+        in_whole: Index = (slice(None),)
+        in_fused, runs, dimension = in_whole, [range(fused.numel())], location.dimension
+        if dimension is not None:
+            rows = location.rows_of_rank(whole.shape[dimension], fused.shape[dimension], rank)
+            in_whole, in_fused = ((*[slice(None)] * dimension, _as_index(indices, whole.device)) for indices in rows)
+            runs = _flat_runs(rows[1], fused[0].numel()) if dimension == 0 else runs
+        values = whole[in_whole].contiguous()
+        fused[in_fused] = values.to(fused.dtype)
+
+        is_trained = name in self._trained
+        is_primary = (
+            (dimension is not None or rank == 0)
+            and (replica == 0 or (is_trained and self.exchange.is_distributed))
+            and (location.target != EMBEDDING or stage.pre_process)
+        )
+        shard = _Shard(fused, in_whole, in_fused, location, is_primary)
+        owned, before = self.exchange.owned(fused) if is_trained else range(0), 0
+        for run in runs:
+            start, stop = max(run.start, owned.start), min(run.stop, owned.stop)
+            if start < stop:
+                in_shard = slice(before + start - run.start, before + stop - run.start)
+                master = nn.Parameter(values.view(-1)[in_shard].clone())
+                shard.pieces.append(_Piece(master, in_shard, slice(start, stop)))
+            before += len(run)
+        return shard
+
+
+def _local_parameters(stage: PipelineStage, tied: bool) -> dict[str, Any]:
+    """Return the parameter that holds each of the stage's transformers tensors, by the name of that tensor."""
+    by_target = {name: p for name, p in stage.named_parameters() if not name.startswith("decoder.layers.")}
     for layer in stage.decoder.layers:
-        local.update(layer.named_parameters(f"decoder.layers.{layer.layer_number - 1}"))
+        by_target.update(layer.named_parameters(f"decoder.layers.{layer.layer_number - 1}"))
     if tied and stage.post_process:
-        local["embedding.word_embeddings.weight"] = stage.output_layer.weight
-    return local
-
-
-def _make_shard(whole: Tensor, name: str, location: Location, fused: nn.Parameter, stage: PipelineStage) -> _Shard:
-    rank, dimension = stage.tp_group.rank(), location.dimension
-    if dimension is None:
-        of_heads = ".q_norm." in name or ".k_norm." in name
-        of_tokens = stage.config.sequence_parallel and not location.target.startswith("value_head.")
-        return _Shard(nn.Parameter(whole), fused, (slice(None),), (slice(None),), rank == 0, of_heads or of_tokens)
-    rows = location.rows_of_rank(whole.shape[dimension], fused.shape[dimension], rank)
-    in_whole, in_fused = ((*[slice(None)] * dimension, _as_index(indices, whole.device)) for indices in rows)
-    master = nn.Parameter(whole[in_whole].clone(memory_format=torch.contiguous_format))
-    return _Shard(master, fused, in_whole, in_fused, name != EMBEDDING or stage.pre_process, False)
+        by_target[EMBEDDING] = stage.output_layer.weight
+    found = {name: by_target.get(at.target, stage.copies.tensors.get(name)) for name, at in stage.locations.items()}
+    return {name: parameter for name, parameter in found.items() if parameter is not None}
 
 
 def _as_index(ascending: Tensor, device: torch.device) -> slice | Tensor:
@@ -124,21 +186,15 @@ def _as_index(ascending: Tensor, device: torch.device) -> slice | Tensor:
     return slice(int(ascending[0]), int(ascending[-1]) + 1) if is_contiguous else ascending.to(device)
 
 
-def _collect_gradient(shards: list[_Shard], fused: Tensor) -> None:
-    """Move a micro-batch's gradient to the masters, so that it is accumulated in fp32."""
-    assert fused.grad is not None
-    for shard in shards:
-        _gradient(shard).add_(fused.grad[shard.in_fused])
-    fused.grad = None
+def _flat_runs(rows: Tensor, row_size: int) -> list[range]:
+    """Return the flat indices of these ascending rows, as few ranges as possible."""
+    ends = [0, *((rows.diff() > 1).nonzero()[:, 0] + 1).tolist(), len(rows)] if len(rows) else []
+    return [range(int(rows[first]) * row_size, (int(rows[end - 1]) + 1) * row_size) for first, end in pairwise(ends)]
 
 
-def _gradient(shard: _Shard) -> Tensor:
-    assert shard.master.grad is not None
-    return shard.master.grad
-
-
-def _all_reduce(tensors: list[Tensor], group: Any) -> None:
-    if group.size() == 1:
-        return
-    for tensor in tensors:
-        distributed.all_reduce(tensor, group=group)
+def _all_reduce_joined(flat_tensors: list[Tensor], group: Any) -> None:
+    """Sum many small tensors in one collective."""
+    if flat_tensors and group.size() > 1:
+        joined = torch.cat(flat_tensors)
+        distributed.all_reduce(joined, group=group)
+        torch._foreach_copy_(flat_tensors, joined.split(list(map(len, flat_tensors))))
