@@ -47,8 +47,9 @@ from tuneboard.runs.records import settings_of
 from tuneboard.runs.run import Run
 from tuneboard.training import checkpointing, provenance, rate_trials, speed_report
 from tuneboard.training.batch_source import BatchSource, PlannedBatches
+from tuneboard.training.frozen_models import FrozenModels
 from tuneboard.training.loop import Trainer, Validator
-from tuneboard.training.online import FrozenModels, online_batches
+from tuneboard.training.online import online_batches
 from tuneboard.training.out_of_memory import explaining_out_of_memory
 from tuneboard.training.reference_logprobs import fill_reference_logprobs
 from tuneboard.training.streamed_batches import StreamedBatches
