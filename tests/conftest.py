@@ -34,6 +34,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the slow tests, which tests/slow_tests.txt lists")
+    parser.addoption("--every-view", action="store_true", help="take a screenshot of each view, even without a fault")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -59,7 +59,7 @@ def test_it_trains_resumes_scores_chats_and_exports(case, device, home):
     job |= {"max_steps": 3, "save_steps": 2, "learning_rate": 1e-2, "warmup_steps": 0, "max_new_tokens": NEW_TOKENS}
 
     # Training starts from the published model, and changes every tensor of an adapter that fits that class.
-    trained = finished(device=device, **job)
+    trained = finished(device=device, **job, max_predictions=0)  # The answers are those of the resumed run.
     run = trained.run
     base, tuned = architectures.load(model_type, folder), architectures.load(model_type, folder, run.path)
     assert logged(run, "loss")[0] == mean_loss(base, folder, data, model_type)
@@ -68,7 +68,7 @@ def test_it_trains_resumes_scores_chats_and_exports(case, device, home):
 
     (run.path / WEIGHTS).unlink()
     shutil.rmtree(run.path / "checkpoint-3")
-    trained = finished(device=device)
+    trained = finished(device=device, max_predictions=None)
     assert "Resumed from checkpoint-2" in notices(run)
     torch.testing.assert_close(load_file(run.path / WEIGHTS), adapter, rtol=0, atol=0 if device == "cpu" else 1e-4)
 

@@ -13,8 +13,9 @@ RUN_TIMEOUT = 120_000
 MARKUP = "<img src=x onerror=document.title=1> {{7*7}} ${7*7}"
 #: This returns what axe-core finds serious or critical, and the page's own faults of layout.
 _FAULTS = """async () => {
-    const { violations } = await axe.run({ resultTypes: ["violations"] });
-    const grave = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    const mild = axe._audit.rules.filter(({ impact }) => impact === "minor" || impact === "moderate");
+    const rules = Object.fromEntries(mild.map(({ id }) => [id, { enabled: false }]));
+    const { violations: grave } = await axe.run({ resultTypes: ["violations"], rules });
     const faults = grave.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
     if (document.documentElement.scrollWidth > innerWidth) faults.push("It scrolls sideways.");
     for (const button of document.querySelectorAll(".tb :is(button, .button)")) {

@@ -92,7 +92,7 @@ def filled_views(page, dashboard, folder):
         yield f"evaluate-{kind}", f"#models-{kind}"
 
 
-def check(page, views, theme, language, width):
+def check(config, page, views, theme, language, width):
     faults = []
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.emulate_media(color_scheme=theme, reduced_motion="reduce")
@@ -101,24 +101,26 @@ def check(page, views, theme, language, width):
     for name, drawn in views:
         expect(page.locator(drawn)).to_be_visible(timeout=RUN_TIMEOUT)
         page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
-        page.screenshot(path=SCREENSHOTS / f"{name}-{theme}.png", full_page=True)
-        faults += [f"{name}: {fault}" for fault in faults_of(page)]
+        own = [f"{name}: {fault}" for fault in faults_of(page)]
+        faults += own
+        if own or config.getoption("--every-view"):
+            page.screenshot(path=SCREENSHOTS / f"{name}-{theme}.png", full_page=True)
     expect(page.locator("html")).to_have_attribute("lang", language)
     assert page.evaluate("document.body.classList.contains('dark')") == (theme == "dark")
     assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize("look", LOOKS, ids=lambda look: look[0])
-def test_empty_views(dashboard, page, look):
-    check(page, empty_views(page, dashboard), *look)
+def test_empty_views(dashboard, page, look, pytestconfig):
+    check(pytestconfig, page, empty_views(page, dashboard), *look)
 
 
 @pytest.mark.parametrize("look", LOOKS, ids=lambda look: look[0])
-def test_filled_views(runs, home, dashboard, page, tmp_path, look):
+def test_filled_views(runs, home, dashboard, page, tmp_path, look, pytestconfig):
     predict_here("labels", dataset="labels.jsonl", max_samples=6).write_state(State(status="finished", kind=PREDICT))
     waiting = shutil.copytree(home / "saves" / "halted", home / "saves" / "waiting")
     join_queue_as_supervisor(waiting, "running")
     try:
-        check(page, filled_views(page, dashboard, tmp_path), *look)
+        check(pytestconfig, page, filled_views(page, dashboard, tmp_path), *look)
     finally:
         shutil.rmtree(waiting)  # Aborting it would end this process, which stands in for its supervisor.
