@@ -27,6 +27,7 @@ _READING_THREADS = 8
 
 
 def sees_images(config: Any) -> bool:
+    """Say whether the model has a tower that its prompts can reach, be it for images or for audio."""
     return family_of(config) is not None
 
 

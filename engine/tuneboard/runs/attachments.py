@@ -9,8 +9,8 @@ from typing import Any
 MARKS = {"image": "<image>", "video": "<video>", "audio": "<audio>"}
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".ogv", ".wmv")
 AUDIO_SUFFIXES = (
-    *(".wav", ".w64", ".mp3", ".m4a", ".aac", ".flac", ".ogg", ".oga", ".opus"),
-    *(".mka", ".weba", ".aif", ".aiff", ".au", ".caf", ".wma", ".amr"),
+    *(".wav", ".mp3", ".m4a", ".aac", ".flac", ".ogg", ".oga", ".opus"),
+    *(".mka", ".weba", ".aif", ".aiff", ".au", ".wma", ".amr"),
 )
 
 

@@ -47,12 +47,23 @@ def test_a_file_gives_the_mean_of_its_channels_at_the_models_rate(name, rate, ga
     assert np.abs(samples - expected).mean() < error
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "m4a", "aiff"])
-def test_a_file_that_was_cut_off_is_refused(suffix, tmp_path):
-    path = audio.write_sound(tmp_path / f"whole.{suffix}", 0, 4)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
-    with pytest.raises(UnreadableError):
-        heard(path)
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "m4a", "aiff", "opus", "webm", "au"])
+def test_a_file_that_has_lost_a_part_is_refused(suffix, tmp_path):
+    path = audio.write_sound(tmp_path / f"whole.{suffix}", 0, 4, 48000)
+    whole, third = path.read_bytes(), path.stat().st_size // 3
+    assert len(heard(path)) == 4 * audio.RATE
+    for damaged in (whole[: 2 * third], whole[:third] + whole[2 * third :]):
+        path.write_bytes(damaged)
+        with pytest.raises(UnreadableError):
+            heard(path)
+
+
+def test_junk_after_an_mp3_loses_nothing(tmp_path):
+    path = audio.write_sound(tmp_path / "song.mp3", 0, 20)
+    whole, expected = path.read_bytes(), heard(path)
+    for junk in (b"TAG" + bytes(125), bytes(2000)):
+        path.write_bytes(whole + junk)
+        assert np.array_equal(heard(path)[: len(expected)], expected)
 
 
 def test_a_wav_that_was_written_to_a_pipe_is_whole(tmp_path):
@@ -137,7 +148,7 @@ def test_a_bad_clip_drops_its_row_with_its_name_and_is_never_cut(prepare, home):
         "header.wav lasts 0.00 seconds": "header.wav",
         "empty.wav cannot be read as audio: the file is empty": "empty.wav",
         "words.mp3 cannot be read": "words.mp3",
-        "list.m4a cannot be read": "list.m4a",
+        "list.m4a cannot be read as audio: not one of wav, mp3": "list.m4a",
         "mute.mov cannot be read as audio: no audio stream": "mute.mov",
         "gone.wav is not a file": "gone.wav",
         "web address": "https://sounds.invalid/0.wav",

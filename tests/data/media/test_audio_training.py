@@ -6,38 +6,19 @@ import pytest
 import torch
 from fastapi.testclient import TestClient
 
+from tests.data.media.test_vision_training import THAWED, examples_of, plain_steps
 from tests.support import audio, tiny, vision
 from tests.support.predicting import predict_here
 from tests.support.running import DEVICES, logged, notices, train_here
 from tests.support.trained_runs import export_here, finished, run_the_cards_code
 from tests.support.unseen import reworded_copy
-from tuneboard.compat.settings import to_settings
 from tuneboard.config.inference_options import ChatOptions
 from tuneboard.data.micro_batches import Batch
-from tuneboard.data.prepare import prepare_data
 from tuneboard.messages import InputError
 from tuneboard.model.scorer import TokenScorer
-from tuneboard.objectives import objective_for
 from tuneboard.serving.chat_model import ChatModel
 from tuneboard.serving.http_api import build_api
 from tuneboard.serving.terminal import converse
-
-THAWED = {"freeze_vision_tower": False, "freeze_multi_modal_projector": False}
-
-
-def plain_steps(folder, data, steps, rate):
-    """Each row alone through the model's own processor, forward and loss."""
-    model, losses = audio.load(folder), []
-    rows = [audio.plain_inputs(folder, row, data.parent) for row in vision.read_rows(data)]
-    counts = [int((row["labels"] != -100).sum()) for row in rows]
-    optimizer = torch.optim.SGD([p for name, p in model.named_parameters() if "embed_positions" not in name], rate)
-    for _ in range(steps):
-        loss = sum(model(**row, use_cache=False).loss * n for row, n in zip(rows, counts, strict=True)) / sum(counts)
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        losses.append(loss.item())
-    return model, losses
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -46,7 +27,7 @@ def test_every_layout_learns_what_the_models_own_forward_does(family, device, se
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # for the tower's convolutions
     plainly = {"optim": "sgd", "lr_scheduler_type": "constant", "max_grad_norm": 0, "finetuning_type": "full"}
     job = seeing_job(family, **THAWED, **plainly)
-    expected, losses = plain_steps(job["model_name_or_path"], home / "data" / "seen.jsonl", 2, 1e-2)
+    expected, losses = plain_steps(job["model_name_or_path"], home / "data" / "seen.jsonl", 2, 1e-2, audio)
     ways = {("packed", True): {}, ("padded", False): {"layout": "padded"}}
     if family == "qwen2_audio":  # Micro-batches this small include one of only text, which gets a blank clip.
         ways["packed", False] = {"share_prefixes": False, "gradient_checkpointing": True, "micro_batch_tokens": 60}
@@ -60,9 +41,8 @@ def test_every_layout_learns_what_the_models_own_forward_does(family, device, se
 
 @pytest.mark.parametrize("family", audio.FAMILIES)
 def test_in_lockstep_text_gets_a_blank_clip_that_changes_nothing(family, seeing_job):
-    settings = to_settings(seeing_job(family))
-    examples = prepare_data(settings, objective_for(settings).encode).train
-    model = audio.load(settings.model_name_or_path)
+    job = seeing_job(family)
+    examples, model = examples_of(job), audio.load(job["model_name_or_path"])
     scorer, batch = TokenScorer(model, torch.float32), Batch([examples.group(3)], "shared", torch.device("cpu"))
     free = scorer(batch, ["logprobs"])["logprobs"]
     scorer.in_lockstep = True
@@ -109,7 +89,7 @@ def test_held_out_rows_and_exports_hear_as_the_models_own_forward_does(family, s
     job = seeing_job(family, eval_dataset="reworded.jsonl", **THAWED)
     base, data = job["model_name_or_path"], reworded_copy(home / "data" / "seen.jsonl")
     trained, rows = finished(**job), vision.read_rows(data)
-    base_loss = plain_steps(base, data, 1, 0.0)[1][0]
+    base_loss = plain_steps(base, data, 1, 0.0, audio)[1][0]
     assert json.loads(trained.run.eval_results.read_text())["base"]["loss"] == pytest.approx(base_loss, rel=1e-5)
     model = audio.load(base, trained.folder)
     asked = [audio.plain_inputs(base, row, data.parent, ask=True) for row in rows]

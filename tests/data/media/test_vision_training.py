@@ -27,12 +27,12 @@ def examples_of(values):
     return prepare_data(settings, objective_for(settings).encode).train
 
 
-def plain_steps(folder, data, steps, rate):
+def plain_steps(folder, data, steps, rate, support=vision):
     """Each row alone through the model's own forward, positions and loss."""
-    model, losses = vision.load(folder), []
-    rows = [vision.plain_inputs(folder, row, data.parent) for row in vision.read_rows(data)]
+    model, losses = support.load(folder), []
+    rows = [support.plain_inputs(folder, row, data.parent) for row in vision.read_rows(data)]
     counts = [int((row["labels"] != -100).sum()) for row in rows]
-    optimizer = torch.optim.SGD(model.parameters(), rate)
+    optimizer = torch.optim.SGD([p for name, p in model.named_parameters() if "embed_positions" not in name], rate)
     for _ in range(steps):
         loss = sum(model(**row, use_cache=False).loss * n for row, n in zip(rows, counts, strict=True)) / sum(counts)
         loss.backward()
