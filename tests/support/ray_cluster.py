@@ -76,11 +76,12 @@ def ranks_of(run, count):
     """Wait for the processes of the run's ranks, and return them in order."""
 
     def find():
-        time.sleep(0.3)  # Looking at every process takes the CPU from those that are starting.
         state = run.state()
         assert state.status in ("queued", "running"), run.output_log.read_text()
         own = [process for process in psutil.process_iter(["cmdline"]) if belongs_to(process, state.run_id)]
         found = [process for process in own if "tuneboard.training.rank" in process.info["cmdline"]]
-        return len(found) == count and sorted(found, key=lambda process: process.environ()["RANK"])
+        if len(found) == count:
+            return sorted(found, key=lambda process: process.environ()["RANK"])
+        time.sleep(0.3)  # Looking at every process takes the CPU from those that are starting.
 
     return wait_until(find)

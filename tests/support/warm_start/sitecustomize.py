@@ -21,7 +21,18 @@ WORKERS = {
     "tuneboard.training.worker",
 }
 #: No library reads these while it is imported. Workers that differ in any other variable get different servers.
-READ_LATER = ("TUNEBOARD_", "PYTEST_", "TORCHELASTIC_", "RANK", "LOCAL_", "GROUP_", "ROLE_", "WORLD_SIZE", "MASTER_")
+READ_LATER = (
+    "TUNEBOARD_",
+    "PYTEST_",
+    "TORCHELASTIC_",
+    "RANK",
+    "LOCAL_",
+    "GROUP_",
+    "ROLE_",
+    "WORLD_SIZE",
+    "MASTER_",
+    "RAY_",
+)
 
 
 def show_in_proc(field, words):

@@ -11,11 +11,12 @@ from tests.support.dashboard import Dashboard
 from tests.support.page import expect_status, pick, setting, visit
 from tests.support.ray_cluster import ranks_of, two_nodes
 from tests.support.running import logged, survivors, train_here, wait_until
+from tests.support.warm_start import working_processes
 from tuneboard.config import user
 from tuneboard.config.values import to_values
 from tuneboard.runs import records, store
 
-STEPS = 60
+STEPS = 100
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def cluster(no_outside_host):
 
 
 @pytest.fixture
-def dashboard_on_a_node(cluster, tiny_model, tmp_path):
+def dashboard_on_a_node(warm_start, cluster, tiny_model, tmp_path):
     user.remember(last_model=str(tiny_model))
     server = Dashboard(tmp_path / "dashboard.log", variables=cluster.login).start()
     yield server
@@ -49,8 +50,8 @@ def test_a_run_that_loses_a_worker_and_is_stopped_and_aborted_ends_as_the_plain_
         """Let the run pass another checkpoint, and hold it, so that it cannot finish before the page has acted."""
         expect_status(page, "running")
         start = max(run.checkpoints(), default=0)
+        wait_until(lambda: max(run.checkpoints(), default=0) > start or run.state().status != "running")
         ranks = ranks_of(run, 2)
-        wait_until(lambda: max(run.checkpoints(), default=0) > start or not survivors(ranks))
         ranks[0].suspend()
         return ranks
 
@@ -61,9 +62,10 @@ def test_a_run_that_loses_a_worker_and_is_stopped_and_aborted_ends_as_the_plain_
         page.locator("#run-resume").click()
 
     ranks = held_after_more_steps()
-    assert len({rank.parent().ppid() for rank in ranks}) == 2  # Each has a raylet of its own.
+    actors = [next(each for each in cluster.actors() if rank in working_processes(each)) for rank in ranks]
+    assert len({actor.ppid() for actor in actors}) == 2  # Each has a raylet of its own.
     expect(page.locator("#run-log")).to_contain_text(re.compile(rf"step \d+/{STEPS}"))
-    ranks[1].parent().kill()
+    actors[1].kill()
     ranks[0].resume()
     expect(page.locator("#runs-view")).to_contain_text("Ray lost the worker of rank 1")
     resume_after("failed", ranks)
