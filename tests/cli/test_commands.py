@@ -24,9 +24,11 @@ from tests.support.running import (
 from tests.support.vision import save_vision_model
 from tuneboard import files
 from tuneboard.cli import COMMANDS, main
+from tuneboard.config import scaling
 from tuneboard.config.yaml_files import read_map
 from tuneboard.runs import store
 from tuneboard.runs.run import Run
+from tuneboard.training import launcher
 
 
 def listed():
@@ -166,3 +168,11 @@ def test_each_recipe_runs(recipe, home, tiny_model):
     small = {"model_name_or_path": str(model), "max_steps": 2, "max_samples": 8, "max_new_tokens": 2}
     small |= {"teacher_model": str(model)} if "teacher_model" in read_map(recipe) else {}
     assert train_here("run", **{**read_map(recipe), **small}).eval_results.exists()
+
+
+def test_another_machine_starts_its_share_of_an_expert_parallel_grid(monkeypatch):
+    counts = []
+    monkeypatch.setattr(launcher, "launch", lambda topology, _: counts.append(scaling.local_processes(topology)))
+    grid = {"backend": "megatron", "expert_model_parallel_size": 8, "nnodes": 2, "master_addr": "127.0.0.1"}
+    assert main(["train", *flags(grid), "node_rank=1"]) == 0
+    assert counts == [4]

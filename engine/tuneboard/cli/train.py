@@ -33,6 +33,7 @@ _SCALING_KEYS = (
     "tensor_model_parallel_size",
     "pipeline_model_parallel_size",
     "context_parallel_size",
+    "expert_model_parallel_size",
 )
 
 
