@@ -13,7 +13,7 @@ field:
   cutoff_len: {label: "Context length", help: "In tokens. Never more than the model's context."}
   overlong: {label: "Longer rows", help: "Cut them from the end, or leave them out."}
   max_samples: {label: "Row limit", help: "Read only the first rows of each dataset."}
-  mix_strategy: {label: "Mixing", help: "Join datasets, or mix them by weight until the first (under) or the last (over) runs out."}
+  mix_strategy: {label: "Mixing", help: "Join datasets, or mix them by weight until the first (under) or the last (over) runs out. With once, each row is used one time."}
   interleave_probs: {label: "Mixing weights", help: "One for each dataset, separated by commas. Equal if blank."}
   max_record_mb: {label: "Largest record", help: "In MiB. A file with a larger one is refused."}
   max_record_depth: {label: "Deepest nesting", help: "Levels of lists and objects in one record."}
@@ -1314,6 +1314,7 @@ stream:
   nothing_to_train: "No streamed row of {names} is left to train on: each was dropped, or has a held-out row's prompt. Hold out other rows, or correct the data."
   can_resume: "The stream could not be read further. {reason} The steps so far are saved, so resume the run once that is put right."
   no_review: "{name} trained on a stream or on saved tokens, and a review needs the rows of its files. Review a run on a part of the data, without streaming and tokenized_path."
+  scores_sample: "{name} is streamed, so only the training rows among its first {count} are scored."
 
 tokenized:
   will_save: "The run will save its tokens in {path}."

@@ -14,7 +14,7 @@ field:
   cutoff_len: {label: "コンテキスト長", help: "トークン数。モデルのコンテキスト長が上限です。"}
   overlong: {label: "長すぎる行", help: "末尾を切り詰めるか、除外します。"}
   max_samples: {label: "行数の上限", help: "各データセットの先頭の行だけを読み込みます。"}
-  mix_strategy: {label: "混合方法", help: "データセットを連結するか、どれか (under) またはすべて (over) を使い切るまで重みに応じて混合します。"}
+  mix_strategy: {label: "混合方法", help: "データセットを連結するか、どれか (under) またはすべて (over) を使い切るまで重みに応じて混合します。once では各行を 1 回ずつ使います。"}
   interleave_probs: {label: "混合の重み", help: "データセットごとに 1 つ、カンマ区切りで。空欄なら均等です。"}
   max_record_mb: {label: "レコードの最大サイズ", help: "MiB 単位。これを超えるレコードのあるファイルは読み込みません。"}
   max_record_depth: {label: "ネストの上限", help: "1 レコード内のリストとオブジェクトの階層数。"}
@@ -1315,6 +1315,7 @@ stream:
   nothing_to_train: "{names} に学習できる行が残っていません。すべて除外されたか、検証用の行と同じプロンプトです。別の行を検証用にするか、データを修正してください。"
   can_resume: "ストリームの続きを読めませんでした。{reason} ここまでのステップは保存済みなので、解決してから再開してください。"
   no_review: "{name} はストリームまたは保存済みトークンで学習しましたが、レビューにはファイルの行が必要です。streaming と tokenized_path を使わずにデータの一部で学習した実行をレビューしてください。"
+  scores_sample: "{name} はストリーミングされるため、最初の {count} 行のうち学習した行だけを評価します。"
 
 tokenized:
   will_save: "実行時にトークンを {path} に保存します。"

@@ -14,7 +14,7 @@ field:
   cutoff_len: {label: "컨텍스트 길이", help: "토큰 단위입니다. 모델의 컨텍스트 길이를 넘지 않습니다."}
   overlong: {label: "길이 초과 행", help: "뒷부분을 자르거나 행을 제외합니다."}
   max_samples: {label: "행 수 제한", help: "각 데이터셋의 앞쪽 행만 읽습니다."}
-  mix_strategy: {label: "혼합", help: "데이터셋을 이어 붙이거나, 하나(under) 또는 전부(over)가 소진될 때까지 가중치대로 섞습니다."}
+  mix_strategy: {label: "혼합", help: "데이터셋을 이어 붙이거나, 하나(under) 또는 전부(over)가 소진될 때까지 가중치대로 섞습니다. once는 각 행을 한 번씩 사용합니다."}
   interleave_probs: {label: "혼합 가중치", help: "데이터셋마다 하나씩 쉼표로 구분합니다. 비우면 균등합니다."}
   max_record_mb: {label: "최대 레코드 크기", help: "MiB 단위입니다. 더 큰 레코드가 있는 파일은 거부됩니다."}
   max_record_depth: {label: "최대 중첩 깊이", help: "한 레코드 안의 리스트와 객체 중첩 깊이입니다."}
@@ -1315,6 +1315,7 @@ stream:
   nothing_to_train: "{names}에 학습할 행이 남지 않았습니다. 모두 제외되었거나 검증용 행과 프롬프트가 같습니다. 다른 행을 검증용으로 하거나 데이터를 고치세요."
   can_resume: "스트림을 더 읽을 수 없습니다. {reason} 지금까지의 스텝은 저장되었으니 해결한 뒤 재개하세요."
   no_review: "{name}은(는) 스트림이나 저장된 토큰으로 학습했지만 검토에는 파일의 행이 필요합니다. streaming과 tokenized_path 없이 데이터 일부로 학습한 실행을 검토하세요."
+  scores_sample: "{name}은(는) 스트리밍되므로 처음 {count}개 행 중 학습 행만 평가합니다."
 
 tokenized:
   will_save: "실행 시 토큰을 {path}에 저장합니다."

@@ -14,7 +14,7 @@ field:
   cutoff_len: {label: "上下文长度", help: "以 token 计，不会超过模型的上下文长度。"}
   overlong: {label: "超长的行", help: "从末尾截断，或直接丢弃。"}
   max_samples: {label: "行数上限", help: "每个数据集只读取开头的若干行。"}
-  mix_strategy: {label: "混合方式", help: "直接拼接，或按权重混合，直到第一个（under）或最后一个（over）数据集用完。"}
+  mix_strategy: {label: "混合方式", help: "直接拼接，或按权重混合，直到第一个（under）或最后一个（over）数据集用完。once 表示每行只用一次。"}
   interleave_probs: {label: "混合权重", help: "每个数据集一个，用逗号分隔；留空则相等。"}
   max_record_mb: {label: "单条记录上限", help: "单位 MiB，超过则拒绝该文件。"}
   max_record_depth: {label: "最大嵌套层数", help: "一条记录中列表和对象的层数。"}
@@ -1315,6 +1315,7 @@ stream:
   nothing_to_train: "{names} 中没有可供训练的行：每一行要么被丢弃，要么与留出行的提示相同。请留出其他行，或修正数据。"
   can_resume: "无法继续读取数据流。{reason} 已完成的步骤已保存，解决后即可恢复运行。"
   no_review: "{name} 是用数据流或已保存的词元训练的，而审查需要文件中的行。请在不使用 streaming 和 tokenized_path 的情况下用部分数据训练，再审查该运行。"
+  scores_sample: "{name} 以流式读取，因此只对前 {count} 行中的训练行评分。"
 
 tokenized:
   will_save: "运行会把词元保存到 {path}。"

@@ -230,6 +230,7 @@ def test_the_split_follows_the_seed_and_leaves_rows_to_train(prepare):
         ("interleave_under", None, (4, 4)),
         ("interleave_under", "0.75,0.25", (12, 4)),
         ("interleave_over", "2,1", (22, 11)),
+        ("interleave_once", "2,1", (22, 4)),
     ],
 )
 def test_mixing(prepare, home, strategy, weights, counts):

@@ -35,6 +35,7 @@ from tuneboard.messages import InputError
 from tuneboard.objectives import objective_for
 from tuneboard.preflight.report import Loaded, run_preflight
 from tuneboard.preflight.second_models import second_models
+from tuneboard.runs.progress import Progress
 from tuneboard.runs.records import settings_of
 
 STREAMED = {"streaming": True, "buffer_size": 8}
@@ -114,6 +115,8 @@ def test_the_steps_are_those_of_the_plain_plan(job, home, datasets, batch, buffe
         "val_size": val_size,
         "disable_shuffling": not shuffles,
     }
+    if buffer_size % 2:
+        values |= {"mix_strategy": "interleave_once", "interleave_probs": [0.3, 0.7][: len(names)]}
     streaming = Streaming(home, **values, buffer_size=buffer_size + 54 * shuffles)
     plain = Streaming(home, **values, streaming=False)
     plan = StepPlan(plain.data.train.column("tokens"), plain.settings)
@@ -126,7 +129,7 @@ def test_the_steps_are_those_of_the_plain_plan(job, home, datasets, batch, buffe
     st.lists(file_sizes, min_size=2, max_size=2),
     batches,
     st.integers(1, 12),
-    st.sampled_from(["concat", "interleave_under", "interleave_over"]),
+    st.sampled_from(["concat", "interleave_under", "interleave_over", "interleave_once"]),
     st.integers(0, 19),
 )
 def test_a_stream_goes_on_alike_from_any_step(job, home, datasets, batch, buffer_size, strategy, stop):
@@ -223,7 +226,8 @@ def test_a_stage_with_a_reference_model_equals_its_unstreamed_run(job, home, sta
 
 def test_the_check_sees_a_sample_and_the_run_accounts_for_the_later_rows(job, home, monkeypatch, capsys):
     monkeypatch.setattr("tuneboard.config.large_data._SAMPLE_ROWS", 10)
-    later = [*rows(10, 10), {"prompt": "cat", "response": ""}, {"prompt": "cat", "response": "dog " * 99}, *rows(20, 9)]
+    later = [*rows(10, 10), {"prompt": "cat", "response": ""}, {"prompt": "cat", "response": "dog " * 99}, *rows(20, 8)]
+    later.append({"prompt": "cat 99", "response": "dog", "id": 7})
     tiny.write_rows(home / "data" / "late.jsonl", [row | {"system": "red"} for row in rows(0, 10)] + later)
     values = {**job, **STREAMED, "dataset": "late.jsonl", "cutoff_len": 64, "max_steps": 7}
     assert main(["check", *flags(values)]) == 0
@@ -243,6 +247,7 @@ def test_the_check_sees_a_sample_and_the_run_accounts_for_the_later_rows(job, ho
     assert [(problem["row"], problem["action"]) for problem in listed] == [(21, "dropped"), (22, "truncated")]
     assert notices(run).count("rows were left out") == 1
     assert "1 of 31 rows were left out. The first is row 21" in notices(run)
+    assert "account.unused_columns" in [message.key for message in Progress.read(run).messages()]
     assert not notes_in(run.path).get(SYSTEM)
     whole = Streaming(home, **{**values, "streaming": False}).data.train
     assert TrainedRows.read(run.path).seen(whole).all()

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 DATA_VERSION = 3
 _MEGATRON = OnlyWith("backend", ("megatron",))
-_INTERLEAVED = OnlyWith("mix_strategy", ("interleave_under", "interleave_over"))
+_INTERLEAVED = OnlyWith("mix_strategy", ("interleave_under", "interleave_over", "interleave_once"))
 _DPO = OnlyWith("stage", stages_with("pref_loss"))
 _KTO = OnlyWith("stage", stages_with("kto_chosen_weight"))
 _PREFERENCE = OnlyWith("stage", stages_with("pref_beta"))
@@ -107,7 +107,7 @@ class DataSection(Section):
     cutoff_len: Annotated[int, Field(ge=2)] = 2048
     overlong: Literal["truncate", "drop"] = "truncate"
     max_samples: Count | None = None
-    mix_strategy: Literal["concat", "interleave_under", "interleave_over"] = "concat"
+    mix_strategy: Literal["concat", "interleave_under", "interleave_over", "interleave_once"] = "concat"
     interleave_probs: Annotated[Weights, _INTERLEAVED] = ()
     max_record_mb: Positive = 16.0
     max_record_depth: Count = 64

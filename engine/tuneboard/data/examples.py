@@ -171,6 +171,14 @@ class Examples:
         times = np.concatenate([(np.arange(len(indices)) + 0.5) / len(indices) for indices in drawn])
         return self.select(np.concatenate(drawn)[np.argsort(times, kind="stable")])
 
+    def interleave_once(self, weights: Sequence[float]) -> "Examples":
+        """Mix the stores by weight, and go on with the others when one runs out, so that each example comes once."""
+        times = np.zeros(len(self))
+        for number, weight in enumerate(weights):
+            in_store = self.store_index == number
+            times[in_store] = (np.arange(in_store.sum()) + 0.5) / weight
+        return self.select(np.argsort(times, kind="stable"))
+
 
 def _fill_with_groups(group_of: Indices, order: Indices, count: int) -> list[int]:
     """Return groups, in the order of their first rows, up to `count` rows in all.

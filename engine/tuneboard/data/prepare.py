@@ -189,6 +189,8 @@ def choose_rows(stores: Sequence[TokenStore], settings: Settings) -> tuple[Examp
         train, held_out = train.split(settings.val_size, settings.seed, **rules)
     if settings.mix_strategy != "concat":  # after the split, or a repeated row could land on both sides
         weights = settings.interleave_probs or (1.0,) * len(settings.dataset)
+        if settings.mix_strategy == "interleave_once":
+            return train.interleave_once(weights), held_out
         train = train.interleave(weights, repeat=settings.mix_strategy == "interleave_over")
     return train, held_out
 

@@ -21,6 +21,7 @@ import numpy as np
 from tuneboard import files
 from tuneboard.config.datasets import Source
 from tuneboard.config.schema import Settings
+from tuneboard.data.column_account import ColumnAccount
 from tuneboard.data.examples import Examples, Indices
 from tuneboard.data.plan import step_edges
 from tuneboard.data.prompts import HeldOutPrompts, prompt_digests
@@ -141,9 +142,10 @@ class Stream:
         #: The datasets that are open, and the cursor at which they stand.
         self._readers: dict[int, Iterator[Record | Problem]] = {}
         self._cursor: Cursor | None = None
+        self._columns = {source.name: ColumnAccount() for source in sources}
         #: True while rows are read only to get past them.
         self._skips = False
-        #: What the readers have said about whole files. The caller empties it.
+        #: What the readers have said about whole files and unread columns. The caller empties it.
         self.notices: list[Message] = []
 
     def stretch(self, position: Position) -> Stretch:
@@ -216,6 +218,7 @@ class Stream:
                 has_more = self._add_row(cursor, writer)
             writer.finish({})
         cursor.problem_bytes = self._problems_file.stat().st_size
+        self.notices += [unread for name, columns in self._columns.items() for unread in columns.warnings(name)]
         cursor.window += 1
         if not has_more:
             self._readers.clear()
@@ -269,8 +272,9 @@ class Stream:
         if self._cache.renderer.processor:
             kinds = self._cache.renderer.processor.kinds
             finder = replace(MediaFinder.of(settings, source), embedded_folder=self._media_folder, kinds=kinds)
-        options, first_file = read_options(settings), (start.file, start.rows_before)
-        items = read_files(source, options, settings.max_samples, finder, self.notices.append, start=first_file)
+        options, columns = read_options(settings), self._columns[source.name]
+        first_file = (start.file, start.rows_before)
+        items = read_files(source, options, settings.max_samples, finder, self.notices.append, columns, first_file)
         self._skips = start.row > 0
         for file, item in items:
             if (file, item.row) <= (start.file, start.row):
@@ -299,6 +303,8 @@ def _next_dataset(places: list[Place], settings: Settings) -> int | None:
     mixed = [number for number, place in enumerate(places) if place.examples or not place.has_run_out]
     if settings.mix_strategy == "interleave_under" and mixed != unfinished:
         return None
+    if settings.mix_strategy == "interleave_once":
+        mixed = unfinished
     # As in `Examples.interleave`, each dataset's examples are spread evenly, at the density of its weight.
     weights = settings.interleave_probs or (1.0,) * len(places)
     return min(mixed, key=lambda number: (places[number].examples + 0.5) / weights[number])

@@ -151,6 +151,8 @@ def _read_rows(settings: Settings, reporter: Reporter, columns_inherited: bool, 
         reporter.notice(notice)
     name = ", ".join(settings.dataset or settings.eval_dataset)
     if training_split:
+        if data.sampled_rows:
+            reporter.notice(Message("stream.scores_sample", name=name, count=data.sampled_rows))
         return RowSet(name, data.renderer, data.train, data.cutoff)
     if not len(data.set_aside):
         raise InputError("account.one_prompt")

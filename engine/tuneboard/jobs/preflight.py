@@ -178,5 +178,6 @@ def _file_states(settings: Settings) -> dict[str, Any]:
     named = filter(None, (settings.model_name_or_path, *settings.adapter_names, settings.template))
     return {
         "data": [[source.entry, *map(changed_at, (*source.files, *source.held_out))] for source in found],
+        "tokens": settings.tokenized_path and changed_at(settings.tokenized_path),
         "model": list(map(changed_at, named)),
     }

@@ -106,12 +106,14 @@ class Reporter:
             self.notice(message)
 
     def update_notice(self, message: Message) -> None:
-        """Give a notice whose counts grow, in place of the one with the same key about the same `name`."""
+        """Give a notice whose counts grow, in place of the one with the same key about the same `name` and `file`."""
+
+        def subject(notice: dict[str, Any]) -> tuple[object, ...]:
+            return notice["key"], notice["values"].get("name"), notice["values"].get("file")
+
         stored = message.to_json()
         if stored not in self.progress.notices:
-            subject = (message.key, message.values["name"])
-            others = [old for old in self.progress.notices if (old["key"], old["values"].get("name")) != subject]
-            self.progress.notices = others
+            self.progress.notices = [old for old in self.progress.notices if subject(old) != subject(stored)]
             self.notice(message)
 
     def finish(self, outcome: Status, exit_code: int = 0, cause: Message | None = None) -> None:

@@ -127,7 +127,6 @@ class StreamedBatches:
     def _on_row(self, rows: int) -> None:
         if rows % _ROWS_PER_REPORT == 0:
             self._reporter.phase("reading", rows)
-            self._dist_context.watchdog.beat()
 
     def _check_vocabulary(self, examples: Examples) -> None:
         """Refuse a token that the sample lacked and the embeddings lack too, which a GPU would not survive."""
