@@ -208,7 +208,7 @@ def test_streaming_shows_its_buffer_and_says_that_the_preflight_saw_a_sample(das
     expect(page.locator("#mistakes")).to_contain_text("must be a number of rows")
     expect(page.locator("#more-buffer_size")).to_be_visible()
     setting(page, "val_size").fill("2")
-    expect(page.locator("#mistakes")).to_contain_text("streaming needs max_steps")
+    expect(page.locator("#mistakes")).to_contain_text("streaming needs “Steps”")
     setting(page, "max_steps").fill("50")
     expect_checked(page)
     expect(page.locator("#report .sample")).to_contain_text("a sample of the first 1,008 rows")
