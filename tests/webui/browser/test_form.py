@@ -212,3 +212,4 @@ def test_streaming_shows_its_buffer_and_says_that_the_preflight_saw_a_sample(das
     setting(page, "max_steps").fill("50")
     expect_checked(page)
     expect(page.locator("#report .sample")).to_contain_text("a sample of the first 1,008 rows")
+    expect(page.locator("#report .tokens")).to_be_hidden()
