@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
@@ -178,6 +176,8 @@ def _register_marks(turns: list[Turn], kind: str) -> None:
 
 def _samples_as_file(cell: dict[str, Any]) -> bytes:
     """Return audio as the `datasets` library decodes it, an `array` and a `sampling_rate`, as an AU file of floats."""
+    import numpy as np  # here, since reading text needs no package
+
     try:
         samples, rate = np.atleast_2d(np.asarray(cell["array"], ">f4")), int(cell["sampling_rate"])
         channels, length = samples.shape
