@@ -24,7 +24,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tuneboard
 from tuneboard.config.inference_options import Sampling
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.generation.engine import Engine, Request
 from tuneboard.model import hardware
 

@@ -12,7 +12,7 @@ import launch
 from tests.support.running import flags, notices, train_here
 from tuneboard import extras
 from tuneboard.cli import main
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.messages import InputError
 from tuneboard.model import hardware
 

@@ -7,7 +7,7 @@ import torch
 
 from tests.support.running import recorded
 from tuneboard.config.combinations import check_combinations
-from tuneboard.config.sections import MegatronSection, ScalingSection
+from tuneboard.config.sections.execution import MegatronSection, ScalingSection
 from tuneboard.doctor.processes import together
 from tuneboard.launch.worker_host import StopRequested
 from tuneboard.runs.progress import Reporter

@@ -25,7 +25,7 @@ from tuneboard.config.dataset_card import (
 from tuneboard.config.fields import DATASET_OPTIONS
 from tuneboard.config.hub_refusals import explain_refusals, leads_outside
 from tuneboard.config.model_written import held_out_file, teacher_of
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.messages import InputError, Message, first_line
 
 TRAIN = "train"

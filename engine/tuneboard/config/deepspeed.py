@@ -6,7 +6,8 @@ from typing import Any
 
 from tuneboard.config import scaling, workspace
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import ScalingSection, TrainingSection
+from tuneboard.config.sections.execution import ScalingSection
+from tuneboard.config.sections.training import TrainingSection
 from tuneboard.messages import InputError, Message, first_line
 
 #: In elements.

@@ -8,7 +8,7 @@ from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.datasets import saved_shards
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import LargeDataSection
+from tuneboard.config.sections.data import LargeDataSection
 from tuneboard.messages import InputError
 
 #: The file that describes a `tokenized_path` which Tuneboard wrote.

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from tuneboard.config import user, workspace
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import split_adapter_names
+from tuneboard.config.sections.method import split_adapter_names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,9 @@ from tuneboard.config import scaling, user, workspace
 from tuneboard.config.datasets import Source, find_source
 from tuneboard.config.large_data import saved_folder
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import BasicSection, ScalingSection, split_adapter_names
+from tuneboard.config.sections import BasicSection
+from tuneboard.config.sections.execution import ScalingSection
+from tuneboard.config.sections.method import split_adapter_names
 from tuneboard.config.services import DEFAULT_HUB, cache_folder, chosen_hub
 from tuneboard.config.values import validate
 from tuneboard.messages import InputError

@@ -10,7 +10,7 @@ from typing import Any
 
 from tuneboard.config import workspace
 from tuneboard.config.endpoints import DEFAULT_RUBRIC
-from tuneboard.config.sections import StageSection
+from tuneboard.config.sections.stage import StageSection
 from tuneboard.messages import InputError, first_line
 
 #: Each built-in reward, with the settings that only it reads. Each has a text under `reward:` in the locales.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tuneboard.config.ray import RaySection
-from tuneboard.config.sections import ExecutionSection, MegatronSection, ScalingSection
+from tuneboard.config.sections.execution import ExecutionSection, MegatronSection, ScalingSection
 
 SHARDED = ("fsdp2", "deepspeed", "megatron")
 #: The variables that LLaMA-Factory and most cluster scripts set. They stand in for settings left at their defaults.

@@ -1,6 +1,6 @@
 """The schema of all settings. The form, the flags, the command preview and the reference page are generated from it.
 
-A new setting is one field in sections.py and one entry under `field:` in each locale. A key that LLaMA-Factory also has
+A new setting is one field in a section and one entry under `field:` in each locale. A key that LLaMA-Factory also has
 keeps its name, meaning and default.
 """
 
@@ -13,25 +13,12 @@ from tuneboard.config.fields import OnlyWith
 from tuneboard.config.lean_optimizers import LeanOptimizerSection, check_lean_optimizer
 from tuneboard.config.ray import RaySection
 from tuneboard.config.scaling import Scaling
-from tuneboard.config.sections import (
-    BasicSection,
-    ChatSection,
-    DataSection,
-    ExecutionSection,
-    LargeDataSection,
-    MegatronSection,
-    MethodSection,
-    ModelSection,
-    OptimizerSection,
-    OutputSection,
-    ScalingSection,
-    Section,
-    ServicesSection,
-    StageSection,
-    TrainingSection,
-    VisionSection,
-    refuse_for_megatron,
-)
+from tuneboard.config.sections import BasicSection, Section
+from tuneboard.config.sections.data import ChatSection, DataSection, LargeDataSection
+from tuneboard.config.sections.execution import ExecutionSection, MegatronSection, ScalingSection, refuse_for_megatron
+from tuneboard.config.sections.method import MethodSection, ModelSection, VisionSection
+from tuneboard.config.sections.stage import StageSection
+from tuneboard.config.sections.training import OptimizerSection, OutputSection, ServicesSection, TrainingSection
 from tuneboard.config.stages import OnlineDefaults
 from tuneboard.messages import InputError
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from tuneboard.config import user, workspace
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import TRACKERS, ServicesSection
+from tuneboard.config.sections.training import TRACKERS, ServicesSection
 from tuneboard.extras import install_command
 from tuneboard.messages import InputError
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tuneboard import files
 from tuneboard.config.resolve import scored_sources, sources
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.curation import ranking, text_probe
 from tuneboard.curation.model_evidence import ModelEvidence, Report, gather_model_evidence, model_answers
 from tuneboard.data.examples import Examples

@@ -13,7 +13,7 @@ from tuneboard.config.large_data import sample_rows, saved_folder
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import scored_sources, sources
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DataSection
+from tuneboard.config.sections.data import DataSection
 from tuneboard.data.examples import Examples
 from tuneboard.data.readers import has_more_rows
 from tuneboard.data.records import read_options

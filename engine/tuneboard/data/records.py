@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.messages import InputError, Message
 
 #: One turn as chat templates take it: `role` (system, user, assistant or tool) and text `content`, and where the data

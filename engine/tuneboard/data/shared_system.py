@@ -7,7 +7,7 @@ from typing import Any
 from tuneboard.config.large_data import sample_rows
 from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import ChatSection
+from tuneboard.config.sections.data import ChatSection
 from tuneboard.data.examples import Examples
 from tuneboard.data.readers import MediaFinder, read_source
 from tuneboard.data.records import Record, read_options

@@ -22,7 +22,7 @@ from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.datasets import Source
 from tuneboard.config.large_data import sample_rows
-from tuneboard.config.sections import ChatSection, DataSection
+from tuneboard.config.sections.data import ChatSection, DataSection
 from tuneboard.data.readers import MediaFinder, content_hash, read_source
 from tuneboard.data.readers.media import file_state
 from tuneboard.data.records import Problem, Record, UnusableRowError, read_options

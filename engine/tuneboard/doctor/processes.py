@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import distributed
 
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.distributed.context import DistContext, join_on_this_machine
 from tuneboard.messages import ExplainedError
 from tuneboard.model.hardware import pick_device

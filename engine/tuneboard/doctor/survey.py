@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from tuneboard.config.combinations import is_installed
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.extras import install_command
 from tuneboard.messages import Message
 from tuneboard.model.hardware import precisions, unusable_gpu

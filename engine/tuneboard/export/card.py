@@ -8,7 +8,7 @@ import yaml
 
 from tuneboard import files
 from tuneboard.config.inference_options import ExportOptions
-from tuneboard.config.sections import VisionSection
+from tuneboard.config.sections.method import VisionSection
 from tuneboard.config.values import changed_values, to_text, to_values
 from tuneboard.data.media.processors import family_of
 from tuneboard.data.rendering.tokenizer import load_config

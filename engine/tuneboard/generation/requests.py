@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tuneboard.config.inference_options import Sampling
-from tuneboard.config.sections import OutputSection
+from tuneboard.config.sections.training import OutputSection
 from tuneboard.generation.constraints import Constraint
 from tuneboard.messages import ExplainedError
 

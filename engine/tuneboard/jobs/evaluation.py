@@ -17,14 +17,11 @@ from tuneboard.config.inference_options import Sampling, to_options
 from tuneboard.config.large_data import has_saved_held_out_rows, saved_folder
 from tuneboard.config.resolve import WEIGHT_KEYS, last_weights, resolve, sources
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import (
-    ChatSection,
-    DataSection,
-    ExecutionSection,
-    OutputSection,
-    StageSection,
-    VisionSection,
-)
+from tuneboard.config.sections.data import ChatSection, DataSection
+from tuneboard.config.sections.execution import ExecutionSection
+from tuneboard.config.sections.method import VisionSection
+from tuneboard.config.sections.stage import StageSection
+from tuneboard.config.sections.training import OutputSection
 from tuneboard.config.stages import WEIGHTED_LOSSES
 from tuneboard.config.values import refuse_unknown, to_text
 from tuneboard.extras import install_command

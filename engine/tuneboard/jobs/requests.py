@@ -12,7 +12,7 @@ from tuneboard.config.fields import is_blank, is_on, means
 from tuneboard.config.inference_options import ChatOptions, Options, ServeOptions, to_options
 from tuneboard.config.resolve import anchor_paths
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import OutputSection
+from tuneboard.config.sections.training import OutputSection
 from tuneboard.config.values import to_values, validate
 from tuneboard.jobs import submit
 from tuneboard.jobs.evaluation import OPTIONS, outbound_notices, submit_evaluation

@@ -5,7 +5,7 @@ from typing import Any
 
 from tuneboard import files
 from tuneboard.config import workspace
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.jobs import submit
 from tuneboard.jobs.follow import follow_run
 from tuneboard.launch import control

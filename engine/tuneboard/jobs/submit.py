@@ -19,7 +19,9 @@ from tuneboard.config.dataset_options import with_moved_options, with_recorded_o
 from tuneboard.config.ray import LOCAL, cluster_address
 from tuneboard.config.resolve import WEIGHT_KEYS, fresh_folder, resolve, weight_names, with_relative_paths
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DATA_VERSION, MegatronSection, ModelSection
+from tuneboard.config.sections.data import DATA_VERSION
+from tuneboard.config.sections.execution import MegatronSection
+from tuneboard.config.sections.method import ModelSection
 from tuneboard.config.services import check_services
 from tuneboard.config.values import changed_values, to_values
 from tuneboard.config.yaml_files import write_settings

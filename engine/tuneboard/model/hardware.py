@@ -15,7 +15,7 @@ import psutil
 import torch
 
 from tuneboard.config.scaling import gpus
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.extras import torch_command
 from tuneboard.messages import ExplainedError, InputError, Message
 

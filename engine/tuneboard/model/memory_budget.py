@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.data.micro_batches import Batch, Layout, median_prefix_length, split_among_replicas, split_step
 from tuneboard.data.tokens import Group, Tokens
 from tuneboard.model.hardware import keeping_random_state

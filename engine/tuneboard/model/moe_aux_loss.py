@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from tuneboard.config.sections import ModelSection
+from tuneboard.config.sections.method import ModelSection
 from tuneboard.messages import InputError
 from tuneboard.model.scorer import TokenOutputs, TokenScorer
 from tuneboard.model.structure import transformers_model

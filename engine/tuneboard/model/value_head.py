@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tuneboard.config.sections import StageSection
+from tuneboard.config.sections.stage import StageSection
 from tuneboard.model.loading import unwrap
 
 VALUE_HEAD = "value_head"

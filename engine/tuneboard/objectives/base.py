@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tuneboard.backends.runner import ForwardRunner
-from tuneboard.config.sections import StageSection
+from tuneboard.config.sections.stage import StageSection
 from tuneboard.data.examples import Examples, Indices
 from tuneboard.data.micro_batches import Batch
 from tuneboard.data.records import Record, UnusableRowError

@@ -16,7 +16,7 @@ from transformers.pytorch_utils import Conv1D
 
 from tuneboard.config.lean_optimizers import ADAMW
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import OptimizerSection
+from tuneboard.config.sections.training import OptimizerSection
 from tuneboard.messages import InputError
 from tuneboard.model.structure import LayerPosition, is_within, layer_positions, names_of, transformers_model
 

@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from transformers import get_scheduler
 
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import OptimizerSection, TrainingSection
+from tuneboard.config.sections.training import OptimizerSection, TrainingSection
 from tuneboard.importing import import_bitsandbytes_offline
 from tuneboard.messages import InputError, first_line
 from tuneboard.optim.adam_mini import AdamMini

@@ -33,7 +33,7 @@ from tuneboard.backends.runner import Runner
 from tuneboard.config import scaling, workspace
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import MethodSection
+from tuneboard.config.sections.method import MethodSection
 from tuneboard.data.tokens import Group, Tokens
 from tuneboard.distributed.context import DistContext
 from tuneboard.importing import hidden

@@ -25,7 +25,7 @@ from tuneboard.config.deepspeed import compute_type_in_user_file, deepspeed_conf
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import resolve
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import ScalingSection
+from tuneboard.config.sections.execution import ScalingSection
 from tuneboard.config.values import to_text, to_values
 from tuneboard.data.examples import Examples
 from tuneboard.data.micro_batches import Batch, Layout, split_among_replicas

@@ -20,7 +20,7 @@ from tuneboard.config.ray import LOCAL, cluster_address
 from tuneboard.config.resolve import resolve
 from tuneboard.config.scaling import under_torchrun, uses_ray
 from tuneboard.config.schema import Settings, TuningMethod
-from tuneboard.config.sections import OptimizerSection
+from tuneboard.config.sections.training import OptimizerSection
 from tuneboard.config.values import without_effect
 from tuneboard.data.examples import Indices
 from tuneboard.data.plan import StepPlan

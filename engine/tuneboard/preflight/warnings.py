@@ -6,7 +6,8 @@ import numpy as np
 
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import OptimizerSection, StageSection
+from tuneboard.config.sections.stage import StageSection
+from tuneboard.config.sections.training import OptimizerSection
 from tuneboard.data.examples import Examples, Indices
 from tuneboard.data.prepare import PreparedData
 from tuneboard.data.rendering.tokenizer import load_config

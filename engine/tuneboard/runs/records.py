@@ -4,7 +4,7 @@ from tuneboard.compat.settings import to_settings
 from tuneboard.config import trust
 from tuneboard.config.resolve import with_weights
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.config.values import recorded_values
 from tuneboard.config.yaml_files import read_map, write_settings
 from tuneboard.runs import llamaboard_runs, provenance

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from tuneboard import files
 from tuneboard.config.ray import RaySection
 from tuneboard.config.resolve import WEIGHT_KEYS
-from tuneboard.config.sections import ExecutionSection, MegatronSection, OutputSection, ScalingSection
+from tuneboard.config.sections.execution import ExecutionSection, MegatronSection, ScalingSection
+from tuneboard.config.sections.training import OutputSection
 from tuneboard.messages import InputError
 from tuneboard.runs.run import Run
 

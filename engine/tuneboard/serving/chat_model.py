@@ -12,7 +12,7 @@ import transformers
 from tuneboard.checkpoint.chat_format import check_rope_scaling, trained_renderer, trained_stop_ids
 from tuneboard.config.inference_options import Sampling
 from tuneboard.config.model_spec import ModelSpec
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.data.records import Turn, UnusableRowError
 from tuneboard.data.rendering.template import Tools
 from tuneboard.data.rendering.tokenizer import adds_start_token, context_length

@@ -23,7 +23,7 @@ from tuneboard.compat.settings import to_settings
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.resolve import WEIGHT_KEYS, with_relative_paths
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.config.values import changed_values, recorded_values, to_text
 from tuneboard.data.examples import Examples
 from tuneboard.data.plan import AUTO_SAVE_MINUTES, AUTO_SAVE_SHARE, save_interval

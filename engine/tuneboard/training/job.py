@@ -20,7 +20,7 @@ from tuneboard.config import deepspeed, scaling
 from tuneboard.config.combinations import conflicts
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import DATA_VERSION
+from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.config.values import to_text, to_values, without_effect
 from tuneboard.data.examples import Examples
 from tuneboard.data.plan import StepPlan

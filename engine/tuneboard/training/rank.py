@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tuneboard.config import workspace
-from tuneboard.config.sections import ExecutionSection
+from tuneboard.config.sections.execution import ExecutionSection
 from tuneboard.distributed.context import DistContext, init_distributed
 from tuneboard.importing import heavy_imports
 from tuneboard.launch.watchdog import Ending, RankReports, Report, watch

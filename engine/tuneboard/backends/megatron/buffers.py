@@ -13,7 +13,7 @@ from megatron.core.distributed import DistributedDataParallel, DistributedDataPa
 from torch import Tensor, nn
 
 from tuneboard.backends.megatron.model import PipelineStage
-from tuneboard.config.sections import MegatronSection
+from tuneboard.config.sections.execution import MegatronSection
 
 #: The parameters in a bucket, where exchanges overlap with computation. None leaves it to Megatron: 40 million or more.
 BUCKET_SIZE: int | None = None

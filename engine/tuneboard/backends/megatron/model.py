@@ -27,7 +27,7 @@ from tuneboard.backends.megatron.supported import (
     windowed_layers,
 )
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import MegatronSection
+from tuneboard.config.sections.execution import MegatronSection
 from tuneboard.model import reward
 from tuneboard.model.moe_aux_loss import has_moe_aux_loss
 from tuneboard.model.scorer import TokenScorer

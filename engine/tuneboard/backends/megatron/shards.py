@@ -17,7 +17,7 @@ from tuneboard.backends.megatron.buffers import Buffers
 from tuneboard.backends.megatron.model import PipelineStage
 from tuneboard.backends.megatron.names import EMBEDDING, TOWER, Location, is_tied, plain_name
 from tuneboard.backends.weight_source import WeightSource
-from tuneboard.config.sections import MegatronSection
+from tuneboard.config.sections.execution import MegatronSection
 
 Index = tuple[slice | Tensor, ...]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tuneboard import files
 from tuneboard.config.model_spec import ModelSpec
-from tuneboard.config.sections import VisionSection
+from tuneboard.config.sections.method import VisionSection
 from tuneboard.data.media.decoding import Limits
 from tuneboard.data.media.processors import (
     COMBINED_FILE,

@@ -12,7 +12,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from tuneboard.config.sections import ChatSection
+from tuneboard.config.sections.data import ChatSection
 from tuneboard.data.reasoning import channel_named_in
 from tuneboard.data.records import Turn
 

@@ -10,7 +10,7 @@ from typing import Any
 from tuneboard import files
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
-from tuneboard.config.sections import ChatSection
+from tuneboard.config.sections.data import ChatSection
 from tuneboard.data.model_changes import adapter_folder, new_special_tokens
 from tuneboard.hub.models import model_source
 from tuneboard.messages import InputError
