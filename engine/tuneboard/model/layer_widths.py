@@ -64,7 +64,7 @@ def passing_width(modules: Iterable[Any], config: Any, fused: bool) -> Saved:
             return Saved(3 * mlp_layers(module)[-1].in_features)
         if fused and isinstance(getattr(module, "down_proj", None), nn.Parameter) and experts_forward(module):
             hidden = config.hidden_size
-            return Saved((2 * hidden + 4 * module.down_proj[0].numel() // hidden) * _experts_per_token(config))
+            return Saved((2 * hidden + 4 * module.down_proj.shape[1:].numel() // hidden) * _experts_per_token(config))
         return Saved()
 
     return max(map(passing, modules), key=sum)

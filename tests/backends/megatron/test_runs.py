@@ -4,6 +4,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tests.backends.megatron import grids
 from tests.support import plain, tiny, vision
 from tests.support.ranks import train_together
 from tests.support.running import DEVICES, logged, train_here, tuneboard
@@ -50,7 +51,8 @@ def test_stop_at_tp2_and_resume_at_pp2_and_on_one_device(job, device):
 
 def test_experts_resume_on_another_grid_and_on_one_device(job, home, device):
     """With one row in each micro-batch, the balancing loss does not depend on the grid."""
-    model = tiny.save_model(home / "moe", "qwen3_moe", num_experts=4, num_experts_per_tok=2, moe_intermediate_size=16)
+    # With over two layers, some are off the device while the main process measures the model.
+    model = tiny.save_model(home / "moe", **grids.QWEN3_MOE, num_hidden_layers=4)
     job.update(model_name_or_path=str(model), moe_aux_loss_coef=0.5, micro_batch_tokens=1)
     train_together("run", device, stop_at=1, **job, **EP, overlap_param_gather=True)
     train_together("run", device, stop_at=2, **job, **PP)
