@@ -447,7 +447,7 @@ CASES = {
     "pipeline_model_parallel_size": Changes(memory_estimate, 2, MEGATRON),
     "context_parallel_size": Changes(memory_estimate, 2, MEGATRON),
     "sequence_parallel": Changes(memory_estimate, True, {**MEGATRON, "tensor_model_parallel_size": 2}),
-    "expert_model_parallel_size": TestedIn("backends", 2),
+    "expert_model_parallel_size": Refused(memory_estimate, 2, MEGATRON),
     "use_distributed_optimizer": Changes(memory_estimate, False, MEGATRON),
     "overlap_grad_reduce": TestedIn("backends", True),
     "overlap_param_gather": TestedIn("backends", True),

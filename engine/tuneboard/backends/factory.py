@@ -11,7 +11,7 @@ from torch import Tensor
 from tuneboard import files
 from tuneboard.backends.interface import Backend
 from tuneboard.backends.lean_steps import replicated_backend
-from tuneboard.backends.megatron.memory import count_kinds, held_bytes
+from tuneboard.backends.megatron.memory import count_kinds, extra_saved_width, held_bytes
 from tuneboard.backends.megatron.mtp import add_mtp_layers
 from tuneboard.backends.runner import Runner
 from tuneboard.backends.weight_source import WeightSource, is_packed
@@ -137,9 +137,7 @@ def _start_sharded(
     else:
         from tuneboard.backends.megatron.backend import Megatron
 
-        held = held_bytes(count_kinds(scorer.model), settings, dist_context.size, scorer.dtype.itemsize)
-        setup.needs = replace(setup.needs, trained_bytes=0)  # their gradients and state are among what is held
-        setup.apply_budget(settings, _least_free_memory(dist_context) - held.total)
+        _settle_megatron_budget(setup, settings, dist_context)
         backend = Megatron(setup, source, groups, settings, dist_context)
     release_memory(dist_context.device)
     return Runner(setup, backend, dist_context)
@@ -240,6 +238,21 @@ def _settle_sharded_budget(
         trained = sum(elements(parameters[name]) for group in groups for name in group.names)
         resident_bytes += gathered_bytes(setup.scorer.dtype.itemsize, max(blocks, default=0), outside, trained)
     setup.apply_budget(settings, _least_free_memory(dist_context) - resident_bytes)
+
+
+def _settle_megatron_budget(setup: Setup, settings: Settings, dist_context: DistContext) -> None:
+    """Size the micro-batches for Megatron's layers, from the needs that were measured on transformers' own."""
+    scorer, needs = setup.scorer, setup.needs
+    config, itemsize = scorer.config.get_text_config(), scorer.dtype.itemsize
+    extra = itemsize * extra_saved_width(config, settings) * scorer.fast_layers.in_use
+    setup.needs = replace(
+        needs,
+        trained_bytes=0,  # Their gradients and state are among what is held.
+        per_token=needs.per_token + config.num_hidden_layers * extra,
+        per_token_checkpointed=needs.per_token_checkpointed and needs.per_token_checkpointed + extra,
+    )
+    held = held_bytes(count_kinds(scorer.model), settings, dist_context.size, itemsize)
+    setup.apply_budget(settings, _least_free_memory(dist_context) - held.total)
 
 
 def _least_free_memory(dist_context: DistContext) -> float:

@@ -16,7 +16,7 @@ import psutil
 import torch
 
 from tuneboard.backends.factory import sharding_refusal
-from tuneboard.backends.megatron.memory import held_bytes
+from tuneboard.backends.megatron.memory import extra_saved_width, held_bytes
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import scaling
 from tuneboard.config.cards import Card
@@ -315,9 +315,8 @@ class _ProcessMemory:
     def _layer_per_token(self, length: int) -> float:
         model = self._model
         saved = model.bytes_per_token(self._itemsize, length, self._device, self._is_packed) / model.layers
-        if self._settings.backend == "megatron" and self._settings.expert_model_parallel_size > 1:
-            # The rows that arrive for the experts, if the router spreads them evenly.
-            saved += self._itemsize * model.hidden * getattr(model.config, "num_experts_per_tok", 0)
+        if self._settings.backend == "megatron":
+            saved += self._itemsize * extra_saved_width(model.config, self._settings)
         return saved
 
     def _backward_per_token(self, length: int) -> float:

@@ -99,6 +99,8 @@ class Quoter:
     """Quotes one run. `footprint` is that of the settings as they are."""
 
     def __init__(self, settings: Settings, data: PreparedData, footprint: Footprint, device: torch.device) -> None:
+        if settings.backend == "megatron":  # What is installed beside another device cannot be known.
+            check_megatron(settings.model_copy(update={"fp8": False}))
         self.settings, self._data, self._device = settings, data, device
         #: Those that remedies have needed are kept from one device to the next.
         self._footprints: Footprints = {(settings.finetuning_type, settings.quantization_bit): footprint}
@@ -219,13 +221,11 @@ class Quoter:
 
 
 def _check_backend(settings: Settings) -> None:
-    """Refuse what the back end would refuse on any device. What is installed there cannot be known."""
+    """Refuse what FSDP2 or DeepSpeed would refuse on any device."""
     backend = scaling.named_backend(settings)
     refusal = sharding_refusal(settings, backend) if backend in ("fsdp2", "deepspeed") else None
     if refusal:
         raise refusal
-    if backend == "megatron":
-        check_megatron(settings.model_copy(update={"fp8": False}))
 
 
 def _link_of(name: str) -> float:

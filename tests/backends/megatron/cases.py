@@ -10,7 +10,7 @@ from megatron.core.tensor_parallel import reduce_from_tensor_model_parallel_regi
 from torch.testing import assert_close
 
 from tests.backends.megatron import twin
-from tuneboard.backends.interface import Loss
+from tuneboard.backends.interface import Loss, MicroBatchOutOfMemoryError
 from tuneboard.backends.megatron import buffers
 from tuneboard.backends.megatron.backend import Megatron
 from tuneboard.backends.megatron.forward import forward, log_probs
@@ -225,3 +225,38 @@ def keeps_fp32_masters(dist_context, config, values, ending):
         assert [result.loss, result.grad_norm] == pytest.approx(log[0], rel=0.03)
         update, expected = backend.weight(name).cpu() - before, model.get_parameter(name) - before
         assert (update - expected).norm() < 0.1 * expected.norm()
+
+
+def drops_out_alike_when_recomputed(dist_context, config, values):
+    """A recomputed layer must draw the masks that it drew before, and evaluation none."""
+    found = []
+    for rate, recomputed in ((0.0, False), (0.5, False), (0.5, True)):
+        settings = make_settings(**values, gradient_checkpointing=recomputed)
+        model = twin.make_model(settings, lora={**config["lora"], "lora_dropout": rate})
+        runner, groups = start(dist_context, model, settings), [(row,) for row in twin.rows_for(model)]
+        with closing(runner.backend):
+            evaluated = runner.compute_logprobs(groups[:1])[0].sum().item()
+            result = runner.step(groups, LOSS, DENOMINATOR, 1.0)
+            found.append([evaluated, result.loss, result.grad_norm])
+    without, dropped, recomputed = found
+    assert dropped == pytest.approx(recomputed, rel=1e-5)
+    assert dropped[0] == pytest.approx(without[0]) and dropped[1] != pytest.approx(without[1], rel=1e-4)
+
+
+def retries_a_step_that_ran_out_of_memory(dist_context, values):
+    """Memory runs out in the last backward pass, when some buckets are already being reduced."""
+    settings = make_settings(**values)
+    model = twin.make_model(settings)
+    rows = twin.rows_for(model)[:2]
+    runner, groups = start(dist_context, model, settings), [(row,) for row in rows]
+
+    def run_out(_gradient):
+        raise torch.OutOfMemoryError
+
+    with closing(runner.backend) as backend:
+        for expected in twin.train(model, rows, settings, 2, DENOMINATOR)[0]:
+            hook = backend._stage.embedding.word_embeddings.weight.register_hook(run_out)
+            with hook, pytest.raises(MicroBatchOutOfMemoryError):
+                runner.step(groups, LOSS, DENOMINATOR, 1.0)
+            result = runner.step(groups, LOSS, DENOMINATOR, 1.0)
+            assert [result.loss, result.grad_norm] == pytest.approx(expected, rel=1e-5)

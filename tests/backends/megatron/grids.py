@@ -73,6 +73,8 @@ ALONE = {
     "experts": ("trains_like_the_twin", QWEN3_MOE, BALANCED | RECOMPUTED),
     "lora": ("trains_like_the_twin", MIXTRAL | EXPERT_LORA, {}),
     "vision": ("trains_like_the_twin", {"family": "qwen3_vl"}, RECOMPUTED),
+    "dropout": ("drops_out_alike_when_recomputed", LORA, {}),
+    "out-of-memory": ("retries_a_step_that_ran_out_of_memory", OVERLAPPED),
     "bf16-lora": ("keeps_fp32_masters", LORA, OVERLAPPED, "v_proj.lora_B.default.weight"),
     "bf16-vision-experts": ("keeps_fp32_masters", QWEN3_VL_MOE | {"num_experts_per_tok": 4}, {}, "gate_up_proj"),
 }

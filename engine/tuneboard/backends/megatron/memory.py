@@ -1,4 +1,4 @@
-"""Counts the bytes of weights, gradients and optimizer state in a process. This module does not import megatron."""
+"""Counts the bytes that a process holds under the Megatron back end. This module does not import megatron."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from tuneboard.backends.megatron.mtp import MTP_MODULE
 from tuneboard.backends.megatron.names import HEAD, INPUT, TOWER, plain_name
+from tuneboard.backends.megatron.supported import head_width, sparse_layers
 from tuneboard.config.schema import Settings
 
 
@@ -66,3 +67,16 @@ def held_bytes(kinds: dict[Kind, int], settings: Settings, processes: int, items
     if stages == 1:
         return held_by("first", "last", "ends")
     return max(held_by("first", "ends"), held_by("last", "ends"), key=lambda held: held.total)
+
+
+def extra_saved_width(config: Any, settings: Settings) -> float:
+    """Return how many more elements a layer saves for each token than the fused layers of other back ends do.
+
+    Those compute the norms and the MLP's activation again in backward, and copy no heads. `config` is the text model's.
+    """
+    sparse = sum(sparse_layers(config)) / config.num_hidden_layers
+    # The rows that arrive for the experts, if the router spreads them evenly.
+    is_exchanged = sparse and settings.expert_model_parallel_size > 1
+    arriving = config.num_experts_per_tok * config.hidden_size if is_exchanged else 0
+    heads = 2 * (config.num_attention_heads + config.num_key_value_heads) * head_width(config)
+    return 4 * config.hidden_size + heads + (1 - sparse) * 2 * config.intermediate_size + sparse * arriving
