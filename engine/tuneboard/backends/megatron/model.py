@@ -177,8 +177,8 @@ class PipelineStage(GPTModel):
                     )
                 elif plain == names.TOWER and self.pre_process:
                     self.tower = self.copies.of(original.get_submodule(name))
-                    # Megatron exchanges parameters in the order in which they are listed.
-                    vars(self)["_modules"] = {"tower": self.tower, **self._modules}
+                    # Megatron exchanges parameters in the order in which they are listed, so the tower goes first.
+                    self._modules.update({key: self._modules.pop(key) for key in list(self._modules) if key != "tower"})
         for name, adapted in names.adapted_layers(original).items():
             location = self.locations[f"{name}.base_layer.weight"]
             *layer_name, block, linear, _ = str(location.target).split(".")
