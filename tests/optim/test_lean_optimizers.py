@@ -29,7 +29,7 @@ from tuneboard.optim.groups import plan_groups, trained_traits
 from tuneboard.optim.low_rank import LowRank
 from tuneboard.optim.optimizers import build_optimizer, lean_memory, read_state
 from tuneboard.preflight.footprint import count_sizes, empty_model
-from tuneboard.preflight.memory_estimate import resident_memory
+from tuneboard.preflight.resident_memory import resident_memory
 from tuneboard.runs.chosen_rate import ChosenRate
 
 pytestmark = pytest.mark.filterwarnings("ignore:This implementation of AdamW", "ignore:BAdam expect")

@@ -18,8 +18,9 @@ from tuneboard.optim.groups import plan_groups
 from tuneboard.optim.optimizers import build_optimizer, read_state
 from tuneboard.preflight import footprint as footprints
 from tuneboard.preflight.footprint import empty_model
-from tuneboard.preflight.memory_estimate import estimate_memory, fits_one_device, resident_memory
+from tuneboard.preflight.memory_estimate import estimate_memory, fits_one_device
 from tuneboard.preflight.report import warnings_for
+from tuneboard.preflight.resident_memory import resident_memory
 
 CPU = torch.device("cpu")
 GIB = 2**30
