@@ -147,6 +147,13 @@ def test_their_file_gets_the_batch_of_every_visible_gpu(
     assert config_json(capsys, *words)["settings"]["global_batch_size"] == batch
 
 
+def test_megatron_bridge_is_refused_by_name():
+    found = review({"use_megatron_bridge": True, "mixed_precision": "bf16_mixed", "export_hf_on_finish": True})
+    assert "backend: megatron" in found.unsupported["use_megatron_bridge"].text()
+    assert "compute_type" in found.unsupported["mixed_precision"].text()
+    assert list(found.ignored) == ["export_hf_on_finish"]
+
+
 def test_each_key_is_listed_once():
     keys = table("keys")
     lists = [*keys["ignored"].values(), *keys["only_with"].values(), keys["refused"], keys["renamed"]]

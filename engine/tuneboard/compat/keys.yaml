@@ -1,4 +1,5 @@
 # The keys of LLaMA-Factory 0.9.5, of the transformers arguments that it inherits, and of their older releases.
+# Those that it has added since for Megatron Bridge and HyperParallel are here too, to be refused by name.
 # A key that is a setting is applied whatever this file says, and translations.py has those that become other settings.
 
 # Older or other names of a key.
@@ -18,35 +19,34 @@ renamed:
 # Any value leaves the trained weights as they are. By reason. keys.py refuses an accelerator_config that would not.
 ignored:
   execution: [
-    accelerator_config, activation_checkpointing, activation_checkpointing_kwargs, apply_rope_fusion,
-    auto_find_batch_size, batch_eval_metrics, bf16_full_eval, bias_activation_fusion, data_shared_file_system,
+    accelerator_config, account_for_embedding_in_pipeline_split, account_for_loss_in_pipeline_split,
+    activation_checkpointing, activation_checkpointing_kwargs, apply_rope_fusion, auto_find_batch_size,
+    batch_eval_metrics, bf16_full_eval, bias_activation_fusion, cross_entropy_loss_fusion, data_shared_file_system,
     dataloader_in_order, dataloader_multiprocessing_context, dataloader_num_workers, dataloader_persistent_workers,
     dataloader_pin_memory, dataloader_prefetch_factor, ddp_backend, ddp_broadcast_buffers, ddp_bucket_cap_mb,
     ddp_find_unused_parameters, ddp_static_graph, enable_liger_kernel, eval_accumulation_steps, eval_do_concat_batches,
     eval_use_gather_object, export_device, flash_attn, fp16_backend, fp16_full_eval, fp16_opt_level, fp8_backend,
     fp8_enable_fsdp_float8_all_gather, fsdp_config, fsdp_min_num_params, fsdp_transformer_layer_cls_to_wrap,
-    full_determinism, gradient_checkpointing_kwargs, half_precision_backend, infer_backend,
-    jit_mode_eval, label_names, liger_kernel_config, local_rank, low_cpu_mem_usage, moe_grouped_gemm,
-    moe_shared_expert_overlap, moe_token_dispatcher_type, offload_folder,
-    overwrite_cache, preprocessing_batch_size, preprocessing_num_workers, quantization_device_map,
-    recompute_method, recompute_num_layers, remove_unused_columns, sglang_config, sglang_lora_backend, sglang_maxlen,
-    sglang_mem_fraction, sglang_tp_size, tf32, torch_compile, torch_compile_backend, torch_compile_mode,
-    torch_empty_cache_steps, transformer_impl, upcast_layernorm, upcast_lmhead_output, use_cache,
-    use_fast_tokenizer, use_hyper_parallel, use_kv_cache, use_liger_kernel, use_reentrant_gc,
-    use_unsloth, use_unsloth_gc, use_v1_kernels, virtual_pipeline_model_parallel_size, vllm_config, vllm_enforce_eager,
-    vllm_gpu_util, vllm_max_lora_rank, vllm_maxlen]
+    full_determinism, gradient_checkpointing_kwargs, half_precision_backend, infer_backend, jit_mode_eval, label_names,
+    liger_kernel_config, local_rank, low_cpu_mem_usage, masked_softmax_fusion, moe_grouped_gemm,
+    moe_shared_expert_overlap, moe_token_dispatcher_type, offload_folder, overwrite_cache, preprocessing_batch_size,
+    preprocessing_num_workers, quantization_device_map, recompute_method, recompute_num_layers, remove_unused_columns,
+    sglang_config, sglang_lora_backend, sglang_maxlen, sglang_mem_fraction, sglang_tp_size, tf32, torch_compile,
+    torch_compile_backend, torch_compile_mode, torch_empty_cache_steps, transformer_impl, upcast_layernorm,
+    upcast_lmhead_output, use_cache, use_fast_tokenizer, use_hyper_parallel, use_kv_cache, use_liger_kernel,
+    use_reentrant_gc, use_unsloth, use_unsloth_gc, use_v1_kernels, virtual_pipeline_model_parallel_size, vllm_config,
+    vllm_enforce_eager, vllm_gpu_util, vllm_max_lora_rank, vllm_maxlen]
   records: [
-    badam_verbose,
-    compute_accuracy, debug, disable_tqdm, enable_jit_checkpoint, enable_torch_profiler, eval_on_each_dataset,
-    eval_on_start, export_legacy_format, include_effective_tokens_per_second, include_for_metrics,
-    include_inputs_for_metrics, include_num_input_tokens_seen, include_tokens_per_second, log_level, log_level_replica,
-    log_on_each_node, logging_dir, logging_first_step, logging_nan_inf_filter, pissa_convert, plot_loss,
-    prediction_loss_only, print_param_status, profile_modules, profiler_active_steps, profiler_output_dir,
-    profiler_profile_memory, profiler_record_shapes, profiler_repeat, profiler_wait_steps, profiler_warmup_steps,
-    profiler_with_stack, project, ray_run_name, ray_storage_path, restore_callback_states_from_checkpoint,
-    save_on_each_node, save_safetensors, skip_memory_metrics, swanlab_logdir, swanlab_mode,
-    swanlab_project, swanlab_run_name, swanlab_workspace, trackio_bucket_id, trackio_space_id, trackio_static_space_id,
-    use_swanlab]
+    badam_verbose, compute_accuracy, debug, disable_tqdm, enable_jit_checkpoint, enable_torch_profiler,
+    eval_on_each_dataset, eval_on_start, export_hf_on_finish, export_legacy_format,
+    include_effective_tokens_per_second, include_for_metrics, include_inputs_for_metrics,
+    include_num_input_tokens_seen, include_tokens_per_second, log_level, log_level_replica, log_on_each_node,
+    logging_dir, logging_first_step, logging_nan_inf_filter, pissa_convert, plot_loss, prediction_loss_only,
+    print_param_status, profile_modules, profiler_active_steps, profiler_output_dir, profiler_profile_memory,
+    profiler_record_shapes, profiler_repeat, profiler_wait_steps, profiler_warmup_steps, profiler_with_stack, project,
+    ray_run_name, ray_storage_path, restore_callback_states_from_checkpoint, save_on_each_node, save_safetensors,
+    skip_memory_metrics, swanlab_logdir, swanlab_mode, swanlab_project, swanlab_run_name, swanlab_workspace,
+    trackio_bucket_id, trackio_space_id, trackio_static_space_id, use_swanlab]
   secret: [
     hf_hub_token, hub_token, ms_hub_token, om_hub_token, push_to_hub_token, swanlab_api_key, swanlab_lark_secret,
     swanlab_lark_webhook_url]
@@ -70,16 +70,19 @@ refused:
   apollo_scale_front: [apollo_scale, true, false]
   average_tokens_across_devices: ["average_tokens_across_devices: true", true]
   batch_size: [per_device_train_batch_size]
+  calculate_per_token_loss: ["calculate_per_token_loss: true", true]
   crop_to_patches: [image_max_pixels, false]
   data_seed: [seed]
   dataloader_drop_last: [max_samples, false]
   eval_delay: [eval_steps, 0]
   export_quantization_bit: ["export_format: gguf, gguf_type: q4_k_m"]
+  extra_config: ["backend: megatron"]
   generation_config: [max_new_tokens]
   generation_max_length: [max_new_tokens]
   greater_is_better: ["metric_for_best_model: eval_loss", false]
   group_by_length: ["layout: packed", false]
   hyper_parallel_args: ["backend: fsdp2, global_batch_size"]
+  hyper_parallel_cp_size: [context_parallel_size, 1]
   ignore_data_skip: ["adapter_name_or_path: CHECKPOINT", false]
   ignore_pad_token_for_loss: [train_on_prompt, true]
   image_do_pan_and_scan: [image_max_pixels, false]
@@ -87,7 +90,9 @@ refused:
   label_smoothing_factor: [neftune_noise_alpha, 0]
   loraplus_lr_embedding: [loraplus_lr_ratio, 1e-6]
   max_length: ["cutoff_len, max_new_tokens", 1024]
+  megatron_pretrained_checkpoint: [model_name_or_path]
   metric_for_best_model: ["metric_for_best_model: eval_loss", loss, eval_loss]
+  mixed_precision: [compute_type]
   mixture_of_depths: ["finetuning_type: full"]
   new_special_tokens_config: [add_special_tokens]
   parallelism_config: [backend]
@@ -111,6 +116,8 @@ refused:
   train_sampling_strategy: [disable_shuffling, random]
   use_audio_in_video: ["use_audio_in_video: false", false]
   use_kt: ["offload: weights", false]
+  use_megatron_bridge: ["backend: megatron", false]
+  use_packed_sequences: [packing, false]
 
 # Other names for a setting's value. A paged optimizer differs only in where it keeps its state.
 same_values:
