@@ -1,6 +1,6 @@
 # The keys of LLaMA-Factory 0.9.5, of the transformers arguments that it inherits, and of their older releases.
 # Those that it has added since for Megatron Bridge and HyperParallel are here too, to be refused by name.
-# A key that is a setting is applied whatever this file says, and translations.py has those that become other settings.
+# A key that is a setting is applied whatever this file says, and keys.py has those that become other settings.
 
 # Older or other names of a key.
 renamed:
