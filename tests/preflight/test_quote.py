@@ -179,10 +179,10 @@ def test_several_gpus_share_the_model_and_the_time(weightless):
 
 def test_a_mixture_of_experts_is_held_whole_and_computed_in_part(weightless):
     values = {**weightless(QWEN_235B, "qwen3_moe", rows=512), "finetuning_type": "full", "global_batch_size": 512}
-    values |= {"num_processes": 8, "nnodes": 64}
+    values |= {"num_processes": 8, "nnodes": 16}  # one for each expert, beyond which FSDP2 only adds padding
     preflight = run_preflight(to_settings(values), card=find_card("H100"))
     quote = preflight.report.quote
-    assert quote.fits and quote.backend == "fsdp2" and quote.memory_bytes > 16 * 235e9 / 512
+    assert quote.fits and quote.backend == "fsdp2" and quote.memory_bytes > 16 * 235e9 / 128
     flops = preflight.quoter._footprints["full", None].flops
     assert flops.per_token[0] + flops.per_trained_token[0] == pytest.approx(2 * 22e9, rel=0.05)
 
