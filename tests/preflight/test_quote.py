@@ -227,6 +227,8 @@ def test_a_calibration_is_remembered_and_the_run_keeps_its_promise(job, home, ca
         assert quoter(values).here().seconds is None
         assert check()["estimated_seconds"]
     assert quoter({**values, "lora_rank": 64}).here().seconds is None
+    assert quoter({**values, "use_adam_mini": True}).here().seconds is None
+    assert check(num_beams=4)["seconds_by_phase"]["scoring"] > check()["seconds_by_phase"]["scoring"]
 
 
 @pytest.mark.parametrize(

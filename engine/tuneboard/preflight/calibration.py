@@ -31,6 +31,7 @@ from tuneboard.backends.interface import Loss
 from tuneboard.backends.lean_steps import replicated_backend
 from tuneboard.backends.runner import Runner
 from tuneboard.config import scaling, workspace
+from tuneboard.config.lean_optimizers import LeanOptimizerSection
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections.method import MethodSection
@@ -119,7 +120,8 @@ class Calibration:
         settings = execution.settings
         config = {key: value for key, value in execution.footprint.config.to_dict().items() if key[0] != "_"}
         unused = ("lora_alpha", "adapter_name_or_path", "create_new_adapter")
-        keys = ("finetuning_type", "optim", "offload", "offload_to", "micro_batch_tokens", *MethodSection.model_fields)
+        methods = (*MethodSection.model_fields, *LeanOptimizerSection.model_fields)
+        keys = ("finetuning_type", "optim", "offload", "offload_to", "micro_batch_tokens", *methods)
         threads = torch.get_num_threads() if scaling.world_size(settings) == 1 else None  # A rank has only its share.
         return [
             [platform.node(), hardware.device_name(device), threads],

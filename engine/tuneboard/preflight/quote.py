@@ -300,11 +300,12 @@ class _Run:
         if workload.held_out_examples:
             limit = settings.completion_tokens or settings.max_new_tokens or DEFAULT_ANSWER_TOKENS
             loss = forward(workload.held_out)
-            prompts = loss * workload.questions / workload.held_out_examples
+            sequences = workload.questions * settings.num_beams
+            prompts = loss * sequences / workload.held_out_examples
             # The longest answer decides how many passes a batch takes.
             tuned_length = limit if stage.online else min(limit, 2 * workload.answer_tokens)
-            tuned = prompts + writing(workload.questions, tuned_length)
-            base = prompts + writing(workload.questions, min(limit, max(tuned_length, _BASE_ANSWER_TOKENS)))
+            tuned = prompts + writing(sequences, tuned_length)
+            base = prompts + writing(sequences, min(limit, max(tuned_length, _BASE_ANSWER_TOKENS)))
             validations = math.ceil(steps / validation_interval(settings, steps, workload.steps_per_epoch))
             writes = bool(stage.online or settings.predict_with_generate)
             phases["validating"] = validations * (loss / scaling.world_size(settings) + writes * tuned)
