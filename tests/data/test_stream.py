@@ -307,3 +307,11 @@ def test_embedded_images_are_removed_with_their_window(job, home, monkeypatch):
             assert all(Path(examples.group(n)[0].pictures[0].source).is_file() for n in range(len(examples)))
             assert len(list(streaming.folder.glob("*/*media/*"))) <= 4
     assert len(list(home.glob("llamaboard_cache/media/*"))) == 2
+
+
+def test_a_chat_that_loses_its_oldest_turns_counts_once_in_a_warning(job, home):
+    turns = [{"role": role, "content": "cat 1 <|im_end|> dog"} for role in ("user", "assistant") * 6]
+    tiny.write_rows(home / "data" / "long.jsonl", [{"messages": turns}])
+    values = {**job, "dataset": "long.jsonl", "mask_history": True, "cutoff_len": 100, "max_steps": 1}
+    _, (account,) = Streaming(home, **values).epoch()
+    assert (account.rows["truncated"], account.warnings) == (1, {"control_text": 1})

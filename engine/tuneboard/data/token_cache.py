@@ -187,7 +187,8 @@ class TokenCache:
 
         first = questions[bisect_left(questions, True, 1, len(questions) - 1, key=fits)]
         examples = self.encode(from_question(first), self.renderer)
-        self.renderer.warnings = warnings
+        self.renderer.warnings.clear()  # In place, since a stream holds on to the counter.
+        self.renderer.warnings.update(warnings)
         left_out = Message("unusable.oldest_turns", count=first - questions[0], cutoff=self.cutoff)
         return from_question(first), examples, left_out
 
