@@ -2,6 +2,9 @@ import pytest
 
 from tests.support.endpoint import scripted_endpoint
 from tuneboard.config.endpoints import Address
+from tuneboard.config.inference_options import Sampling
+from tuneboard.data.endpoint_writer import NO_ANSWER, EndpointWriter
+from tuneboard.data.records import Record
 from tuneboard.hub.endpoints import Endpoint, RequestRefusedError, text_of
 from tuneboard.messages import InputError
 
@@ -43,3 +46,13 @@ def test_an_address_holds_no_secret_and_only_loopback_is_this_machine():
         assert "secret" not in str(refusal.value)
     hosts = ("localhost:1", "[::1]", "127.0.0.1", "localhost.example", "192.0.2.1")
     assert [Address.parse(f"http://{host}").is_remote for host in hosts] == [False, False, False, True, True]
+
+
+def test_a_teacher_is_not_asked_about_an_image_that_it_is_not_sent(tmp_path):
+    image = {"kind": "image", "source": "cat.png", "name": "cat.png", "at": 0}
+    turns = [{"role": "user", "content": "<image>What is this?", "media": [image]}, {"role": "user", "content": "Hi"}]
+    records = [Record("rows.jsonl", row, [turn]) for row, turn in enumerate(turns, 1)]
+    with scripted_endpoint(lambda _: "A guess") as (url, requests):
+        written = EndpointWriter(url, tmp_path / "answers.jsonl").answer(records, Sampling(), [1, 2])
+    assert written == [NO_ANSWER, ({"role": "assistant", "content": "A guess"}, False)]
+    assert len(requests) == 1

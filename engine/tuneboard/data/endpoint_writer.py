@@ -25,21 +25,25 @@ class EndpointWriter:
         _ = self._endpoint.model  # A wrong address is found out before the policy loads.
 
     def answer(self, prompts: Sequence[Record], sampling: Sampling, seeds: Sequence[int]) -> list[Written]:
+        """Answer each record's prompt. Only text is sent, so one with media gets no answer, as from a text model."""
         options = {"temperature": sampling.temperature, "top_p": sampling.top_p, "max_tokens": sampling.max_new_tokens}
-        requests = [
-            {"messages": _as_sent(record.before_answer), **options, "seed": seed}
+        requests = {
+            place: {"messages": _as_sent(record.before_answer), **options, "seed": seed}
             | ({"tools": record.tools} if record.tools else {})
-            for record, seed in zip(prompts, seeds, strict=True)
-        ]
-        responses = self._endpoint.chat_many(requests)
+            for place, (record, seed) in enumerate(zip(prompts, seeds, strict=True))
+            if not any(turn.get("media") for turn in record.before_answer)
+        }
+        responses = self._endpoint.chat_many(list(requests.values()))
         refusals = [response for response in responses if isinstance(response, RequestRefusedError)]
         if len(refusals) == len(responses) > 1:  # Then the cause is not the length of one prompt.
             raise refusals[0]
-        for usage in (each.get("usage") or {} for each in responses if isinstance(each, dict)):
-            self.usage.update({key: usage.get(key) or 0 for key in ("prompt_tokens", "completion_tokens")})
-        return [
-            NO_ANSWER if isinstance(each, RequestRefusedError) else _written(each["choices"][0]) for each in responses
-        ]
+        answers = [NO_ANSWER] * len(prompts)
+        for place, response in zip(requests, responses, strict=True):
+            if not isinstance(response, RequestRefusedError):
+                usage = response.get("usage") or {}
+                self.usage.update({key: usage.get(key) or 0 for key in ("prompt_tokens", "completion_tokens")})
+                answers[place] = _written(response["choices"][0])
+        return answers
 
     def close(self) -> None:
         pass
