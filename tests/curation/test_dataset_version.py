@@ -7,10 +7,12 @@ from tests.support.page import csv_rows
 from tests.support.reviewing import planted_rows, train_and_review, write_csv
 from tests.support.running import train_here
 from tests.support.views import Visit
-from tuneboard.curation.dataset_version import save_version
+from tuneboard.compat.settings import to_settings
+from tuneboard.config.datasets import Source
+from tuneboard.curation.dataset_version import _VersionWriter, save_version
 from tuneboard.messages import InputError
 from tuneboard.runs import results
-from tuneboard.runs.review import decide, read_decisions
+from tuneboard.runs.review import decide, read_decisions, row_key
 from tuneboard_webui.tabs.runs import RunsTab
 
 
@@ -78,3 +80,18 @@ def test_chats_and_numbers_are_fixed_in_place_and_what_cannot_be_is_refused(job,
     with pytest.raises(InputError, match=r"Row 1 of quiz\.jsonl would be read differently"):
         save_version(run)
     assert set((home / "data").iterdir()) == before
+
+
+@pytest.mark.parametrize("kind", ["image", "audio"])
+def test_embedded_media_stays_embedded_and_a_named_file_gets_its_path(job, home, kind):
+    def row(file):
+        asked = {"role": "user", "content": [{"type": kind}, {"type": "text", "text": "What is this?"}]}
+        return {"messages": [asked, {"role": "assistant", "content": "cat"}], f"{kind}s": [file], "category": kind}
+
+    embedded = "data:application/octet-stream;base64,AAAA"
+    path = tiny.write_rows(home / "data" / "media.jsonl", [row(embedded), row("cat.bin"), row(embedded)])
+    path.with_name("cat.bin").write_bytes(b"cat")
+    writer = _VersionWriter(Source(path.name, (path,)), 0, to_settings(job), home / "new")
+    written = writer.write(3, {row_key(0, path.name, 3): {"verdict": "drop"}}, set(), is_scored=False)
+    rows = list(map(json.loads, written[False].read_text().splitlines()))
+    assert rows == [row(embedded), row(str(path.with_name("cat.bin")))]

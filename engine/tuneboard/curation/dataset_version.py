@@ -110,6 +110,7 @@ class _VersionWriter:
         self.options = {key: source.entry[key] for key in _KEPT_OPTIONS if key in source.entry}
         self.options |= {"columns": source.columns or self._roles, "encoding": "utf-8"}
         self._is_table = [path.suffix.lower() for path in source.files] in ([".csv"], [".tsv"])
+        self._embedded_folder = MediaFinder.of(settings, source).embedded_folder().absolute()
         #: How many rows could not even be split into cells, and so are not in the new version.
         self.unreadable = 0
 
@@ -151,7 +152,9 @@ class _VersionWriter:
     def _edited(self, cells: dict[str, Any], record: Record, answer: str | None) -> tuple[dict[str, Any], Record]:
         """Return the cells with the new answer in them, if there is one, and what they should then be read as."""
         for item in (item for turn in record.messages for item in turn.get("media", ())):
-            cells = _replace_last(cells, item["name"], item["source"])  # The new file may be in another folder.
+            # The new file may be in another folder, so a file is named by its whole path. Embedded media stays.
+            if isinstance(item["source"], list) or Path(item["source"]).parent != self._embedded_folder:
+                cells = _replace_last(cells, item["name"], item["source"])
         if answer is None or not record.answer:
             return cells, record
         column = self._roles.get("response", "")
@@ -223,7 +226,7 @@ def _replace_last(value: Any, old: str, new: Any) -> Any:
 
 
 def _json_value(value: Any) -> Any:
-    """Return a cell in a form that JSON can hold, and that is read as the same. An embedded image becomes a URL."""
+    """Return a cell in a form that JSON can hold, and that is read as the same. Embedded media becomes a URL."""
     if isinstance(value, dict) and isinstance(value.get("bytes"), bytes):
         value = value["bytes"]
     if isinstance(value, bytes):
