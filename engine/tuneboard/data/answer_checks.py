@@ -52,7 +52,7 @@ def _marked_result(text: str) -> str:
 def parse_json(text: str) -> Any:
     """Return the object or array that the whole text is, or None. A code fence or a word around it makes it None."""
     try:
-        value = json.loads(final_answer(text), parse_constant=_refuse_constant)
+        value = json.loads(final_answer(text), parse_constant=refuse_constant)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict | list) else None
@@ -71,7 +71,7 @@ def matches_schema(text: str, schema: dict[str, Any]) -> bool:
     from referencing import Registry
 
     try:
-        value = json.loads(final_answer(text), parse_constant=_refuse_constant)
+        value = json.loads(final_answer(text), parse_constant=refuse_constant)
     except (ValueError, RecursionError):
         return False
     # With an empty registry, a `$ref` to an address is an error and not a download.
@@ -104,5 +104,6 @@ def same_calls(calls: Sequence[dict[str, Any]], expected: Sequence[dict[str, Any
     return counted(calls) == counted(expected)
 
 
-def _refuse_constant(constant: str) -> None:
+def refuse_constant(constant: str) -> None:
+    """As `parse_constant`, this makes the json module refuse NaN and Infinity."""
     raise ValueError(f"{constant} is not JSON")

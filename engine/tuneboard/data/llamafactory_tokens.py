@@ -38,15 +38,15 @@ _TEXT = "TUNEBOARDTEXT"
 
 def import_splits(splits: dict[str, list[Path]], cache: TokenCache) -> list[tuple[str, TokenStore]]:
     """Return each split's name and tokens. They are converted once, and kept in the token cache."""
-    importer, path = (
-        _Importer(cache.renderer, cache.encode, cache.cutoff, cache.on_row),
-        cache.renderer.settings.tokenized_path,
-    )
+    importer = _Importer(cache.renderer, cache.encode, cache.cutoff, cache.on_row)
+    path = cache.renderer.settings.tokenized_path
     named = {f"{path}/{split}": tuple(shards) for split, shards in splits.items()}
     return [(name, importer.open(Source(name, shards, entry={"tokenized": name}))) for name, shards in named.items()]
 
 
 class _Importer(TokenCache):
+    """A token cache that fills an entry from the ids in Arrow files, and tokenizes nothing."""
+
     def _add_rows(self, source: Source, finder: MediaFinder | None, writer: TokenStoreWriter) -> None:
         chats = _ChatReader(self.renderer)
         rows = ((number, group, row) for number, row in _rows(source) for group in self._groups(number, row))
@@ -58,16 +58,12 @@ class _Importer(TokenCache):
             writer.add_row_length(max(map(len, group)))
             if all(tokens.trained.any() for tokens in group):
                 writer.add(record, [example])
-                differing += count < len(head) and self._has_chats and not chats.is_as_served(record, example)
+                differing += count < len(head) and chats.are_expected and not chats.is_as_served(record, example)
             else:
                 writer.add_problem(record.problem("dropped", Message("tokenized.nothing_trained")))
             self.on_row(writer.tally.rows_read)
         if differing:
             writer.add_notice(Message("tokenized.other_prompts", name=source.name, count=differing, rows=len(head)))
-
-    @property
-    def _has_chats(self) -> bool:
-        return self.renderer.settings.stage_spec.rows != "text"
 
     def _groups(self, number: int, row: dict[str, Any]) -> list[Group]:
         """Return a row's examples. It has several if it was packed."""
@@ -103,7 +99,7 @@ class _Importer(TokenCache):
     def _refuse_other_tokenizer(self, sequences: list[Tokens], chats: "_ChatReader") -> None:
         """Refuse tokens of which most lack the template's control tokens, or are not how their own text is split."""
         tokenizer = self.renderer.tokenizer
-        if self._has_chats:
+        if chats.are_expected:
             lacking = sum(not chats.control_ids <= set(tokens.ids.tolist()) for tokens in sequences)
             if 2 * lacking > len(sequences):
                 names = " ".join(tokenizer.convert_ids_to_tokens(sorted(chats.control_ids)))
@@ -165,6 +161,8 @@ class _ChatReader:
 
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
+        #: False for a stage whose rows are raw text.
+        self.are_expected = renderer.settings.stage_spec.rows != "text"
         self._ends = renderer.tokenizer.convert_ids_to_tokens(renderer.stop_ids)
 
     def decode(self, ids: list[int]) -> str:
@@ -184,7 +182,7 @@ class _ChatReader:
         pieces = [self.decode(tokens.ids[start:stop].tolist()) for start, stop in pairwise(edges)]
         messages: list[Turn] = []
         starts: dict[int, int] = {}
-        if self._renderer.settings.stage_spec.rows != "text":
+        if self.are_expected:
             for prompt, answer, start in zip(pieces[::2], pieces[1::2], edges[1::2], strict=False):
                 turns = self._turns(prompt, is_first=not messages)
                 if not turns:

@@ -25,7 +25,7 @@ from tuneboard.data.column_account import ColumnAccount
 from tuneboard.data.examples import Examples, Indices
 from tuneboard.data.plan import step_edges
 from tuneboard.data.prompts import HeldOutPrompts, prompt_digests
-from tuneboard.data.readers import MediaFinder, read_files
+from tuneboard.data.readers import read_files
 from tuneboard.data.records import Problem, Record, read_options
 from tuneboard.data.shared_system import system_of
 from tuneboard.data.token_cache import TokenCache
@@ -268,10 +268,9 @@ class Stream:
         a row is understood can depend on them.
         """
         settings, start = self._settings, replace(place)
-        finder = None
-        if self._cache.renderer.processor:
-            kinds = self._cache.renderer.processor.kinds
-            finder = replace(MediaFinder.of(settings, source), embedded_folder=self._media_folder, kinds=kinds)
+        finder = self._cache.media_finder(source)
+        if finder:
+            finder = replace(finder, embedded_folder=self._media_folder)
         options, columns = read_options(settings), self._columns[source.name]
         first_file = (start.file, start.rows_before)
         items = read_files(source, options, settings.max_samples, finder, self.notices.append, columns, first_file)

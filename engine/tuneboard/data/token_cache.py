@@ -82,8 +82,15 @@ class TokenCache:
         """Return how many of the dataset's first rows an entry holds. Of a streamed one, it holds a sample."""
         return sample_rows(self.renderer.settings) if source.is_streamed else self.renderer.settings.max_samples
 
+    def media_finder(self, source: Source, note: Callable[[Path], None] = lambda _: None) -> MediaFinder | None:
+        """Return the finder of the kinds of media that the model takes, or None if it takes only text."""
+        processor = self.renderer.processor
+        if not processor:
+            return None
+        return replace(MediaFinder.of(self.renderer.settings, source, note), kinds=processor.kinds)
+
     def _folder(self, stem: Path, media_state: str | None) -> Path:
-        """Return the entry's folder. A changed image gives a new one, because a run may be reading the old one."""
+        """Return the entry's folder. Changed media gives a new one, because a run may be reading the old one."""
         return stem.with_name(f"{stem.name}-{media_state}") if self.renderer.processor else stem
 
     def _key(self, source: Source) -> str:
@@ -91,7 +98,7 @@ class TokenCache:
         renderer, settings = self.renderer, self.renderer.settings
         data: list[object] = [content_hash(source), [path.name for path in source.files], source.columns, source.entry]
         reading = asdict(read_options(settings))
-        del reading["is_streamed"]
+        del reading["is_streamed"]  # The source says that, and not the settings.
         if source.is_streamed:  # Its hash does not cover every row of its sample.
             data += [self.most_rows(source), [file_state(path) for path in source.files]]
         options = [self.cutoff, reading, *(getattr(settings, key) for key in _KEYED_SETTINGS), *renderer.typed_tokens]
@@ -123,15 +130,13 @@ class TokenCache:
         return folder
 
     def _tokenize(self, source: Source, folder: Path, media_list: Path) -> str:
-        """Write the store, list the paths of its images and videos in `media_list`, and return their state."""
-        settings = self.renderer.settings
+        """Write the store, list the paths of its media files in `media_list`, and return their state."""
         self.renderer.warnings.clear()
         with TokenStoreWriter(folder) as writer:
-            media, finder = _MediaState(), None
+            media = _MediaState()
             if self.renderer.processor:
                 media = _MediaState(writer.enter_context(media_list.open("w", encoding="utf-8")))
-                finder = replace(MediaFinder.of(settings, source, media.add), kinds=self.renderer.processor.kinds)
-            self._add_rows(source, finder, writer)
+            self._add_rows(source, self.media_finder(source, media.add), writer)
             writer.finish(dict(self.renderer.warnings))
         return media.digest()
 

@@ -39,7 +39,7 @@ _FILES = (
     "lengths.bin",  # int64 [rows], before truncation
     "records.jsonl",  # a line for each row that is used
     "problems.jsonl",
-    "pictures.jsonl",  # a line for each sequence that has images or videos
+    "pictures.jsonl",  # a line for each sequence that has images, videos or audio
     "picture_lines.bin",  # int64 [lines, 2], each such line's sequence and byte offset
 )
 

@@ -1,1 +1,1 @@
-"""The built-in example: a shop's support messages, each to be turned into a JSON ticket."""
+"""The built-in example datasets, and the scripts that write them."""

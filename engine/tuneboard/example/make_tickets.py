@@ -1,4 +1,4 @@
-"""Writes the example's two files: `python -m tuneboard.example.make_tickets`. The wording is model-written.
+"""Writes the ticket example's two files: `python -m tuneboard.example.make_tickets`. The wording is model-written.
 
 The held-out rows use complaints, products and order numbers that the training rows never do.
 """

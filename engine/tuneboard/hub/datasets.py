@@ -237,11 +237,11 @@ def _card(source: Source) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Download:
-    """A hub dataset's downloaded files, which are the only images and videos that its rows may name."""
+    """A hub dataset's downloaded files, which are the only media files that its rows may name."""
 
     #: The dataset's folder in the hub's cache, with `snapshots` and `blobs` in it.
     repository: Path
-    #: Where the user said that its images are.
+    #: Where the user said that its media files are.
     media_dir: Path | None
 
     @classmethod

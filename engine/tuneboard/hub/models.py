@@ -102,7 +102,7 @@ def download(spec: ModelSpec, on_progress: OnProgress) -> None:
             sizes = repository.sizes()
         except Exception:  # Not every mirror lists files. Loading needs no list, and explains its own failure.
             return
-        fetch_weights(repository, sizes, _MODEL_MARKER, on_progress)
+        _fetch_weights(repository, sizes, _MODEL_MARKER, on_progress)
 
 
 def complete_folder(spec: ModelSpec, on_progress: OnProgress) -> Path:
@@ -207,7 +207,7 @@ def _fetch(repository: Repository, marker: str, weights: bool, on_progress: OnPr
         raise InputError("model.not_a_model_folder", path=repository.name, marker=marker)
     metadata = [name for name in _metadata_files(sizes) if name != marker]
     folder = repository.fetch([*metadata, marker])  # The marker comes last, so a folder that has it has the rest.
-    return fetch_weights(repository, sizes, marker, on_progress) if weights else folder
+    return _fetch_weights(repository, sizes, marker, on_progress) if weights else folder
 
 
 def _require_online() -> None:
@@ -239,7 +239,7 @@ def _has_weights(folder: Path) -> bool:
     return bool(wanted) and present.issuperset(wanted)
 
 
-def fetch_weights(repository: Repository, sizes: Mapping[str, int], marker: str, on_progress: OnProgress) -> Path:
+def _fetch_weights(repository: Repository, sizes: Mapping[str, int], marker: str, on_progress: OnProgress) -> Path:
     """Download one form of the weights, if the disk has room for it. `sizes` lists the repository's files."""
     indexes = [name for name in _WEIGHT_FILES if name.endswith(".json") and name in sizes]
     folder = repository.fetch([*indexes, marker])

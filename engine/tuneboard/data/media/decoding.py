@@ -19,7 +19,8 @@ from PIL import Image, ImageOps
 from tuneboard.extras import install_command
 from tuneboard.messages import ExplainedError, InputError, first_line
 
-Source = str | list[str]
+#: A path or a data URL, or a list of those for a video's frames.
+MediaSource = str | list[str]
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM")
 _VIDEO_FORMATS = "mov,matroska,avi,gif,mpeg,mpegts,flv,ogg,asf"
 #: A video with less than this share of the frames that it states was cut off.
@@ -54,7 +55,7 @@ class Clip:
     sampling_rate: int = 0
 
 
-def content_digest(source: Source) -> str:
+def content_digest(source: MediaSource) -> str:
     digest = hashlib.sha256()
     for part in [source] if isinstance(source, str) else source:
         with opened(part) as file:
@@ -62,8 +63,8 @@ def content_digest(source: Source) -> str:
     return digest.hexdigest()
 
 
-def read_clip(kind: str, source: Source, limits: Limits) -> Clip:
-    """Decode an image or a video. `source` is a path, a data URL, or a list of those for a video's frames."""
+def read_clip(kind: str, source: MediaSource, limits: Limits) -> Clip:
+    """Decode an image or a video. Audio is decoded by `sound.read_sound`."""
     if isinstance(source, list):
         indices = _evenly_spaced(len(source), limits.video_maxlen)
         frames = [_read_image(source[index], limits.video_min_pixels, limits.video_max_pixels) for index in indices]

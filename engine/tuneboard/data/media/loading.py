@@ -36,7 +36,7 @@ def load_processor(tokenizer: Any, spec: ModelSpec, options: VisionSection) -> P
 
     Files beside the tokenizer come before the base model's.
     """
-    config = _vision_config(tokenizer, spec)
+    config = _media_config(tokenizer, spec)
     family = family_of(config) if config else None
     if not family:
         return None
@@ -78,7 +78,7 @@ def _check_sampling_rate(description: Description, rate: int | None, spec: Model
         )
 
 
-def _vision_config(tokenizer: Any, spec: ModelSpec) -> Any:
+def _media_config(tokenizer: Any, spec: ModelSpec) -> Any:
     from transformers import AutoConfig
 
     if not tokenizer.name_or_path:

@@ -110,7 +110,7 @@ class MediaExpander:
 
 
 def media_edges(text: str, media: Sequence[ExpandedMedia]) -> list[int]:
-    """Return the start and the end of each image or video in the expanded text, as one flat list."""
+    """Return the start and the end of each image, video or clip of audio in the expanded text, as one flat list."""
     edges = [0]
     for item in media:
         start = text.index(item.text, edges[-1])

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tuneboard.data.media.decoding import Clip, Limits, Source, UnreadableError, content_digest, read_clip
+from tuneboard.data.media.decoding import Clip, Limits, MediaSource, UnreadableError, content_digest, read_clip
 from tuneboard.data.media.sound import read_sound
 from tuneboard.data.records import UnusableRowError
 from tuneboard.data.tokens import Picture
@@ -151,7 +151,7 @@ class Processor(ABC):
         """Return what a chat template writes for one image, video or clip of audio."""
         return self.tokens[kind]
 
-    def _decode(self, kind: str, source: Source, name: str) -> Clip:
+    def _decode(self, kind: str, source: MediaSource, name: str) -> Clip:
         return read_clip(kind, source, Limits(**self.description.limits))
 
     @abstractmethod
@@ -166,7 +166,7 @@ class Processor(ABC):
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(asdict(self.description), sort_keys=True).encode()).hexdigest()
 
-    def measure(self, kind: str, source: Source, name: str) -> tuple[Picture, str]:
+    def measure(self, kind: str, source: MediaSource, name: str) -> tuple[Picture, str]:
         """Return a Picture and the text that replaces its mark, or raise UnreadableError.
 
         The whole file is decoded, so that damage shows before training.
@@ -189,7 +189,7 @@ class Processor(ABC):
     def pixels(self, picture: Picture) -> np.ndarray:
         return self._pixels(picture, self.clip(picture))
 
-    def _digest_of(self, kind: str, source: Source) -> str:
+    def _digest_of(self, kind: str, source: MediaSource) -> str:
         return hashlib.sha256(f"{self.digest}{kind}{content_digest(source)}".encode()).hexdigest()[:32]
 
 
@@ -407,7 +407,7 @@ class WhisperProcessor(Processor):
         before, after = self._hearing.markers or ("", "")
         return before + self.tokens["audio"] * length + after
 
-    def _decode(self, kind: str, source: Source, name: str) -> Clip:
+    def _decode(self, kind: str, source: MediaSource, name: str) -> Clip:
         assert isinstance(source, str)
         extractor, most_seconds = self._extractor, self._extractor.chunk_length
         if self._hearing.most_seconds:  # The model's own processor would cut a clip after this many whole windows.

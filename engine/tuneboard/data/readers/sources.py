@@ -44,8 +44,8 @@ def read_source(
 ) -> Iterator[Record | Problem]:
     """Yield a Record, or a Problem that says why it was dropped, for each row in file order.
 
-    A repaired row yields a Problem and then its Record. Without a finder, a row that has an image or a video is
-    dropped. `notify` is told what the user should know about a whole file, and `account` what became of each column.
+    A repaired row yields a Problem and then its Record. Without a finder, a row that has media is dropped.
+    `notify` is told what the user should know about a whole file, and `account` what became of each column.
     """
     return (item for _, item in read_files(source, options, max_rows, finder, notify, account))
 

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from tuneboard.data.answer_checks import refuse_constant
+
 #: A function's `name`, and its `arguments` as a map.
 Function = dict[str, Any]
 #: The JSON schema of each parameter, by the tool's name and then the parameter's.
@@ -80,11 +82,7 @@ def is_bare(call_format: CallFormat) -> bool:
 # Calls in JSON
 
 
-def _refuse_constant(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
-
-
-_decode = json.JSONDecoder(parse_constant=_refuse_constant, strict=False).raw_decode
+_decode = json.JSONDecoder(parse_constant=refuse_constant, strict=False).raw_decode
 
 
 def _function(name: Any, arguments: Any) -> Function:
@@ -129,7 +127,7 @@ def _gemma_arguments(head: re.Match[str], _: Parameters) -> tuple[list[Function]
         return json.dumps(piece["key"]) + ":" if piece["key"] else json.dumps(piece["text"])
 
     end = head.string.index("<tool_call|>", head.end())
-    arguments = json.loads(_GEMMA_PIECE.sub(as_json, head.string[head.end() : end]), parse_constant=_refuse_constant)
+    arguments = json.loads(_GEMMA_PIECE.sub(as_json, head.string[head.end() : end]), parse_constant=refuse_constant)
     return [_function(head["name"], arguments)], end
 
 
@@ -163,7 +161,7 @@ def _tagged_value(found: re.Match[str], schema: Any) -> Any:
     if declared == "true" or (declared is None and "string" in types and not is_null):
         return text
     with suppress(ValueError):
-        return json.loads(text, parse_constant=_refuse_constant)
+        return json.loads(text, parse_constant=refuse_constant)
     with suppress(ValueError):  # Some templates print values as Python does.
         return _literal(_parse_python(text.strip(), "eval").body)
     return text

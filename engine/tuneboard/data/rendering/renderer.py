@@ -76,7 +76,7 @@ class Renderer:
         return ReplyParser(self.template)
 
     def save(self, folder: Path) -> None:
-        """Save all that turns a conversation into the model's input: tokenizer, template and image processor."""
+        """Save all that turns a conversation into the model's input: tokenizer, template and media processor."""
         self.tokenizer.save_pretrained(folder)
         if self.processor:
             save_processor(self.processor, folder)
@@ -84,7 +84,7 @@ class Renderer:
     def prompt(self, messages: Sequence[Turn], tools: Tools = None, limit: int | None = None) -> tuple[str, Prompt]:
         """Return the text and the ids from which the model writes the next answer.
 
-        The text has one mark for each image or video. With a `limit`, an enormous prompt is tokenized only until it is
+        The text has one mark for each media file. With a `limit`, an enormous prompt is tokenized only until it is
         known to be longer than that.
         """
         turns = self._turns(messages)
