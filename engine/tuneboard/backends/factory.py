@@ -79,19 +79,31 @@ def quantization_of(settings: Settings) -> str | None:
     return method if method != "bitsandbytes" else "4bit" if stored.get("load_in_4bit") else "8bit"
 
 
+def _forced_compute_type(settings: Settings, device: torch.device) -> str | None:
+    """Return `fp32` where `auto` would become fp16 and this run cannot scale its loss."""
+    return "fp32" if not takes_fp16(settings) and precisions(settings.compute_type, device)[0] == "fp16" else None
+
+
+def _load_policy(settings: Settings, dtype: torch.dtype, device: torch.device, placement: Placement) -> Any:
+    """Load the model with all that the run trains, which may include weights that transformers never runs."""
+    model = load_for_training(ModelSpec.from_settings(settings), settings, dtype, device, placement)
+    add_mtp_layers(model, settings.mtp_num_layers, settings.seed)
+    add_value_head(model, settings, device if placement == "device" else None)
+    return model
+
+
 def _start_replicated(
     settings: Settings, dist_context: DistContext, restore: Restore | None, data: tuple[Examples, ...]
 ) -> Runner:
-    def load(dtype: torch.dtype, device: torch.device, placement: Any) -> Any:
-        model = load_for_training(ModelSpec.from_settings(settings), settings, dtype, device, placement)
-        add_value_head(model, settings, device if placement == "device" else None)
+    def load(dtype: torch.dtype, device: torch.device, placement: Placement) -> Any:
+        model = _load_policy(settings, dtype, device, placement)
         if restore:
             restore(model, False)
         return model
 
-    needs_fp32 = not takes_fp16(settings) and precisions(settings.compute_type, dist_context.device)[0] == "fp16"
+    device = dist_context.device
     # Each process runs its own parity check, and all use the plainest layout that any of them needs.
-    setup = set_up_for_training(settings, load, dist_context.device, data, compute_type="fp32" if needs_fp32 else None)
+    setup = set_up_for_training(settings, load, device, data, compute_type=_forced_compute_type(settings, device))
     compute_types, layouts = zip(*dist_context.gather([setup.compute_type, setup.layout]), strict=True)
     if len(set(compute_types)) > 1:
         raise InputError("scaling.precisions_differ")
@@ -125,14 +137,14 @@ def _start_sharded(
     if settings.backend == "fsdp2":
         from tuneboard.backends.fsdp2 import Fsdp2
 
-        _settle_sharded_budget(setup, source, groups, settings, dist_context, dist_context.size, dist_context.size)
+        _settle_sharded_budget(setup, source, groups, settings, dist_context, weight_shards=dist_context.size)
         backend = Fsdp2(setup, source, groups, settings, dist_context)
     elif settings.backend == "deepspeed":
         from tuneboard.backends.zero import Zero
 
         config = deepspeed_config(settings, setup.compute_type, dist_context.device.type)
         weight_shards = 1 if config["zero_optimization"]["stage"] == 2 else dist_context.size
-        _settle_sharded_budget(setup, source, groups, settings, dist_context, weight_shards, dist_context.size)
+        _settle_sharded_budget(setup, source, groups, settings, dist_context, weight_shards)
         backend = Zero(setup, source, groups, settings, dist_context, config)
     else:
         from tuneboard.backends.megatron.backend import Megatron
@@ -154,12 +166,9 @@ def _set_up_main_process(
     weights: dict[str, Tensor] = {}
     streams = []
 
-    def load(dtype: torch.dtype, device: torch.device, _placement: Any) -> Any:
+    def load(dtype: torch.dtype, device: torch.device, _placement: Placement) -> Any:
         weights.clear()  # those of a compute type that overflowed
-        placement: Placement = "device" if quantized else "mapped"
-        model = load_for_training(ModelSpec.from_settings(settings), settings, dtype, device, placement)
-        add_mtp_layers(model, settings.mtp_num_layers, settings.seed)
-        add_value_head(model, settings, device if quantized else None)
+        model = _load_policy(settings, dtype, device, "device" if quantized else "mapped")
         if restore:
             restore(model, not quantized)
         tensors = (*model.named_parameters(), *model.named_buffers())
@@ -168,13 +177,12 @@ def _set_up_main_process(
             streams.append(WeightStream(model, blocks_of(model), dtype, device, None))
         return model
 
-    needs_fp32 = not takes_fp16(settings) and precisions(settings.compute_type, dist_context.device)[0] == "fp16"
     setup = set_up_for_training(
         settings,
         load,
         dist_context.device,
         data,
-        compute_type="fp32" if needs_fp32 else None,
+        compute_type=_forced_compute_type(settings, dist_context.device),
         share_prefixes=settings.backend != "megatron",
         stream_weights=False,  # `load` has done so
     )
@@ -197,10 +205,7 @@ def _set_up_other_process(
     """Build the model, on the meta device unless it is quantized, and take over what the main process chose."""
     chosen = dist_context.broadcast(None)
     compute_type, device = chosen["compute_type"], dist_context.device
-    placement: Placement = "device" if quantized else "meta"
-    model = load_for_training(ModelSpec.from_settings(settings), settings, DTYPES[compute_type], device, placement)
-    add_mtp_layers(model, settings.mtp_num_layers, settings.seed)
-    add_value_head(model, settings, device if quantized else None)
+    model = _load_policy(settings, DTYPES[compute_type], device, "device" if quantized else "meta")
     setup = unchecked_setup(settings, model, compute_type, device, data)
     setup.layout = chosen["layout"]
     setup.needs = Needs(**chosen["needs"])
@@ -216,7 +221,6 @@ def _settle_sharded_budget(
     settings: Settings,
     dist_context: DistContext,
     weight_shards: int,
-    optimizer_shards: int,
 ) -> None:
     """Size the micro-batches for the memory that will be free once each process has its shard of the weights."""
     parameters = dict(setup.scorer.model.named_parameters())
@@ -227,7 +231,7 @@ def _settle_sharded_budget(
 
     sizes = {name: elements(parameter) * source.dtype(name).itemsize for name, parameter in parameters.items()}
     trained_bytes = sum(sizes[name] for group in groups for name in group.names)
-    setup.needs = replace(setup.needs, trained_bytes=trained_bytes // optimizer_shards)
+    setup.needs = replace(setup.needs, trained_bytes=trained_bytes // dist_context.size)
     resident_bytes = 0 if "weights" in settings.offload else sum(sizes.values()) / weight_shards
     if any(map(is_packed, parameters.values())):  # the whole model is on the device now, and only 8-bit weights stay so
         resident_bytes -= sum(parameter.nbytes for parameter in parameters.values())

@@ -65,6 +65,7 @@ class StepResult:
     #: The gradient's norm before clipping.
     grad_norm: float
     #: False if nothing changed, because the loss or the gradient was not finite or there was nothing to learn from.
+    #: An optimizer that updates during backward keeps what it had changed before the first such gradient.
     applied: bool
     #: The values of `Loss.sums` after the loss, added up over the whole step and not divided.
     metric_sums: tuple[float, ...] = ()

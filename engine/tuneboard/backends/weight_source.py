@@ -15,6 +15,11 @@ def is_packed(tensor: Tensor) -> bool:
     return type(tensor).__name__ in ("Params4bit", "Int8Params")
 
 
+def whole_numel(tensor: Tensor) -> int:
+    """Return the number of elements in a parameter, also one that ZeRO-3 has partitioned and left empty."""
+    return getattr(tensor, "ds_numel", None) or tensor.numel()
+
+
 class WeightSource:
     """Broadcasts weights that the main process has memory-mapped. The other processes' model is on the meta device.
 

@@ -21,6 +21,7 @@ from transformers.dynamic_module_utils import custom_object_save
 from tuneboard import files
 from tuneboard.backends.megatron.mtp import MTP_MODULE
 from tuneboard.backends.runner import Runner
+from tuneboard.backends.weight_source import whole_numel
 from tuneboard.checkpoint.shards import plan_files, write_files
 from tuneboard.data.rendering.renderer import Renderer
 from tuneboard.messages import InputError
@@ -58,7 +59,7 @@ def save_weights(runner: Runner, renderer: Renderer, folder: Path, low_memory: b
 
 def trained_sizes(model: Any) -> dict[str, int]:
     """Return the number of elements in each trained parameter, by name."""
-    return {name: _numel(parameter) for name, parameter in model.named_parameters() if parameter.requires_grad}
+    return {name: whole_numel(parameter) for name, parameter in model.named_parameters() if parameter.requires_grad}
 
 
 def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
@@ -80,15 +81,11 @@ def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
             parameter.data = stored[name] if mapped else stored[name].to(parameter.device, copy=True)
 
 
-def _numel(parameter: Any) -> int:
-    return getattr(parameter, "ds_numel", None) or parameter.numel()  # ZeRO-3 leaves a parameter empty
-
-
 def _save_model(runner: Runner, folder: Path, low_memory: bool) -> None:
     model, dist_context = runner.setup.scorer.model, runner.dist_context
     stored_names = set(model.state_dict())
     buffers = {name: buffer for name, buffer in model.named_buffers() if name in stored_names}
-    sizes = {name: 4 * _numel(tensor) for name, tensor in (*model.named_parameters(), *buffers.items())}
+    sizes = {name: 4 * whole_numel(tensor) for name, tensor in (*model.named_parameters(), *buffers.items())}
     sizes = {name: size for name, size in sizes.items() if not in_value_head(name)}
     mtp_sizes = {name: sizes.pop(name) for name in list(sizes) if name.startswith(f"{MTP_MODULE}.")}
     plan = plan_files(sizes, "model", dist_context, low_memory)

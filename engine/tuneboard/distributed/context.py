@@ -3,10 +3,11 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 import torch
@@ -15,9 +16,11 @@ from torch import Tensor, distributed
 from tuneboard.config.scaling import under_torchrun
 from tuneboard.launch.commands import STORE_FILE_VARIABLE
 from tuneboard.launch.watchdog import Watchdog
+from tuneboard.messages import ExplainedError, InputError, Message
 
 #: The other ranks wait in a collective while the main process downloads and checks a model. The watchdog finds hangs.
 _TIMEOUT = timedelta(days=1)
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,24 @@ class DistContext:
     def broadcast(self, value: Any) -> Any:
         """Return the main process's value, which must suit JSON."""
         return self.gather(value if self.is_main_process else None)[0]
+
+    def in_main_process(self, work: Callable[[], _Result]) -> _Result:
+        """Do the work in the main process, and give every process its result, which must suit JSON.
+
+        If it raises an `ExplainedError`, every process raises an `InputError` with that message.
+        """
+        result, failure = None, None
+        if self.is_main_process:
+            try:
+                result = work()
+            except ExplainedError as error:
+                failure = error.message.to_json()
+        shared: _Result
+        shared, failure = self.broadcast([result, failure])
+        if failure:
+            message = Message.from_json(failure)
+            raise InputError(message.key, **message.values)
+        return shared
 
     def any(self, flag: bool) -> bool:
         """Return whether the flag is true in any process."""

@@ -90,6 +90,11 @@ def has_native_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
+def autocast_dtype(device: torch.device, otherwise: torch.dtype) -> torch.dtype:
+    """Return the dtype in which autocast multiplies on this device now, or `otherwise` if it is off."""
+    return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else otherwise
+
+
 def matrix_rate(device: torch.device, dtype: torch.dtype, seconds: float = 0.2) -> float:
     """Return the FLOP/s of the device's fastest large matrix product, in about `seconds` of trying."""
     side = 4096 if device.type == "cuda" else 1024

@@ -23,7 +23,6 @@ class MoeAuxLoss:
     """Collects the loss that the model computes in its own forward, over one micro-batch without its padding."""
 
     def __init__(self, scorer: TokenScorer, settings: ModelSection) -> None:
-        # A reward model is left out by `has_moe_aux_loss`.
         applies = settings.moe_aux_loss_coef and has_moe_aux_loss(scorer.model)
         self._coefficient = settings.moe_aux_loss_coef if applies else None
         self._loss: Tensor | None = None

@@ -24,6 +24,7 @@ from tuneboard.data.examples import Indices
 from tuneboard.data.plan import StepPlan
 from tuneboard.launch.worker_host import StopRequested
 from tuneboard.messages import ExplainedError
+from tuneboard.model.hardware import keeping_random_state
 from tuneboard.objectives import ObjectiveDataset
 from tuneboard.offload.snapshot import Snapshot
 from tuneboard.optim.rate_rule import rounded, starting_rate
@@ -93,8 +94,7 @@ def _choose(
     trials = _Trials(settings.seed, dataset, trained, scored, runner, snapshot, recovery, reporter)
 
     loss_scale, device = runner.backend.loss_scale, runner.dist_context.device
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus, device_type="cuda"), recovery.during_step(_STEP_OF_TRIALS):
+    with keeping_random_state(device), recovery.during_step(_STEP_OF_TRIALS):
         losses = search(rule_rate, trials.loss_at)
     runner.setup.end_step()  # or running out of memory here would count towards keeping micro-batches small
     runner.backend.loss_scale = loss_scale

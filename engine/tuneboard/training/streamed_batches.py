@@ -18,7 +18,7 @@ from tuneboard.data.shared_system import shared_system
 from tuneboard.data.stream import Cursor, Position, Stream, Stretch, account_notices
 from tuneboard.data.token_cache import TokenCache
 from tuneboard.evaluation.trained_rows import TrainedRows
-from tuneboard.messages import ExplainedError, InputError, Message
+from tuneboard.messages import InputError, Message
 from tuneboard.objectives import Objective, ObjectiveDataset
 from tuneboard.objectives.frozen_model import open_reference
 from tuneboard.runs.progress import Reporter
@@ -110,17 +110,11 @@ class StreamedBatches:
             self._record(position, stretch, examples, self._stream.notices)
 
     def _read_in_main_process(self, position: Position) -> Stretch:
-        stretch, failure = None, None
-        if self._stream:
-            try:
-                stretch = vars(self._stream.stretch(position))
-            except ExplainedError as error:
-                failure = error.message.to_json()
-        stretch, failure = self._dist_context.broadcast([stretch, failure])
-        if failure:
-            message = Message.from_json(failure)
-            raise InputError(message.key, **message.values)
-        assert stretch
+        def read() -> dict[str, Any]:
+            assert self._stream
+            return vars(self._stream.stretch(position))
+
+        stretch = self._dist_context.in_main_process(read)
         self._reporter.phase("training")
         return Stretch(**stretch)
 

@@ -25,7 +25,7 @@ def process_grid(settings: Settings, dist_context: DistContext) -> Iterator[None
         distributed_timeout_minutes=settings.ddp_timeout / 60,
         create_gloo_process_groups=False,
     )
-    # These models have no dropout. This tracker keeps no generators, so there are none to seed or to save.
+    # The only dropout is LoRA's, which uses torch's generator. This tracker keeps none, so none is seeded or saved.
     initialize_rng_tracker(inference_rng_tracker=True, force_reset=True)
     try:
         with cpu_shim(dist_context.device):

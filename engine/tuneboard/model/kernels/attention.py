@@ -16,6 +16,7 @@ from transformers import AttentionInterface
 
 from tuneboard.data.micro_batches import Segments
 from tuneboard.messages import ExplainedError
+from tuneboard.model.hardware import autocast_dtype
 from tuneboard.model.kernels.blocked_attention import blocked_attention, is_faster
 from tuneboard.model.kernels.chunked_cross_entropy import scratch_bytes
 from tuneboard.model.kernels.flash_attention import efficient_attention, flash_attention, suits_efficient, suits_flash
@@ -72,8 +73,7 @@ def packed_attention(
     require_plain_attention(module, attention_mask, others)
     pack.windows_seen.add(sliding_window)
 
-    device_type = query.device.type
-    dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else value.dtype
+    dtype = autocast_dtype(query.device, value.dtype)
     # Each becomes [tokens, heads, head dim].
     query, key, value = (states.squeeze(0).transpose(0, 1).to(dtype) for states in (query, key, value))
     scale = scaling or query.shape[-1] ** -0.5

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from tuneboard.model.hardware import autocast_dtype
 from tuneboard.model.kernels import elementwise
 
 #: How many logits exist at once, by type of device. A GPU needs large chunks to stay busy.
@@ -66,8 +67,7 @@ def token_log_probs(
     With `accumulates`, backward adds to the `.grad` that the head's weight has, and autograd never sees that gradient.
     """
     if type(head) is nn.Linear:
-        device_type = hidden.device.type
-        dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else head.weight.dtype
+        dtype = autocast_dtype(hidden.device, head.weight.dtype)
         return _SlicedHead.apply(hidden.to(dtype), head.weight, head.bias, targets[:, None], transform, accumulates)
 
     def one_chunk(hidden: Tensor, targets: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 from transformers.integrations.moe import _grouped_linear
 
+from tuneboard.model.hardware import autocast_dtype
+
 #: A grouped matrix product needs every width to be a multiple of 16 bytes.
 _ALIGNMENT = 8
 _PROJECTIONS = ("gate_up_proj", "up_proj", "down_proj")
@@ -75,8 +77,7 @@ def _run_experts(layer: Any, hidden: Tensor, top_k_index: Tensor, top_k_weights:
     is_plain = (layer.disable_adapters or layer.merged) if wrappers else not torch.is_grad_enabled()
     if is_plain:
         return type(layer).forward(layer, hidden, top_k_index, top_k_weights)
-    device_type = hidden.device.type
-    dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else experts.down_proj.dtype
+    dtype = autocast_dtype(hidden.device, experts.down_proj.dtype)
     # One row for each token and expert that it goes to, sorted by expert.
     expert_of_row, order = top_k_index.flatten().sort(stable=True)
     token_of_row = order // top_k_index.shape[1]

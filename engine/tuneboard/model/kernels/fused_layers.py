@@ -15,6 +15,7 @@ import torch
 from peft.tuners import lora
 from torch import Tensor, nn
 
+from tuneboard.model.hardware import autocast_dtype
 from tuneboard.model.kernels import elementwise
 from tuneboard.model.kernels.elementwise import Activation
 from tuneboard.model.kernels.experts import experts_forward, router_forward
@@ -194,9 +195,8 @@ def _describe(layer: Any) -> tuple[Linear, Weights]:
 
 def _prepared(inputs: Tensor, weight: Tensor) -> tuple[Tensor, Source]:
     """Return the inputs as [tokens, width] in the dtype in which the layer would multiply, and what to save of them."""
-    device_type = inputs.device.type
     dtype = weight.dtype if weight.is_floating_point() else inputs.dtype
-    rows = _rows(inputs).to(torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else dtype)
+    rows = _rows(inputs).to(autocast_dtype(inputs.device, dtype))
     source, version = getattr(inputs, _NORM_SOURCE, (None, None))
     if source is not None and version == inputs._version:  # or the model has changed it in place
         return rows, source

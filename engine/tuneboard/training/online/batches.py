@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tuneboard.backends.runner import Runner
+from tuneboard.backends.weight_source import whole_numel
 from tuneboard.config import scaling
 from tuneboard.config.inference_options import Sampling
 from tuneboard.config.schema import Settings
 from tuneboard.data.examples import Examples
 from tuneboard.data.plan import Step, StepPlan
 from tuneboard.data.prepare import PreparedData
-from tuneboard.messages import ExplainedError, Message
+from tuneboard.messages import InputError, Message
 from tuneboard.model.hardware import explaining_out_of_memory, free_memory
 from tuneboard.objectives import Objective, objective_for
 from tuneboard.objectives.rollouts import Rollout, held_out_sample, sample_rollouts, training_sampling
@@ -134,18 +135,11 @@ class OnlineBatches(ABC):
             rollouts_file.append(self._reporter.run.rollouts, lines)
 
     def _in_main_process(self, work: Callable[[], _Result]) -> _Result:
-        """Do the work in the main process. Every process gets its result, which must suit JSON, or its failure."""
-        result, failure = None, None
-        if self._dist_context.is_main_process:
-            try:
-                result = work()
-            except ExplainedError as error:
-                failure = error.message.to_json()
-        shared: _Result
-        shared, failure = self._dist_context.broadcast([result, failure])
-        if failure:
-            raise BatchError("online.can_resume", reason=Message.from_json(failure))
-        return shared
+        """Do work of the user's, such as scoring, whose failure leaves the run fit to be resumed."""
+        try:
+            return self._dist_context.in_main_process(work)
+        except InputError as error:
+            raise BatchError("online.can_resume", reason=error.message) from None
 
     def _can_gather(self) -> bool:
         scorer = self._policy.setup.scorer
@@ -153,6 +147,6 @@ class OnlineBatches(ABC):
             return True
         if "weights" in self._settings.offload:  # whoever offloads them has no room for them all
             return False
-        elements = sum(getattr(weight, "ds_numel", None) or weight.numel() for weight in scorer.parameters())
+        elements = sum(map(whole_numel, scorer.parameters()))
         too_large = elements * scorer.dtype.itemsize > _GATHERED_SHARE * free_memory(scorer.device)
         return not self._dist_context.any(too_large)

@@ -100,11 +100,11 @@ class GrpoBatches(RewardedBatches):
             for (tokens,), values in zip(useful, self._policy.compute_logprobs(useful), strict=True):
                 tokens.extras["old_logprobs"] = values.numpy()
 
-        self._note_signal(step, any(group[0].extras["advantage"] for group in useful))
+        self._note_signal(any(group[0].extras["advantage"] for group in useful))
         metrics["no_signal_share"] = 1 - float(has_signal(rewards).mean())
         return StepBatch(groups, step.epoch, {**scores.metrics(), **metrics})
 
-    def _note_signal(self, step: Step, found: bool) -> None:
+    def _note_signal(self, found: bool) -> None:
         self._batches_without_signal = 0 if found else self._batches_without_signal + 1
         if self._batches_without_signal == NO_SIGNAL_BATCHES:
             self._reporter.notice(Message("online.no_signal", count=NO_SIGNAL_BATCHES))
