@@ -108,3 +108,19 @@ def test_resuming_does_not_need_the_token_cache(job):
 )
 def test_checkpoints_go_by_steps_and_by_time_and_are_pruned(job, settings, kept):
     assert list(train_here("run", **job, **settings).checkpoints()) == kept
+
+
+@pytest.mark.parametrize(
+    "method", [{"additional_target": "lm_head"}, {"finetuning_type": "full", "use_adam_mini": True}]
+)
+def test_weights_that_were_pickled_transposed_train_and_resume_like_others(job, tmp_path, method):
+    job.update(method, max_steps=4)
+    plain = train_here("plain", **{**job, "model_name_or_path": str(tiny.save_model(tmp_path / "plain"))})
+    stored = tiny.save_model(tmp_path / "pickled") / "model.safetensors"
+    by_column = {name: tensor.t().contiguous().t() for name, tensor in load_file(stored).items()}
+    torch.save(by_column, stored.with_name("pytorch_model.bin"))
+    stored.unlink()
+    job.update(model_name_or_path=str(stored.parent))
+    run = stopped_at(2, **job)
+    train_here("run", **job)
+    assert logged(run, "loss") == pytest.approx(logged(plain, "loss"), abs=1e-4)

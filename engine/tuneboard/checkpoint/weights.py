@@ -78,7 +78,8 @@ def restore_weights(folder: Path, model: Any, mapped: bool) -> None:
         stored.update(load_file(path))
     for name, parameter in model.named_parameters():
         if parameter.requires_grad and not in_value_head(name) and not (is_text_only and names.in_encoder(name)):
-            parameter.data = stored[name] if mapped else stored[name].to(parameter.device, copy=True)
+            weight = stored[name].contiguous()  # as `load_for_training` leaves every trained weight
+            parameter.data = weight if mapped else weight.to(parameter.device, copy=True)
 
 
 def _save_model(runner: Runner, folder: Path, low_memory: bool) -> None:

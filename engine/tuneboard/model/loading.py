@@ -71,8 +71,13 @@ def load_for_training(
         choose_trained_weights(model, method, trained_whole)
         if placement == "device":
             _cast_weights(model, frozen_dtype=dtype if is_full else None)
-    if not any(parameter.requires_grad for parameter in model.parameters()):
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if not trained:
         raise InputError("method.nothing_trained")
+    # A pickled weight keeps the strides that it was saved with. NCCL refuses a transposed one, and a fused optimizer
+    # would pair its elements with the wrong ones of a restored state.
+    for parameter in trained:
+        parameter.data = parameter.data.contiguous()
     if method.neftune_noise_alpha:
         called_with_ids = unwrap(model).base_model if spec.reward_head else model
         add_neftune(called_with_ids, method.neftune_noise_alpha)

@@ -45,7 +45,4 @@ class AdamMini(ByParameter):
         rate = group["lr"] / (1 - settings.adam_beta1 ** state["updates"])
         if group["weight_decay"]:
             parameter.mul_(1 - group["lr"] * group["weight_decay"])
-        if parameter.is_contiguous():
-            parameter.view(-1, size).addcdiv_(state["exp_avg"].view(-1, size), denominator, value=-rate)
-        else:  # transformers transposes some weights as it loads them
-            parameter.sub_((state["exp_avg"].view(-1, size) / denominator).view(parameter.shape), alpha=rate)
+        parameter.view(-1, size).addcdiv_(state["exp_avg"].view(-1, size), denominator, value=-rate)
