@@ -80,3 +80,15 @@ def test_optimizer_state_is_off_the_device_between_steps(offload_to, device):
             optimizer.step()
         assert not resident(state[key] for state in inner.state.values() for key in ("exp_avg", "exp_avg_sq"))
     torch.testing.assert_close(*twins, rtol=0, atol=0)
+
+
+def test_activations_are_moved_although_tensors_name_the_device_otherwise(device):
+    """A run on Apple's GPU has the device `mps`, while its tensors say `mps:0`."""
+    weight = torch.nn.Parameter(torch.randn(64, 64, device=device))
+    with offloading_activations(open_storage("disk", torch.device("cpu:0" if device == "cpu" else device))):
+        hidden = (weight @ weight).tanh()
+        loss = hidden.sum()
+    storage = torch.multiprocessing.reductions.StorageWeakRef(hidden.untyped_storage())
+    del hidden
+    assert storage.expired()
+    loss.backward()

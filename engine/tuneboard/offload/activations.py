@@ -67,7 +67,7 @@ def offloading_activations(storage: OffloadStorage) -> AbstractContextManager[ob
         nonlocal latest
         if isinstance(tensor, nn.Parameter) or isinstance(tensor._base, nn.Parameter):
             return tensor
-        if type(tensor) is not Tensor or tensor.device != storage.device or tensor.nbytes < _MIN_BYTES:
+        if type(tensor) is not Tensor or tensor.device.type != storage.device.type or tensor.nbytes < _MIN_BYTES:
             return tensor.detach()
         memory = tensor.untyped_storage()
         version, activation = offloaded.get(memory, (None, None))
