@@ -19,11 +19,14 @@ from tuneboard import files
 from tuneboard.checkpoint import shards
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import workspace
+from tuneboard.config.model_spec import ModelSpec
 from tuneboard.generation.engine import Engine
 from tuneboard.jobs import submit
 from tuneboard.launch import control
 from tuneboard.messages import ExplainedError
 from tuneboard.model import setup
+from tuneboard.model.hardware import explaining_out_of_memory
+from tuneboard.model.loading import load_model
 from tuneboard.model.scorer import TokenScorer
 from tuneboard.runs.run import Run
 from tuneboard.training import checkpointing
@@ -117,6 +120,19 @@ def test_running_out_while_quantizing_is_found_in_the_error_that_transformers_ra
 
     with failing(functional, "quantize_4bit", {3}), pytest.raises(ExplainedError, match="loaded and checked"):
         train_here("run", **job, quantization_bit=4)
+
+
+def test_that_error_is_found_outside_training_too(job):
+    from bitsandbytes import functional
+
+    spec = ModelSpec.from_settings(to_settings({**job, "quantization_bit": 4}))
+    with (
+        failing(functional, "quantize_4bit", {3}),
+        pytest.raises(ExplainedError) as caught,
+        explaining_out_of_memory("chat.out_of_memory"),
+    ):
+        load_model(spec, torch.float32, torch.device("cpu"))
+    assert caught.value.message.key == "chat.out_of_memory"
 
 
 def test_a_save_is_tried_again_and_a_step_that_never_fits_loses_no_earlier_one(job):

@@ -7,6 +7,7 @@ import platform
 import re
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -151,9 +152,18 @@ def explaining_out_of_memory(advice: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_out_of_memory(error):
+        if is_out_of_memory(error) or _hides_out_of_memory(error):
             raise ExplainedError(advice) from error
         raise
+
+
+def _hides_out_of_memory(error: Exception) -> bool:
+    """transformers keeps the errors of quantizing or stacking weights as text, and raises one that names none."""
+    if not isinstance(error, RuntimeError):
+        return False
+    reports = [frame.f_locals.get("loading_info") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    texts = [text for report in reports for text in getattr(report, "conversion_errors", {}).values()]
+    return any("OutOfMemoryError" in text or is_out_of_memory(RuntimeError(text)) for text in texts)
 
 
 def keeping_random_state(device: torch.device) -> AbstractContextManager[None]:

@@ -35,6 +35,7 @@ from tuneboard.launch.worker_host import StopRequested, report_row
 from tuneboard.messages import InputError, Message
 from tuneboard.model import hardware
 from tuneboard.model.compiling import compile_regions, use_plain_regions
+from tuneboard.model.hardware import explaining_out_of_memory
 from tuneboard.model.loading import count_parameters, model_folder
 from tuneboard.model.setup import Setup
 from tuneboard.objectives import ObjectiveDataset, objective_for
@@ -50,7 +51,6 @@ from tuneboard.training.batch_source import BatchSource, PlannedBatches
 from tuneboard.training.frozen_models import FrozenModels
 from tuneboard.training.loop import Trainer, Validator
 from tuneboard.training.online import online_batches
-from tuneboard.training.out_of_memory import explaining_out_of_memory
 from tuneboard.training.reference_logprobs import fill_reference_logprobs
 from tuneboard.training.streamed_batches import StreamedBatches
 from tuneboard.training.trackers import Trackers

@@ -6,12 +6,9 @@ Its next start, which the worker makes at once on one machine, runs that step wi
 An optimizer that updates during backward ends the run in the same way, since some weights have changed by then.
 """
 
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-
-import torch
 
 from tuneboard import files
 from tuneboard.backends.interface import MicroBatchOutOfMemoryError, StepResult
@@ -20,7 +17,6 @@ from tuneboard.config.schema import Settings
 from tuneboard.data.tokens import Group
 from tuneboard.launch.watchdog import RESUME_WITH_LESS
 from tuneboard.messages import ExplainedError, Message
-from tuneboard.model import hardware
 from tuneboard.model.hardware import is_out_of_memory
 from tuneboard.runs.progress import Reporter
 
@@ -90,18 +86,3 @@ class OutOfMemoryRecovery:
             setup.scorer.set_checkpointing()
             setup.budget = replace(setup.budget, checkpointing=True, uncheckpointed_layers=0)
         self._reporter.notice(Message("training.smaller_passes", step=self.failed_steps[-1]))
-
-
-@contextmanager
-def explaining_out_of_memory(advice: str) -> Iterator[None]:
-    """Turn running out of memory into the message with the key `advice`, even where loading a model has hidden it."""
-    with hardware.explaining_out_of_memory(advice):
-        try:
-            yield
-        except RuntimeError as error:
-            # transformers keeps the errors of quantizing or stacking weights as text, and raises one that names none.
-            reports = [frame.f_locals.get("loading_info") for frame, _ in traceback.walk_tb(error.__traceback__)]
-            texts = [text for report in reports for text in getattr(report, "conversion_errors", {}).values()]
-            if any("OutOfMemoryError" in text or is_out_of_memory(RuntimeError(text)) for text in texts):
-                raise torch.OutOfMemoryError from error
-            raise
