@@ -12,7 +12,7 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
-from tests.support import plain, tiny, vision
+from tests.support import audio, plain, tiny, vision
 from tests.support.generating import distributions, engine_for, logprobs, related_prompts
 from tests.support.predicting import predict_here
 from tests.support.ranks import train_together
@@ -21,11 +21,15 @@ from tests.support.trained_runs import finished
 from tuneboard import files
 from tuneboard.compat.settings import merge, to_settings
 from tuneboard.config.inference_options import ChatOptions, Sampling
+from tuneboard.config.model_spec import ModelSpec
+from tuneboard.data.rendering.renderer import Renderer
+from tuneboard.data.rendering.tokenizer import load_tokenizer
 from tuneboard.generation.engine import Beams, Engine, Request
 from tuneboard.jobs.evaluation import plan_evaluation
 from tuneboard.jobs.prediction import plan_prediction
 from tuneboard.jobs.requests import model_and_options
 from tuneboard.messages import InputError
+from tuneboard.runs.attachments import user_turn
 
 #: So many that beams end at different lengths.
 STOP_IDS = list(range(2, 14))
@@ -154,6 +158,35 @@ def test_beams_see_images(job, home):
         answers.append([json.loads(line)["predict"] for line in run.predictions.read_text().splitlines()])
     assert len(answers[0]) == 3
     assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("family", [*audio.FAMILIES, "smolvlm", "qwen3_vl", "gemma3"])
+def test_every_beam_gets_its_prompts_media_in_order(tmp_path, family):
+    if family in audio.FAMILIES:
+        folder = audio.save_audio_model(tmp_path / "model", family)
+        model = audio.load(folder)
+        media = [("audio", audio.write_sound(tmp_path / f"{n}.wav", n, 0.4 + n / 5)) for n in range(3)]
+    else:
+        folder = vision.save_vision_model(tmp_path / "model", family)
+        model = vision.load(folder)
+        media = [("image", vision.write_image(tmp_path / f"{n}.png", n)) for n in range(3)]
+    settings = to_settings({"model_name_or_path": str(folder)})
+    renderer = Renderer(load_tokenizer(ModelSpec.from_settings(settings)), settings)
+    prompts = [renderer.prompt([user_turn("red", own)])[1] for own in (media[:2], [], media[2:])]
+    engine = engine_for(model, can_pad=True, on_notice=lambda _: None)
+    steps = []
+    model.register_forward_hook(lambda _, __, output: steps.append(output.logits[:, -1]))
+
+    for prompt in prompts:
+        engine.complete([Request(prompt, Sampling(max_new_tokens=1))])
+    expected = torch.cat(steps)
+    steps.clear()
+    engine.complete([Request(prompt, Sampling(max_new_tokens=1), beams=Beams(2)) for prompt in prompts])
+    # Each prompt is computed for both beams and once more for the best one, in an order that the engine chooses.
+    found = torch.cat(steps)
+    nearest = torch.cdist(found, expected).argmin(1)
+    assert nearest.bincount().tolist() == [3, 3, 3]
+    torch.testing.assert_close(found, expected[nearest], rtol=0, atol=1e-4)
 
 
 def test_llama_factorys_names(tiny_model):

@@ -33,15 +33,20 @@ def _samples(generation: Generation) -> bool:
 
 
 def _can_share_a_batch(first: Generation, other: Generation) -> bool:
-    """A batch of beam searches has one limit and one set of stop tokens.
-
-    It would also have one random generator, and a repetition penalty would count its padding.
-    """
     if (first.adapter, first.request.beams) != (other.adapter, other.request.beams):
         return False
+    # A batch of beam searches has one limit and one set of stop tokens.
     is_alike = (first.tokens_left, first.stop_ids) == (other.tokens_left, other.stop_ids)
-    runs_alone = any(_samples(each) or each.request.sampling.repetition_penalty != 1 for each in (first, other))
-    return not first.request.beams or (is_alike and not runs_alone)
+    return not first.request.beams or (is_alike and not (_searches_alone(first) or _searches_alone(other)))
+
+
+def _searches_alone(generation: Generation) -> bool:
+    """Say whether other prompts in its batch would change this beam search.
+
+    A batch has one random generator, a repetition penalty would count its padding, and `generate` would hand some beams
+    of SmolVLM the images of another prompt.
+    """
+    return _samples(generation) or generation.request.sampling.repetition_penalty != 1 or has_pictures(generation)
 
 
 @dataclass
@@ -123,9 +128,18 @@ class Fallback:
             after_token()
             return torch.full((len(candidates),), all(each.done() for each in batch), device=device)
 
+        def with_audio_in_order(_: object, args: Any, inputs: dict[str, Any]) -> tuple[Any, dict[str, Any]] | None:
+            """Give each beam all of the prompt's audio. `generate` repeats windows A and B as A, A, B, B."""
+            if inputs.get("input_features") is None:
+                return None
+            return args, inputs | processor_inputs(self.model, inputs["input_ids"], [first.prompt] * beams.num_beams)
+
         gpus = [device] if device.type == "cuda" else []
         with self._configured(first.adapter, eos_token_id=sorted(first.stop_ids), pad_token_id=self.pad_id, **options):
-            with torch.random.fork_rng(gpus, device_type="cuda"):
+            with (
+                torch.random.fork_rng(gpus, device_type="cuda"),
+                self.model.register_forward_pre_hook(with_audio_in_order, with_kwargs=True),
+            ):
                 torch.manual_seed(int(first.random.integers(2**63)))
                 found = self._generate(batch, stopping_criteria=[are_cancelled]).tolist()
             # The requests get nothing until all is computed, so that running out of memory leaves them as they were.
