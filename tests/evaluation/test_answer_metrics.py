@@ -10,7 +10,7 @@ from tests.support.tiny import WORDS
 from tuneboard.data.rendering.replies import Reply
 from tuneboard.evaluation import metrics
 from tuneboard.evaluation.metrics import AnswerScores, PlugIns
-from tuneboard.evaluation.tally import Tally, compare, interval
+from tuneboard.evaluation.tally import Tally, compare, full_scale, interval
 from tuneboard.evaluation.task import Expected, recognise, words
 from tuneboard.runs import results
 from tuneboard.runs.task import Task
@@ -236,6 +236,14 @@ def test_turns_of_one_chat_do_not_count_as_independent_rows():
 def test_the_interval_of_one_share_is_wilsons(right):
     found = interval(tally([1] * right + [0] * (20 - right)), 0)
     assert (found["low"], found["high"]) == pytest.approx(binomtest(right, 20).proportion_ci(method="wilson"), abs=1e-6)
+
+
+@pytest.mark.parametrize(("metric", "scale"), [("accuracy", 1), ("rouge_l", 100), ("loss", 0)])
+def test_agreeing_on_twelve_rows_is_no_certainty(metric, scale):
+    found = compare(tally([0, 1] * 6), tally([0, 1] * 6), seed=0, scale=full_scale(metric))
+    most = scale * binomtest(0, 12).proportion_ci(method="exact").high
+    assert (found["low"], found["difference"], found["high"]) == pytest.approx((-most, 0, most))
+    assert found["verdict"] == "same"
 
 
 def test_twenty_gains_in_twenty_rows_are_no_certainty():

@@ -18,7 +18,7 @@ from tuneboard.config import workspace
 from tuneboard.config.model_spec import ModelSpec
 from tuneboard.config.schema import Settings
 from tuneboard.data.rendering.tokenizer import load_tokenizer
-from tuneboard.evaluation.tally import Tally, compare, interval
+from tuneboard.evaluation.tally import Tally, compare, full_scale, interval
 from tuneboard.hub.models import download, report_download
 from tuneboard.launch.worker_host import raise_if_stop_requested
 from tuneboard.messages import ExplainedError, InputError, first_line
@@ -153,7 +153,9 @@ def _scores(outputs: dict[str, dict[str, Any]], seed: int) -> dict[str, Any]:
 
     if "base" in outputs:
         paired = {name: sides for name, sides in tallies.items() if len(sides) == 2}
-        scores["differences"] = {name: compare(sides["base"], sides["tuned"], seed) for name, sides in paired.items()}
+        scores["differences"] = {
+            name: compare(sides["base"], sides["tuned"], seed, scale=full_scale(name)) for name, sides in paired.items()
+        }
     first = results.headline_metric(scores)
     if first and "tuned" in tallies[first]:
         scores["headline"] = {"metric": first, **interval(tallies[first]["tuned"], seed)}

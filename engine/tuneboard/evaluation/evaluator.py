@@ -34,7 +34,7 @@ from tuneboard.evaluation.judge import Judge, Judgements
 from tuneboard.evaluation.metrics import PlugIns
 from tuneboard.evaluation.model_evaluation import ModelEvaluation
 from tuneboard.evaluation.rewards import RewardEvaluation
-from tuneboard.evaluation.tally import compare, interval
+from tuneboard.evaluation.tally import compare, full_scale, interval
 from tuneboard.evaluation.task import task_of
 from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows
 from tuneboard.generation.engine import Beams
@@ -304,7 +304,10 @@ class Evaluator:
         if "base" in sides:
             base = sides["base"].tallies()
             shared = {name: tally for name, tally in tuned.tallies().items() if name in base}
-            differences = {name: compare(base[name], tally, seed, tuned.chats(name)) for name, tally in shared.items()}
+            differences = {
+                name: compare(base[name], tally, seed, tuned.chats(name), full_scale(name))
+                for name, tally in shared.items()
+            }
             scores["differences"] = {name: difference for name, difference in differences.items() if difference}
         metric = results.headline_metric(scores)
         if metric:

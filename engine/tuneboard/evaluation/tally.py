@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuneboard.runs.results import is_share
+
 Sums = NDArray[np.float64]
 Formula = Callable[[Sums], float]
 #: For each row, a number for its chat. The turns of a chat are not independent, so they are resampled together.
@@ -25,6 +27,7 @@ MIN_ROWS = 10
 #: Six differing rows are the fewest with which a sign test can reach 5%.
 MIN_DIFFERING_ROWS = 6
 _DRAWS_AT_A_TIME = 2**18
+_OUT_OF_100 = ("bleu", "chrf", "rouge_1", "rouge_2", "rouge_l")
 
 
 def ratio(sums: Sums) -> float:
@@ -90,8 +93,16 @@ def _macro_f1(fractions: Sums) -> float:
     return float((numerators[occurs] / denominators[occurs]).mean())
 
 
-def compare(base: Tally, tuned: Tally, seed: int, chats: Chats = None) -> dict[str, Any] | None:
-    """Return tuned minus base, its 95% percentile interval and a verdict, or None if no row counts for both."""
+def full_scale(metric: str) -> float:
+    """Return the highest value of a metric that starts at 0, or 0 for one without such bounds, such as a loss."""
+    return 100.0 if metric in _OUT_OF_100 else float(is_share(metric))
+
+
+def compare(base: Tally, tuned: Tally, seed: int, chats: Chats = None, scale: float = 0.0) -> dict[str, Any] | None:
+    """Return tuned minus base, its 95% percentile interval and a verdict, or None if no row counts for both.
+
+    `scale` is the metric's `full_scale`.
+    """
     base_rows, tuned_rows = base.table(), tuned.table()
     in_both = (base_rows[:, -1] > 0) & (tuned_rows[:, -1] > 0)
     base_rows, tuned_rows = base_rows[in_both], tuned_rows[in_both]
@@ -105,12 +116,16 @@ def compare(base: Tally, tuned: Tally, seed: int, chats: Chats = None) -> dict[s
 
     units = _units(in_both, chats)
     low, high = _bootstrap(differences, units, seed)
-    if math.isclose(low, high):
-        # Every row changed alike, which a bootstrap takes for certainty. As few as this share of all rows may do so.
-        low, high = sorted((high, high * 0.025 ** (1 / float(units.max() + 1))))
+    is_unchanged = low == high == 0
+    # Where every row did alike, a bootstrap takes that for certainty. As few as this share of all rows may do so.
+    least_share = 0.025 ** (1 / float(units.max() + 1))
+    if is_unchanged and scale:  # The other rows may differ by the whole scale, in either direction.
+        low, high = -scale * (1 - least_share), scale * (1 - least_share)
+    elif math.isclose(low, high):
+        low, high = sorted((high, high * least_share))
     is_enough = units.max() + 1 >= MIN_ROWS
     differing = len(np.unique(units[(base_rows != tuned_rows).any(1)]))
-    if is_enough and (not differing or low == high == 0):
+    if is_enough and (not differing or is_unchanged):
         verdict = "same"
     elif not is_enough or differing < MIN_DIFFERING_ROWS or low <= 0 <= high:
         verdict = "unclear"
