@@ -11,7 +11,11 @@ from transformers import Idefics3ImageProcessorPil, Qwen2VLImageProcessorPil
 from tests.support import vision
 from tests.support.trained_runs import export_here, finished
 from tuneboard.checkpoint.chat_format import trained_renderer
+from tuneboard.config.schema import Settings
+from tuneboard.export.card import _setting_rows
 from tuneboard.runs.attachments import user_turn
+from tuneboard.runs.run import Run
+from tuneboard.runs.trained import Trained
 
 LIMITS = {
     "image_min_pixels": 16 * 16,
@@ -57,3 +61,20 @@ def test_the_cards_code_applies_the_runs_limits(home, family, export_format):
             seconds = container.duration / av.time_base
         picture = as_trained("video", path)
         assert card["sample_frames"](frames, seconds) == picture.processor.clip(picture).frames
+
+
+def test_the_card_names_no_folder_and_no_host(tmp_path):
+    schema = '{"$ref": "#/$defs/a"}'
+    shown = {
+        "teacher_model": ("http://private.example/v1#big", "big"),
+        "judge_model": ("http://private.example:8000", "-"),
+        "judge_rubric": ("/private/rubric.md", "rubric.md"),
+        "reward_model": ("/private/scorer", "scorer"),
+        "reward_model_adapters": ("/private/one,/private/two", "one, two"),
+        "reward_funcs": (("math", "/private/rewards.py:brief"), "math, rewards.py:brief"),
+        "reward_schema": (schema, schema),
+        "tokenized_path": ("/private/tokens", "tokens"),
+    }
+    settings = Settings.model_construct(**{key: given for key, (given, _) in shown.items()})
+    rows = dict(_setting_rows(Trained(Run(tmp_path), tmp_path, settings)))
+    assert {key: rows[key] for key in shown} == {key: text for key, (_, text) in shown.items()}

@@ -7,8 +7,9 @@ from pathlib import Path
 import yaml
 
 from tuneboard import files
+from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.inference_options import ExportOptions
-from tuneboard.config.sections.method import VisionSection
+from tuneboard.config.sections.method import VisionSection, split_adapter_names
 from tuneboard.config.values import changed_values, to_text, to_values
 from tuneboard.data.media.processors import family_of
 from tuneboard.data.rendering.tokenizer import load_config
@@ -28,8 +29,14 @@ _NEVER_SHOWN = (
     *("model_name_or_path", "output_dir", "dataset_dir", "dataset_options", "cache_dir", "media_dir"),
     *("devices", "master_addr", "master_port", "node_rank", "rdzv_id", "ray_init_kwargs"),
 )
+_ADAPTER_LISTS = ("adapter_name_or_path", "ref_model_adapters", "reward_model_adapters")
 #: Only the last part of these paths is shown, because the card may be published.
-_PATHS = ("dataset", "eval_dataset", "template", "adapter_name_or_path", "ref_model", "ref_model_adapters", "deepspeed")
+_PATHS = (
+    *("dataset", "eval_dataset", "tokenized_path", "template", "deepspeed", *_ADAPTER_LISTS),
+    *("ref_model", "reward_model", "teacher_model", "judge_model", "reward_funcs"),
+)
+#: These hold a text, or the path of a file with that text.
+_TEXTS_OR_PATHS = ("reward_schema", "judge_rubric")
 _LIBRARIES = {"merged": "transformers", "adapter": "peft", "gguf": "gguf"}
 
 # These two repeat for the card's readers what `data.media.decoding` does before the model's processor sees a picture.
@@ -131,11 +138,15 @@ def _setting_rows(trained: Trained) -> Iterator[Sequence[str]]:
     changed = changed_values(settings)
     for key, value in with_chosen_rate(trained.run, to_values(settings)).items():
         if key in _ALWAYS_SHOWN or (key in changed and key not in _NEVER_SHOWN):
-            if key in _PATHS:
-                paths = settings.adapter_names if key == "adapter_name_or_path" else getattr(settings, key)
-                paths = [paths] if isinstance(paths, str) else paths
-                value = ", ".join(Path(path).name for path in paths)
+            if key in _PATHS or (key in _TEXTS_OR_PATHS and value.endswith((".json", ".txt", ".md"))):
+                paths = split_adapter_names(value) if key in _ADAPTER_LISTS else getattr(settings, key)
+                value = ", ".join(map(_last_part, [paths] if isinstance(paths, str) else paths))
             yield key, to_text(value)
+
+
+def _last_part(name: str) -> str:
+    """Return a path without its folders, or of an endpoint only its model."""
+    return (Address.parse(name).model or "-") if is_endpoint(name) else Path(name).name
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
