@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -16,6 +17,7 @@ from tuneboard.cli import main
 from tuneboard.compat.forms import flat_keys
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.model_spec import ModelSpec
+from tuneboard.evaluation.trained_rows import TrainedRows, inherited_rows
 from tuneboard.messages import InputError
 from tuneboard.reshard.expansion import expand
 
@@ -49,6 +51,15 @@ def test_the_expanded_model_computes_the_same(tmp_path, family):
     model, original = plain.load(expanded(tmp_path, family, **FAMILIES[family])), plain.load(tmp_path / "source")
     assert model.config.num_hidden_layers == 6
     torch.testing.assert_close(model(IDS).logits, original(IDS).logits, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("weights", [".", "checkpoint-3"])
+def test_the_expanded_model_still_knows_its_trained_rows(tmp_path, weights):
+    source = tiny.save_model(tmp_path / "run" / weights)
+    TrainedRows(np.array([7])).write(tmp_path / "run")
+    TrainedRows(np.array([8])).append_streamed(tmp_path / "run")
+    expand(ModelSpec(model_name_or_path=str(source)), tmp_path / "pro", 1)
+    assert inherited_rows(ModelSpec(model_name_or_path=str(tmp_path / "pro"))).last.tolist() == [7, 8]
 
 
 def test_the_blocks_of_a_vision_models_decoder_are_expanded(tmp_path):

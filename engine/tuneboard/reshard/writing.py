@@ -16,8 +16,9 @@ from tuneboard import files
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.reshard.reading import LazyStateDict, materialize, size_of
 from tuneboard.runs.conversions import own_draft, remove_dead_drafts
+from tuneboard.runs.provenance import owning_run
 
-#: These files are copied along with the weights. Checksums and a run's own records would be wrong in the new folder.
+#: These files are copied along with the weights. Checksums and most of a run's records would be wrong there.
 _COPIED_FILES = (
     "tokenizer*",
     "special_tokens_map.json",
@@ -35,6 +36,8 @@ _COPIED_FILES = (
     "USE_POLICY*",
     "README*",
 )
+#: These records of a run stay true of its weights. Without them, later scores would take trained rows for unseen ones.
+_TRAINED_ROWS = ("trained_rows.json", "streamed_rows.bin")
 
 
 @dataclass
@@ -93,6 +96,8 @@ def _fill(draft: Path, output: Output, source: Path, progress: Callable[[int, in
         copy = draft / path.relative_to(source)
         copy.parent.mkdir(exist_ok=True)
         shutil.copyfile(path, copy)
+    for path in filter(Path.is_file, (owning_run(source) / name for name in _TRAINED_ROWS)):
+        shutil.copyfile(path, draft / path.name)
     if output.tokenizer is not None:
         output.tokenizer.save_pretrained(draft)
     for name, document in output.documents.items():
