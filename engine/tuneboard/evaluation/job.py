@@ -29,6 +29,7 @@ from tuneboard.launch.worker_host import report_row
 from tuneboard.messages import InputError, Message
 from tuneboard.model import hardware
 from tuneboard.objectives import objective_for
+from tuneboard.objectives.rewards import is_reward_model
 from tuneboard.runs.evaluation_plan import Plan
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.records import settings_of
@@ -110,9 +111,9 @@ def _check_head(model: EvaluatedModel) -> None:
     """Refuse a reward model in place of a language model, or the reverse. Either would load and give nonsense."""
     if model.spec.adapters:  # These are checked when they are loaded.
         return
-    is_reward_model = any("SequenceClassification" in name for name in load_config(model.spec).architectures or ())
-    if is_reward_model != model.spec.reward_head:
-        raise InputError("stage.reward_model_compared" if is_reward_model else "stage.no_rewards", name=model.name)
+    has_reward_head = is_reward_model(model.spec)
+    if has_reward_head != model.spec.reward_head:
+        raise InputError("stage.reward_model_compared" if has_reward_head else "stage.no_rewards", name=model.name)
 
 
 def _main_rows(settings: Settings, plan: Plan, reporter: Reporter) -> RowSet:

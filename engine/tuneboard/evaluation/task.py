@@ -31,7 +31,7 @@ _MAX_SHORT_WORDS, _MIN_SHARE_OF_SHORT_ANSWERS = 3, 0.9
 MAX_FIELDS = 20
 _MAX_FIELDS_COUNTED = 1000
 #: So many rows decide the kind of task. The set of labels is read from all.
-_ROWS_EXAMINED = 2000
+ROWS_EXAMINED = 2000
 #: In a chat with tools, many rows rightly have no call.
 _MIN_SHARE_OF_CALLING_ROWS = 0.1
 
@@ -66,6 +66,14 @@ class Expected:
     #: Whether any of its answers calls a tool.
     calls_tools: bool = False
 
+    @classmethod
+    def of(cls, messages: list[Turn]) -> "Expected":
+        """Take a chat that ends with the expected answer."""
+        *context, answer = messages
+        label = without_reasoning(answer)["content"].strip()
+        calls_tools = any(message.get("tool_calls") for message in messages)
+        return cls(label, last_question(context), bool(reasoning_of(answer)), calls_tools)
+
 
 def task_of(examples: Examples, trained: Task | None = None, kind: Kind | None = None) -> Task:
     """Recognise the task of these examples.
@@ -74,7 +82,7 @@ def task_of(examples: Examples, trained: Task | None = None, kind: Kind | None =
     the user's word, and overrules the rows.
     """
     answerable = examples.select(examples.column("answer_turn") >= 0)
-    examined = answerable.select(np.random.RandomState(0).permutation(len(answerable))[:_ROWS_EXAMINED])
+    examined = answerable.select(np.random.RandomState(0).permutation(len(answerable))[:ROWS_EXAMINED])
     return recognise(_expected(examined), (row.label for row in _expected(answerable)), trained, kind)
 
 
@@ -153,10 +161,7 @@ def _classes(labels: Iterable[str], trained: tuple[str, ...], insist: bool) -> t
 
 def _expected(examples: Examples) -> Iterator[Expected]:
     for index, turn in enumerate(examples.column("answer_turn")):
-        *context, answer = messages = examples.record(index).messages[: turn + 1]
-        label = without_reasoning(answer)["content"].strip()
-        calls_tools = any(message.get("tool_calls") for message in messages)
-        yield Expected(label, last_question(context), bool(reasoning_of(answer)), calls_tools)
+        yield Expected.of(examples.record(index).messages[: turn + 1])
 
 
 def last_question(messages: list[Turn]) -> str:

@@ -77,9 +77,8 @@ class Vocabulary:
         writer.add_token_types([self._type(n, known.get(n), added.get(n), stop_ids) for n in range(size)])
         if self.kind != "llama":
             writer.add_token_merges([" ".join(pair) for pair in self.merges])
-        if (
-            self.kind != "gpt2"
-        ):  # llama.cpp merges the pair with the highest score first, where transformers goes by the list.
+        if self.kind != "gpt2":
+            # llama.cpp merges the pair with the highest score first, where transformers goes by the list.
             ranks = {"".join(pair): rank for rank, pair in reversed(list(enumerate(self.merges)))}
             writer.add_token_scores([-float(ranks.get(token, len(self.merges))) for token in tokens])
             writer.add_add_space_prefix(self.space_prefix)

@@ -225,9 +225,8 @@ class Writer:
         # The base's sampling and penalties are left out, because the run was scored greedily.
         special = {name: getattr(tokenizer, name) for name in ("bos_token_id", "pad_token_id")}
         GenerationConfig(eos_token_id=self._stop_ids, **special).save_pretrained(folder)
-        if sends_start_token(
-            self._renderer
-        ):  # Ollama adds it only if this key says so, and transformers drops the key.
+        if sends_start_token(self._renderer):
+            # Ollama adds it only if this key says so, and transformers drops the key.
             path = folder / "tokenizer_config.json"
             files.write_json(path, {**files.read_json(path), "add_bos_token": True})
 

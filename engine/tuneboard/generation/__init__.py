@@ -1,1 +1,1 @@
-"""The one place that generates tokens. Scoring, validation, chat and `serve` all use it."""
+"""The one place that generates tokens. Scoring, validation, rollouts, `predict`, chat and `serve` all use it."""

@@ -87,7 +87,7 @@ class Engine:
           Without it the cache is freed whenever the engine has no work, so weights may change between two calls.
         - `can_pad` lets `generate` put prompts of different lengths in one batch.
         - `in_lockstep` is for a sharded model. Every process then calls `complete` at the same time, each with its own
-          requests or with none.
+          requests or with none. Beam searches must be the same in all of them.
         - `on_notice` is told, once for each reason, that `generate` is used in place of continuous batching.
         """
         self.model = model

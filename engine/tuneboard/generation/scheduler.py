@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from tuneboard.data.rendering.control_text import common_length
 from tuneboard.generation.cache import SPARE, Cache, Parent, Slots
 from tuneboard.generation.cached_attention import Run
 from tuneboard.generation.requests import Generation, Job
@@ -186,7 +187,7 @@ class Scheduler:
         if length + _WORTH_A_STATE <= job.position:
             with_other_prompt = (other for other in self.waiting if other.prompt != job.prompt)
             others = [*islice(self.waiting, 1, 2), *islice(with_other_prompt, 1)]
-            ends.update(_common_length(job.ids[: job.position], other.ids[: other.position]) for other in others)
+            ends.update(common_length(job.ids[: job.position], other.ids[: other.position]) for other in others)
         for end in sorted(ends):
             if end >= max([length, *each.save_at]) + _WORTH_A_STATE:
                 each.save_at.append(end)
@@ -236,8 +237,3 @@ class Scheduler:
         self.cache.let_go(each.slots)
         if each.state != SPARE:
             self.cache.free_state(each.state)
-
-
-def _common_length(ids: list[int], others: list[int]) -> int:
-    differences = (index for index, (own, other) in enumerate(zip(ids, others, strict=False)) if own != other)
-    return next(differences, min(len(ids), len(others)))

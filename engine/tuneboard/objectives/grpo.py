@@ -63,10 +63,8 @@ class Grpo(OnlineObjective):
         return not extras["masked"] and bool(extras["advantage"] or self.settings.online.beta)
 
     def loss_sums(self, outputs: TokenOutputs, batch: Batch) -> Tensor:
-        settings, logprobs = (
-            self.settings,
-            outputs["logprobs"],
-        )  # Tensors are [trained tokens] unless it says otherwise.
+        # Tensors are [trained tokens] unless it says otherwise.
+        settings, logprobs = self.settings, outputs["logprobs"]
         # In the first update the model is still the one that sampled, so the ratio is 1 and only has a gradient.
         old_logprobs = (
             token_extra("old_logprobs", batch, logprobs) if settings.num_iterations > 1 else logprobs.detach()

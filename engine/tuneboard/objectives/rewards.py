@@ -273,11 +273,14 @@ def reward_model_settings(settings: Settings) -> Settings:
     on_top = {"adapter_name_or_path": adapters, "finetuning_type": "lora"} if adapters else {}
     own = named_model(name, settings, stage=RM.name, create_new_adapter=False, **on_top)
     spec = ModelSpec.from_settings(own)
-    if not spec.adapters and not any(
-        "SequenceClassification" in each for each in load_config(spec).architectures or ()
-    ):
+    if not spec.adapters and not is_reward_model(spec):
         raise InputError("online.not_a_reward_model", name=name)
     return own
+
+
+def is_reward_model(spec: ModelSpec) -> bool:
+    """Say whether the base model was saved with a reward head. Its adapters are not looked at."""
+    return any("SequenceClassification" in name for name in load_config(spec).architectures or ())
 
 
 def _label(rollout: Rollout) -> str:

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tuneboard.config.schema import Settings
-from tuneboard.data.reasoning import reasoning_of, without_reasoning
 from tuneboard.data.records import Record
 from tuneboard.data.shared_system import training_records
-from tuneboard.evaluation.task import Expected, last_question, option_lines, recognise
+from tuneboard.evaluation.task import ROWS_EXAMINED, Expected, last_question, option_lines, recognise
 from tuneboard.runs.task import Task
 from tuneboard.runs.trained import Trained
-
-_ROWS_EXAMINED = 2000
 
 
 @dataclass(frozen=True)
@@ -37,11 +34,11 @@ def learned_labels(trained: Trained, training: Settings | None) -> LabelRule:
     """Return the run's own rule. What the run did not store is read from its data, as far as that still exists."""
     task = Task.read(trained.folder)
     if not task and training and training.stage_spec.is_supervised:
-        task = recognise(islice(_expected(training), _ROWS_EXAMINED), (row.label for row in _expected(training)))
+        task = recognise(islice(_expected(training), ROWS_EXAMINED), (row.label for row in _expected(training)))
     if task and task.kind == "choice" and not task.reasons and training:
         parts = Counter(
             place
-            for row in islice(_expected(training), _ROWS_EXAMINED)
+            for row in islice(_expected(training), ROWS_EXAMINED)
             for place, options in enumerate(zip(*option_lines(row.question), strict=True))
             if row.label in options
         )
@@ -50,9 +47,4 @@ def learned_labels(trained: Trained, training: Settings | None) -> LabelRule:
 
 
 def _expected(training: Settings) -> Iterator[Expected]:
-    for record in training_records(training):
-        if record.messages:
-            *context, answer = record.messages
-            label = without_reasoning(answer)["content"].strip()
-            calls_tools = any(turn.get("tool_calls") for turn in record.messages)
-            yield Expected(label, last_question(context), bool(reasoning_of(answer)), calls_tools)
+    return (Expected.of(record.messages) for record in training_records(training) if record.messages)

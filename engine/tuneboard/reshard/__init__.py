@@ -1,1 +1,1 @@
-"""Changing the layout of a checkpoint, or the number of ranks that it is split over."""
+"""Changes a checkpoint's layout or the number of ranks that it is split over, or adds LLaMA Pro's blocks to it."""

@@ -79,7 +79,7 @@ def meta_to_hf(request: Request) -> Output:
     state_dict = rename(state_dict, dense, _biased(config), to_meta=False, source=source)
     if config.get("tie_word_embeddings"):
         del state_dict[HEAD]
-    output = _hf_output(reorder_rotary_rows(state_dict, dense.head_dim, to_meta=False), config, request.shards)
+    output = hf_folder.output_of(reorder_rotary_rows(state_dict, dense.head_dim, to_meta=False), config, request.shards)
     output.tokenizer = tokenizer
     if notice:
         output.notices.append(notice)
@@ -92,7 +92,7 @@ def hf_to_hf(request: Request) -> Output:
     state_dict = hf_folder.read_weights(source)
     if request.experts:
         state_dict = arrange_experts(state_dict, config, request.experts == "stacked", source)
-    output = _hf_output(state_dict, config, request.shards)
+    output = hf_folder.output_of(state_dict, config, request.shards)
     if request.experts == "separate" and config["model_type"] == "gpt_oss":
         output.notices.append(Message("reshard.stacked_only"))
     return output
@@ -106,14 +106,6 @@ def _meta_output(shards: ShardSet, size: int, stored_params: dict[str, Any], con
         output.documents[ORIGIN_FILE] = Origin(config=config, hidden_split=shards.hidden_split).stored()
     if size > shards.params.kv_heads:
         output.notices.append(Message("reshard.repeated_heads", shards=size, heads=shards.params.kv_heads))
-    return output
-
-
-def _hf_output(state_dict: LazyStateDict, config: dict[str, Any], count: int | None) -> Output:
-    files = hf_folder.into_files(state_dict, count)
-    output = Output(files, {CONFIG: config})
-    if len(files) > 1:
-        output.documents[hf_folder.INDEX] = hf_folder.index_of(files)
     return output
 
 

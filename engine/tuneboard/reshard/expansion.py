@@ -25,7 +25,8 @@ from tuneboard.model.loading import load_model
 from tuneboard.model.parity_check import rounding_tolerance
 from tuneboard.reshard import hf_folder
 from tuneboard.reshard.reading import LazyStateDict, read_object
-from tuneboard.reshard.writing import Output, write
+from tuneboard.reshard.writing import write
+from tuneboard.runs.conversions import CONFIG
 
 _IN_BLOCK = re.compile(r"(.+?)\.(\d+)(\..+)")
 _NOT_THE_DECODER = re.compile(r"vis|audio|encoder|mtp")
@@ -49,11 +50,10 @@ def expand(
     sources = _plan_blocks(config, num_expand, spec.model_name_or_path)
     folder = complete_folder(spec, on_download)
     weights = _expand_weights(hf_folder.read_weights(folder), sources, spec.model_name_or_path)
-    shards = hf_folder.into_files(weights, None)
-    documents = {"config.json": _expand_config(read_object(folder / "config.json"), config.get_text_config(), sources)}
-    if len(shards) > 1:
-        documents[hf_folder.INDEX] = hf_folder.index_of(shards)
-    write(Output(shards, documents, verify=partial(_verify, spec, sources)), folder, target, on_write)
+    output = hf_folder.output_of(
+        weights, _expand_config(read_object(folder / CONFIG), config.get_text_config(), sources)
+    )
+    write(replace(output, verify=partial(_verify, spec, sources)), folder, target, on_write)
 
     notices = [Message("expand.train_it", path=workspace.shorten(target), count=num_expand, layers=len(sources))]
     if any("post_feedforward_layernorm" in name for name in weights):

@@ -1,9 +1,12 @@
 """Reads the weights of a transformers folder, and divides tensors among the files of a new one."""
 
 from pathlib import Path
+from typing import Any
 
 from tuneboard.messages import InputError
 from tuneboard.reshard.reading import LazyStateDict, LazyTensor, open_weights, read_object, size_of
+from tuneboard.reshard.writing import Output
+from tuneboard.runs.conversions import CONFIG
 
 INDEX = "model.safetensors.index.json"
 _SINGLE = "model.safetensors"
@@ -19,6 +22,15 @@ def read_weights(folder: Path) -> LazyStateDict:
         if index.exists():
             return _tensors(_read_indexed(index))
     raise InputError("reshard.missing_shard", path=folder / (INDEX if any(folder.glob("model-*")) else _SINGLE))
+
+
+def output_of(state_dict: LazyStateDict, config: dict[str, Any], count: int | None = None) -> Output:
+    """Plan a folder with this config, and these tensors in `count` files or in as many as their size calls for."""
+    files = into_files(state_dict, count)
+    output = Output(files, {CONFIG: config})
+    if len(files) > 1:
+        output.documents[INDEX] = index_of(files)
+    return output
 
 
 def into_files(state_dict: LazyStateDict, count: int | None) -> dict[str, LazyStateDict]:
