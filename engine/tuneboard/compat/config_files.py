@@ -81,7 +81,7 @@ def parse_arguments(arguments: Sequence[str]) -> dict[str, Any]:
 def over_config(config: Path | None, changes: Mapping[str, Any]) -> dict[str, Any]:
     """Return the config file's values with the changes merged over them."""
     values = read_config(config) if config else {}
-    if config and config.name == "training_args.yaml":
+    if config and config.name == _RECORD:
         values.pop("data_version", None)  # a repeat is a new run, and follows today's rules
         # A run's record may have come from anyone, and a permission for its model does not extend to another.
         same_models = all(changes.get(key, values.get(key)) == values.get(key) for key in WEIGHT_KEYS)

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from tuneboard import files
 from tuneboard.config import workspace
 from tuneboard.config.datasets import INFO_FILE, entry_to_store, read_info
@@ -27,8 +25,7 @@ def own_options(entry: dict[str, Any]) -> dict[str, Any]:
 @contextmanager
 def editing_info(folder: Path) -> Iterator[dict[str, dict[str, Any]]]:
     """Yield the entries of the folder's dataset_info.json under the workspace's lock, and write them if they change."""
-    workspace.cache().mkdir(parents=True, exist_ok=True)
-    with FileLock(workspace.cache() / "dataset_info.lock"):
+    with workspace.lock("dataset_info"):
         entries = read_info(folder)
         yield entries
         if entries != read_info(folder):

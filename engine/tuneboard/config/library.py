@@ -205,8 +205,7 @@ def _uploads() -> Path:
 
 
 def _upload_lock() -> FileLock:
-    workspace.cache().mkdir(parents=True, exist_ok=True)
-    return FileLock(workspace.cache() / "upload.lock")
+    return workspace.lock("upload")
 
 
 def _safe_name(upload: Path) -> tuple[str, str]:

@@ -56,7 +56,7 @@ def resolve(settings: Settings) -> Settings:
 def with_relative_paths(settings: Settings) -> Settings:
     """Make the paths that lead into the workspace relative to it, so that the workspace can be moved."""
     changed: dict[str, Any] = {}
-    for key in set(_INPUT_KEYS) & set(Settings.model_fields):
+    for key in set(_INPUT_KEYS) & set(Settings.model_fields):  # `forgetting_dataset` is no setting
         value = getattr(settings, key)
         if isinstance(value, tuple):
             changed[key] = tuple(map(_relative, value))

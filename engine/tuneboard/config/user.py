@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tuneboard import files
@@ -59,8 +58,7 @@ def set_aside_if_broken() -> Message | None:
 
 def remember(**changes: Any) -> Message | None:
     """Store the changes. Return a message if a broken file had to be set aside first."""
-    workspace.cache().mkdir(parents=True, exist_ok=True)
-    with FileLock(workspace.cache() / "user_config.lock"):
+    with workspace.lock("user_config"):
         report = set_aside_if_broken()
         current = load()
         if any(getattr(current, key) != value for key, value in changes.items()):

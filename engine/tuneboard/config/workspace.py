@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from tuneboard.files import is_disk_full
 from tuneboard.messages import InputError
 
@@ -24,6 +26,12 @@ def configs() -> Path:
 
 def cache() -> Path:
     return root() / "llamaboard_cache"
+
+
+def lock(name: str) -> FileLock:
+    """Return the lock of this name, which all processes in the workspace share."""
+    cache().mkdir(parents=True, exist_ok=True)
+    return FileLock(cache() / f"{name}.lock")
 
 
 def older_configs() -> Path:

@@ -13,6 +13,7 @@ from tuneboard.messages import Message
 from tuneboard.runs import results
 from tuneboard.runs.chosen_rate import with_chosen_rate
 from tuneboard.runs.run import ACTIVE
+from tuneboard.runs.trained import START_KEYS
 
 MAX_COMPARED = 64
 _SIGNIFICANCE = 0.05
@@ -20,7 +21,7 @@ _LABELLED_SETTINGS = 2
 #: With the same values of these, two runs held out the same rows and tokenized them alike.
 _CHOOSE_THE_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "cutoff_len", "stage", "template")
 _COUNT_RIGHT_ANSWERS = ("accuracy", "tool_call_accuracy", "field_accuracy")
-_START = ("model_name_or_path", "adapter_name_or_path", "quantization_bit")
+_START = (*START_KEYS, "quantization_bit")
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from tuneboard.runs.conversions import (
 )
 from tuneboard.runs.kinds import EXPAND, EXPORT, RESHARD
 from tuneboard.runs.progress import Progress
-from tuneboard.runs.run import ACTIVE, Run, State, submission_lock
+from tuneboard.runs.run import ACTIVE, Run, State, remove_ended, submission_lock
 from tuneboard.runs.trained import Trained
 
 #: How many folders of ended jobs stay, for the sake of their logs.
@@ -167,9 +167,7 @@ def _submit_in_workspace(kind: str, conversion: Conversion) -> ConversionJob:
     with submission_lock():
         if job_writing(conversion.target):
             raise InputError("job.target_in_use", path=workspace.shorten(conversion.target))
-        ended = [run for run in conversion_jobs() if run.state().status not in ACTIVE]
-        for run in ended[:-MAX_ENDED_JOBS]:
-            shutil.rmtree(run.path, ignore_errors=True)
+        remove_ended(conversion_jobs(), MAX_ENDED_JOBS)
         return _start(kind, conversion, jobs_folder() / f"{time.time_ns():020d}-{kind}")
 
 

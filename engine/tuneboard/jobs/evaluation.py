@@ -133,8 +133,8 @@ def plan_evaluation(name: str | None, values: Mapping[str, Any]) -> tuple[Settin
 
     forgetting = to_settings({"dataset": values.get("forgetting_dataset")}).dataset
     sources(settings, forgetting)  # This refuses a dataset that does not exist.
-    temperature = _temperature(to_text(values.get("temperature")).strip())
-    top_p = _top_p(to_text(values.get("top_p")).strip())
+    temperature = _temperature(_text(values, "temperature"))
+    top_p = _top_p(_text(values, "top_p"))
     if top_p < 1 and not temperature:
         without_effect.append("top_p")
     filters = to_options(Sampling, {key: values.get(key) for key in _FILTERS})
@@ -368,7 +368,7 @@ def _with_rows(
 
 def _weights(subject: Subject) -> Path:
     """Return the folder of the model's last adapter, or of the model if it has none."""
-    named = {key: subject.model[key] for key in ("model_name_or_path", "adapter_name_or_path")}
+    named = {key: subject.model[key] for key in START_KEYS}
     return workspace.locate(last_weights(Settings(**named)))
 
 

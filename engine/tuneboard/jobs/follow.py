@@ -64,7 +64,7 @@ def follow_run(run: Run, group: Sequence[Run] = (), signals: Sequence[int] = ())
 
 
 def follow_conversion(job: ConversionJob) -> ConversionJob:
-    """Show an export or a reshard until it ends, and return it as it ended. Ctrl-C aborts it and is raised again."""
+    """Show a conversion until it ends, and return it as it ended. Ctrl-C aborts it and is raised again."""
     try:
         job = _show_conversion(job)
     except KeyboardInterrupt:
@@ -87,7 +87,7 @@ class ConversionInterrupted(KeyboardInterrupt):
 
 def _show_conversion(job: ConversionJob) -> ConversionJob:
     shown: list[Message] = []
-    is_export = job.state.kind == EXPORT  # An export names its phases, and a reshard counts bytes.
+    is_export = job.state.kind == EXPORT  # An export names its phases, and the others count bytes.
     layout, interval = "{percentage:3.0f}% {bar} {elapsed}<{remaining}", redraw_seconds()
     with tqdm(total=1, bar_format=layout, mininterval=interval, delay=interval, leave=False, disable=is_export) as bar:
         while True:

@@ -1,6 +1,5 @@
 """Submits a trial of a run's rewards. It waits for a device as a run does, but trains nothing and is not listed."""
 
-import shutil
 import time
 
 from tuneboard import files
@@ -9,7 +8,7 @@ from tuneboard.jobs import submit
 from tuneboard.messages import InputError, Message
 from tuneboard.runs.kinds import REWARD_TRIAL
 from tuneboard.runs.reward_trial import DEFAULT_PROMPTS, request_file, trials_folder
-from tuneboard.runs.run import ACTIVE, Run
+from tuneboard.runs.run import Run, remove_ended
 
 #: How many folders of ended trials stay.
 _MAX_ENDED_TRIALS = 10
@@ -23,9 +22,7 @@ def submit_reward_trial(settings: Settings, prompts: int = DEFAULT_PROMPTS) -> R
         expected = Message("expected.greater_than_equal", limit=1)
         raise InputError("setting.invalid", key="--prompts", value=prompts, expected=expected)
     submit.check_submission(settings)
-    ended = [run for run in reward_trials() if run.state().status not in ACTIVE]
-    for run in ended[:-_MAX_ENDED_TRIALS]:
-        shutil.rmtree(run.path, ignore_errors=True)
+    remove_ended(reward_trials(), _MAX_ENDED_TRIALS)
     own = {"output_dir": str(trials_folder() / f"{time.time_ns():020d}"), "report_to": ()}
 
     def write_request(run: Run) -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import shutil
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from tuneboard.launch.listening import API_KEY_VARIABLE
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.runs.kinds import SERVE
 from tuneboard.runs.progress import Progress
-from tuneboard.runs.run import ACTIVE, Run, State, submission_lock
+from tuneboard.runs.run import ACTIVE, Run, State, remove_ended, submission_lock
 from tuneboard.runs.servers import ServerRequest, read_address, server_jobs, servers_folder
 
 #: How many folders of ended servers stay, for the sake of their logs.
@@ -101,9 +100,7 @@ def start_server(name: str | None, values: Mapping[str, Any]) -> Server:
     trained.require_language_model("serve")
     needs_key = bool(os.environ.get(API_KEY_VARIABLE, "").strip())
     with submission_lock():
-        ended = [run for run in server_jobs() if run.state().status not in ACTIVE]
-        for run in ended[:-MAX_ENDED_SERVERS]:
-            shutil.rmtree(run.path, ignore_errors=True)
+        remove_ended(server_jobs(), MAX_ENDED_SERVERS)
         run = Run(servers_folder() / f"{time.time_ns():020d}")
         ServerRequest(trained.name, trained.to_json(), options, needs_key).write(run)
         submit.start_supervisor(run, State(kind=SERVE, created=time.time(), device_count=0))

@@ -21,8 +21,8 @@ from tuneboard.runs import llamaboard_runs, logs, store
 from tuneboard.runs.kinds import EVAL, TRAIN
 from tuneboard.runs.progress import Progress
 from tuneboard.runs.run import Run, State
+from tuneboard.runs.trained import START_KEYS
 
-_OWN_WEIGHTS = ("model_name_or_path", "adapter_name_or_path")
 _CLOCK_SECONDS = 2
 _ENDED: dict[Run, tuple[int, "Summary"]] = {}
 
@@ -86,7 +86,7 @@ def jobs_on(name: str, kind: str) -> list[Summary]:
     makers = [each for each in summaries if name in (each.run.name, workspace.shorten(each.run.path))]
     names = {name, *(workspace.shorten(maker.run.path) for maker in makers)}
     jobs = [each for each in summaries if each.state.kind == kind]
-    found = [job for job in jobs if names.intersection(_weights_named(job, _OWN_WEIGHTS)[-1:])]
+    found = [job for job in jobs if names.intersection(_weights_named(job, START_KEYS)[-1:])]
     return found + [maker for maker in makers if kind == EVAL and maker.scores]
 
 

@@ -5,12 +5,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
 from tuneboard.compat.keys import only_scores
 from tuneboard.compat.settings import merge, to_settings
 from tuneboard.config import workspace
-from tuneboard.config.fields import is_blank, means
+from tuneboard.config.fields import is_blank, means, parse_yaml
 from tuneboard.config.resolve import fresh_folder
 from tuneboard.config.schema import Settings
 from tuneboard.jobs.submit import check_submission, submit
@@ -23,10 +21,7 @@ MAX_RUNS = 64
 
 def parse_sweep(text: str) -> dict[str, list[Any]]:
     """Parse `{learning_rate: [1e-4, 3e-4], lora_rank: [8, 16]}`, or the same with a line for each setting."""
-    try:
-        lists = yaml.load(text, yaml.BaseLoader)  # noqa: S506 - builds only text, lists and maps
-    except yaml.YAMLError:
-        lists = None
+    lists = parse_yaml(text)
     if not isinstance(lists, dict) or not lists or not all(isinstance(v, list) and v for v in lists.values()):
         raise InputError("sweep.malformed")
     if "output_dir" in lists:

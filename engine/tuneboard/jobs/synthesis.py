@@ -36,6 +36,7 @@ from tuneboard.runs.synthesis import (
     read_plan,
     write_plan,
 )
+from tuneboard.runs.trained import START_KEYS
 
 OPTIONS = tuple(SynthesisOptions.model_fields)
 REWARD_KEYS = ("reward_funcs", "reward_weights", "reward_timeout", *(key for own in BUILT_IN.values() for key in own))
@@ -131,7 +132,7 @@ def plan_synthesis(values: Mapping[str, Any]) -> tuple[Settings, SynthesisOption
     teacher = str(record["teacher_model"])
     if not is_endpoint(teacher):  # The record names it, so that a run is not deleted from under its job unannounced.
         model = find_subject(teacher).model
-        record |= {key: model[key] for key in ("model_name_or_path", "adapter_name_or_path")}
+        record |= {key: model[key] for key in START_KEYS}
     settings = resolve(to_settings(record | ({"dataset": [plan.documents]} if plan.documents else {})))
     leaving_notices(settings, plan)  # This refuses a bad address.
 

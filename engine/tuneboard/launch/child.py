@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import psutil
 
 from tuneboard.config import workspace
-from tuneboard.launch.processes import end_tree, module_command
+from tuneboard.launch.processes import end_tree, module_command, take_pipes
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 from tuneboard.runs.process_id import RUN_ID_VARIABLE
 
@@ -100,10 +100,7 @@ class Parent:
 
     def __init__(self) -> None:
         self.requests: queue.Queue[Event] = queue.Queue()
-        # The pipes are copied, so that what a library prints or reads cannot get into the exchange.
-        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
+        self._input, self._output = take_pipes()
         threading.Thread(target=self._read, daemon=True).start()
 
     def tell(self, **event: object) -> None:

@@ -1,11 +1,13 @@
 """Starts detached processes and ends whole process trees, without ever signalling an unrelated process."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 
@@ -25,6 +27,14 @@ print(child.pid)
 def module_command(module: str, *arguments: str) -> list[str]:
     # With -P, a folder in the workspace that is named like a library is not imported instead of it.
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Return this process's standard input and output, after moving them out of reach of code that reads or prints."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return pipes
 
 
 def start_detached(command: Sequence[str], log: Path, cwd: Path, env: Mapping[str, str]) -> ProcessId:

@@ -19,6 +19,7 @@ from tuneboard.config.ray import LOCAL, cluster_address, given_variables, init_o
 from tuneboard.config.schema import Settings
 from tuneboard.launch import devices, queue, ray_worker
 from tuneboard.launch.commands import STORE_FILE_VARIABLE, rank_arguments, rank_defaults
+from tuneboard.launch.listening import API_KEY_VARIABLE
 from tuneboard.launch.ray_cluster import connected
 from tuneboard.launch.watchdog import RankReports
 from tuneboard.launch.worker_host import LIFELINE_VARIABLE, handle_sigterm, raise_if_stop_requested
@@ -32,7 +33,7 @@ _MODULES = ("tuneboard", "torch", "transformers", "peft")
 _PASSED_ON = (
     *("HF_", "HUGGING_FACE_", "TRANSFORMERS_", "MODELSCOPE_", "OPENMIND_", "OPENAI_", "WANDB_", "MLFLOW_"),
     *("NCCL_", "GLOO_", "TORCH_", "PYTORCH_", "OMP_NUM_THREADS", "CUDA_DEVICE_MAX_CONNECTIONS"),
-    *(RUN_ID_VARIABLE, "TUNEBOARD_HOME", "TUNEBOARD_API_KEY", "TUNEBOARD_CALIBRATE"),
+    *(RUN_ID_VARIABLE, "TUNEBOARD_HOME", API_KEY_VARIABLE, "TUNEBOARD_CALIBRATE"),
     *("PYTHONUNBUFFERED", "PYTHONIOENCODING"),
 )
 #: LLaMA-Factory reserves this many for each GPU. Here it is fewer where a node has fewer.

@@ -9,7 +9,6 @@ import importlib.util
 import inspect
 import json
 import math
-import os
 import queue
 import subprocess
 import sys
@@ -26,7 +25,7 @@ from typing import Any
 import psutil
 
 from tuneboard.config.rewards import UserFunction
-from tuneboard.launch.processes import module_command
+from tuneboard.launch.processes import module_command, take_pipes
 from tuneboard.messages import ExplainedError, InputError, Message, first_line
 
 #: Importing a file may load libraries and models, so it gets at least this long.
@@ -115,10 +114,7 @@ class RewardProcess:
 
 
 def _serve() -> None:
-    # The pipes get descriptors of their own, out of reach of a function that prints or reads.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    requests, replies = take_pipes()
     with asyncio.Runner() as runner:  # one loop for all calls, since a function may keep a client that belongs to it
         for line in requests:
             try:

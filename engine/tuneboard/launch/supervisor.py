@@ -66,7 +66,7 @@ def _supervise_run(run: Run, state: State) -> None:
                 run.write_state(state)
             variables = {**devices.environment(*acquired), **devices.allocator_environment(*acquired)}
             state = _run_worker(run, state, variables)
-            shutil.rmtree(private_folder(state.run_id), ignore_errors=True)  # A worker that is killed could not.
+            shutil.rmtree(private_folder(state.run_id), ignore_errors=True)  # Ray's files, if the run had any.
         queue.leave(state.run_id)
         run.record_end(state)
 

@@ -68,7 +68,7 @@ def host(work: Work) -> NoReturn:
 
 
 def host_conversion(work: Callable[[Conversion, Reporter], None]) -> NoReturn:
-    """Run `work` as the `main` of an export's or a reshard's worker. SIGTERM ends it at once."""
+    """Run `work` as the `main` of a conversion's worker. SIGTERM ends it at once."""
     run = Run(Path(sys.argv[1]))
     conversion = Conversion.read(run)
     exit_with_supervisor(run.recorded_state(), draft=own_draft(conversion.target))

@@ -1,4 +1,4 @@
-"""Describes exports and reshards: their job folders, the checks on a reshard's arguments, and their drafts.
+"""Describes exports, reshards and expansions: their job folders, their drafts, and the checks of a reshard.
 
 Such a job is a conversion. Its folder is in the workspace's cache, not in saves/, because its result is elsewhere.
 The worker fills a hidden draft beside the destination and renames it at the end.
@@ -30,7 +30,7 @@ _DRAFT_PREFIX = ".export-draft-"
 
 @dataclass(frozen=True)
 class Conversion:
-    """What request.json in the folder of an export or a reshard holds. It never holds a token."""
+    """What request.json in the folder of a conversion holds. It never holds a token."""
 
     target: Path
     #: The folders that the job reads, which must not be renamed or deleted while it runs.
@@ -55,7 +55,7 @@ def jobs_folder() -> Path:
 
 
 def conversion_jobs() -> list[Run]:
-    """Return the folders of the workspace's exports and reshards, oldest first."""
+    """Return the folders of the workspace's conversions, oldest first."""
     runs = [Run(state_file.parent) for state_file in sorted(jobs_folder().glob("*/state.json"))]
     return [run for run in runs if files.read_json(run.request_file).get("format_version") == FORMAT_VERSION]
 

@@ -18,6 +18,7 @@ from tuneboard.runs import records, store
 from tuneboard.runs.kinds import TRAIN
 from tuneboard.runs.provenance import holds_model
 from tuneboard.runs.results import model_name
+from tuneboard.runs.resuming import MANIFEST
 from tuneboard.runs.run import Run
 from tuneboard.runs.stored import read_versioned
 from tuneboard.runs.task import Kind
@@ -138,7 +139,7 @@ def _from_folder(folder: Path, corrections: Mapping[str, Any]) -> Subject:
 
 def _train_state(checkpoint: Path) -> dict[str, Any]:
     """Return the stored train state, or nothing if the folder is not one of our checkpoints."""
-    state = files.read_json(checkpoint / "checkpoint.json").get("position")
+    state = files.read_json(checkpoint / MANIFEST).get("position")
     return state if isinstance(state, dict) and isinstance(state.get("settings"), dict) else {}
 
 

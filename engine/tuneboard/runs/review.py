@@ -150,8 +150,7 @@ def decide(run: Run, key: str, decision: dict[str, str] | None) -> None:
 
 
 def decisions_lock() -> FileLock:
-    workspace.cache().mkdir(parents=True, exist_ok=True)
-    return FileLock(workspace.cache() / "review.lock")
+    return workspace.lock("review")
 
 
 def read_saved(run: Run) -> Version | None:

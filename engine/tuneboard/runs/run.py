@@ -1,10 +1,12 @@
 """A job's folder and its state.json. Each file in the folder has one writer at a time, and everyone else only reads.
 
-Training runs and evaluations use all of it. An export or a reshard has only a state, a request, progress and a log.
+Training runs and evaluations use all of it. Other jobs have only a part, with files of their own beside it.
 """
 
+import shutil
 import socket
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -40,8 +42,7 @@ _KIND_OF_WORKER = {
 
 def submission_lock() -> FileLock:
     """Return the workspace's lock, which is held while a job is submitted, resumed, renamed, deleted or started."""
-    workspace.cache().mkdir(parents=True, exist_ok=True)
-    return FileLock(workspace.cache() / "submit.lock")
+    return workspace.lock("submit")
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Run:
 
     @property
     def request_file(self) -> Path:
-        """What an export or a reshard was asked to do. Other jobs have no such file."""
+        """What a conversion or a server was asked to do. Other jobs have no such file."""
         return self.path / "request.json"
 
     @property
@@ -287,3 +288,10 @@ class Run:
         if state.format_version > FORMAT_VERSION:
             raise InputError("file.newer_format", path=self.state_file, version=state.format_version)
         return state
+
+
+def remove_ended(jobs: Iterable[Run], keep: int) -> None:
+    """Delete the folders of those jobs that have ended, except for the last `keep`. `jobs` has the oldest first."""
+    ended = [job for job in jobs if job.state().status not in ACTIVE]
+    for job in ended[:-keep]:
+        shutil.rmtree(job.path, ignore_errors=True)

@@ -158,7 +158,7 @@ def _require_changeable(run: Run) -> None:
 
 
 def _refuse_running_conversions(run: Run) -> None:
-    """Refuse to change a run while an export or a reshard reads from its folder or writes into it."""
+    """Refuse to change a run while a conversion reads from its folder or writes into it."""
     for job in conversion_jobs():
         state = job.state()
         if state.status not in ACTIVE:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tuneboard import files
+from tuneboard.runs.provenance import owning_run
 from tuneboard.runs.stored import read_versioned
 
 FILE_NAME = "task.json"
@@ -45,7 +46,7 @@ class Task:
     @classmethod
     def read(cls, folder: Path) -> "Task | None":
         """Return the task of the run in this folder, or of the run whose checkpoint it is. Old runs have none."""
-        path = (folder.parent if folder.name.startswith("checkpoint-") else folder) / FILE_NAME
+        path = owning_run(folder) / FILE_NAME
         stored = read_versioned(path, FORMAT_VERSION)
         if not {"classes", "fields"} <= set(stored):
             return None

@@ -39,7 +39,6 @@ class EvaluateView(ModelView, TakesUploads):
         except InputError:  # It is half an address. Evaluate explains one that stays so.
             outbound = []
         return super().context(call) | {
-            "kinds": _FIELDS,
             "kind": _kind(call),
             "tasks": get_args(Kind),
             "rubric": DEFAULT_RUBRIC,

@@ -122,13 +122,12 @@ class StageSection(Section):
     def uses_reference(self) -> bool:
         if self.is_anchored:
             return True
-        online = self.stage_spec.online
-        if online:
-            return "reference" in self.stage_spec.frozen_models and bool(
-                online.beta if self.beta is None else self.beta
-            )
-        is_reference_free = "pref_loss" in self.stage_spec.settings and self.pref_loss in ("orpo", "simpo")
-        return "reference" in self.stage_spec.frozen_models and not is_reference_free
+        stage = self.stage_spec
+        if "reference" not in stage.frozen_models:
+            return False
+        if stage.online:
+            return bool(stage.online.beta if self.beta is None else self.beta)
+        return not ("pref_loss" in stage.settings and self.pref_loss in ("orpo", "simpo"))
 
     @model_validator(mode="after")
     def _check_reference_and_weights(self) -> Self:

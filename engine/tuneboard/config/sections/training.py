@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tuneboard.config.fields import Amount, Auto, Count, Fraction, Names, OnlyWith, Positive
+from tuneboard.config.fields import Amount, Auto, Count, Fraction, Names, OnlyWith, Positive, number
 from tuneboard.config.sections import WITH_LORA, Section
 from tuneboard.config.stages import STAGES
 from tuneboard.messages import InputError
@@ -67,18 +67,11 @@ def _parse_multipliers(value: Any) -> dict[str, float]:
     factors: dict[str, float] = {}
     for entry in filter(None, map(str.strip, entries)):
         pair = _PAIR.fullmatch(entry)
-        factor = _number(pair[2]) if pair else math.nan
-        if not pair or pair[1] in factors or not 0 < factor < math.inf:
+        factor = number(pair[2]) if pair else None
+        if not pair or pair[1] in factors or factor is None or not 0 < factor < math.inf:
             raise InputError("optimizer.bad_multiplier", key="lr_multipliers", entry=entry)
         factors[pair[1]] = factor
     return factors
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
 
 
 class OptimizerSection(Section):
