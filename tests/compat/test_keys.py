@@ -157,7 +157,7 @@ def test_megatron_bridge_is_refused_by_name():
 def test_each_key_is_listed_once():
     keys = table("keys")
     lists = [*keys["ignored"].values(), *keys["only_with"].values(), keys["refused"], keys["renamed"]]
-    counts = Counter(key for listed in (*lists, TRANSLATIONS, ACTIONS) for key in listed)
+    counts = Counter(key for listed in (*lists, TRANSLATIONS, ACTIONS, Settings.model_fields) for key in listed)
     assert [key for key, count in counts.items() if count > 1] == []
 
 

@@ -88,7 +88,6 @@ refused:
   image_do_pan_and_scan: [image_max_pixels, false]
   init_special_tokens: ["init_special_tokens: noise_init", noise_init]
   label_smoothing_factor: [neftune_noise_alpha, 0]
-  loraplus_lr_embedding: [loraplus_lr_ratio, 1e-6]
   max_length: ["cutoff_len, max_new_tokens", 1024]
   megatron_pretrained_checkpoint: [model_name_or_path]
   metric_for_best_model: ["metric_for_best_model: eval_loss", loss, eval_loss]
