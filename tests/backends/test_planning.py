@@ -168,6 +168,13 @@ def test_the_commands_for_each_node_and_for_slurm_carry_the_settings():
     assert read[0].model_name_or_path == shlex.split(script, comments=True)[-1] == "my model; $HOME"
 
 
+def test_the_slurm_script_takes_nothing_from_the_programs_path(monkeypatch):
+    monkeypatch.setattr(commands, "_program", lambda: "/home/me/LLM training/.venv/bin/tuneboard")
+    script = commands.sbatch_script(to_settings({"model_name_or_path": "base", "nnodes": 2}))
+    words = shlex.split(script.replace("\\\n", " "), comments=True)
+    assert words[-4:] == ["tuneboard", "train", "--model_name_or_path", "base"]
+
+
 def test_a_run_waits_for_all_of_its_gpus_and_holds_none_meanwhile():
     wanted = State(run_id="pair", devices=["a", "b"], device_count=2)
     _, held = queue.try_lock(["b"])

@@ -96,7 +96,8 @@ def sbatch_script(settings: Settings) -> str:
     processes = scaling.local_processes(settings)
     defaults = {key: Settings.model_fields[key].default for key in _PER_NODE}
     on_cpu = settings.devices == ("cpu",)
-    flags = preview(settings.model_copy(update={**defaults, **({"devices": ("cpu",)} if on_cpu else {})}), "bash")
+    command = preview(settings.model_copy(update={**defaults, **({"devices": ("cpu",)} if on_cpu else {})}), "bash")
+    flags = command.partition("\n")[2]  # The first line calls the program.
     return "\n".join(
         [
             "#!/bin/bash",
@@ -111,7 +112,8 @@ def sbatch_script(settings: Settings) -> str:
             f"srun {shlex.quote(sys.executable)} -m torch.distributed.run \\",
             f"  --nnodes={settings.nnodes} --nproc-per-node={processes} \\",
             f'  --rdzv-backend=c10d --rdzv-endpoint="$first:{settings.master_port}" --rdzv-id="$SLURM_JOB_ID" \\',
-            "  -m tuneboard train" + flags.partition(" train")[2],
+            "  -m tuneboard train \\",
+            flags,
             "",
         ]
     )
