@@ -63,6 +63,20 @@ def test_other_measures_are_compared_by_their_intervals_from_the_same_start(scor
     assert Comparison.of([scored("tuned", gain=(-3, -1), adapter_name_or_path="x"), low]).best is None
 
 
+def test_a_stream_and_saved_tokens_hold_out_other_rows(scored):
+    low = scored("low", gain=(-9, -7), val_size=50)
+    for name, value in (("streaming", True), ("tokenized_path", "tokens")):
+        other = scored(name, gain=(-3, -1), val_size=50, **{name: value})
+        assert Comparison.of([other, low]).verdict.key == "compare.not_comparable"
+
+
+def test_a_setting_that_an_older_record_lacks_counts_as_its_default(scored):
+    old, new = scored("old", gain=(-9, -7)), scored("new", gain=(-3, -1), streaming=False, num_beams=1, use_galore=True)
+    found = Comparison.of([old, new])
+    assert found.differences == {"use_galore": ["false", "true"]}
+    assert found.best is old and found.label(old) == "old · use_galore false"
+
+
 def test_lineage_follows_runs_and_checkpoints_and_the_list_sees_a_change(scored, home, monkeypatch):
     parent, _ = scored("parent"), scored("parent2", model_name_or_path="saves/parent2x")
     child = scored("child", adapter_name_or_path="saves/parent/checkpoint-3")

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from tuneboard.config import workspace
-from tuneboard.config.values import to_text
+from tuneboard.config.schema import Settings
+from tuneboard.config.values import recorded_values, to_text
+from tuneboard.config.yaml_files import as_stored
 from tuneboard.jobs.summary import Summary
 from tuneboard.messages import Message
 from tuneboard.runs import results
@@ -19,7 +22,10 @@ MAX_COMPARED = 64
 _SIGNIFICANCE = 0.05
 _LABELLED_SETTINGS = 2
 #: With the same values of these, two runs held out the same rows and tokenized them alike.
-_CHOOSE_THE_ROWS = ("dataset", "eval_dataset", "val_size", "max_samples", "cutoff_len", "stage", "template")
+_CHOOSE_THE_ROWS = (
+    *("dataset", "eval_dataset", "val_size", "max_samples", "streaming", "tokenized_path"),
+    *("cutoff_len", "stage", "template"),
+)
 _COUNT_RIGHT_ANSWERS = ("accuracy", "tool_call_accuracy", "field_accuracy")
 _START = (*START_KEYS, "quantization_bit")
 
@@ -35,8 +41,8 @@ class Comparison:
 
     @classmethod
     def of(cls, summaries: Sequence[Summary]) -> "Comparison":
-        keys = dict.fromkeys(key for summary in summaries for key in summary.values if key != "output_dir")
-        settings = [with_chosen_rate(summary.run, summary.values) for summary in summaries]
+        settings = [with_chosen_rate(summary.run, _values(summary)) for summary in summaries]
+        keys = dict.fromkeys(key for values in settings for key in values if key != "output_dir")
         shown = {key: [_as_text(values.get(key)) for values in settings] for key in keys}
         differences = {key: values for key, values in shown.items() if len(set(values)) > 1}
         return cls(summaries, differences, *_verdict(summaries))
@@ -51,9 +57,19 @@ class Comparison:
         # `lora_alpha` follows the rank unless it is given, and a dataset's options follow the dataset.
         followers = {"lora_alpha": "lora_rank", "dataset_options": "dataset"}
         keys = [key for key in self.differences if followers.get(key) not in self.differences]
-        values = with_chosen_rate(summary.run, summary.values)
+        values = with_chosen_rate(summary.run, _values(summary))
         settings = [f"{key} {_as_text(values.get(key))}" for key in keys]
         return " · ".join([self.name(summary), *(settings if len(settings) <= _LABELLED_SETTINGS else ())])
+
+
+def _values(summary: Summary) -> dict[str, Any]:
+    """Return the run's settings as text, with the default for each that did not exist when it was recorded."""
+    return _defaults() | recorded_values(summary.values)
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return as_stored(Settings())
 
 
 def _verdict(summaries: Sequence[Summary]) -> tuple[Message, Summary | None]:
@@ -92,7 +108,8 @@ def _scored_the_same_rows(first: Summary, second: Summary) -> bool:
         return rows.keys() == other_rows.keys()
     keys = (*_CHOOSE_THE_ROWS, "model_name_or_path", *(("seed",) if float(first.values.get("val_size") or 0) else ()))
     same_count = first.scores["tuned"].get("rows") == second.scores["tuned"].get("rows")
-    return same_count and all(first.values.get(key) == second.values.get(key) for key in keys)
+    values, other_values = _values(first), _values(second)
+    return same_count and all(values[key] == other_values[key] for key in keys)
 
 
 def _is_clearly_ahead(best: Summary, other: Summary, metric: str, sign: int) -> bool:
