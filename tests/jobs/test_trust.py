@@ -8,13 +8,17 @@ from tests.support.running import recorded, tuneboard
 from tuneboard import files
 from tuneboard.compat.config_files import over_config
 from tuneboard.compat.settings import to_settings
+from tuneboard.config import trust
+from tuneboard.config.yaml_files import write_settings
 from tuneboard.hub.endpoints import Endpoint
 from tuneboard.jobs import submit
 from tuneboard.jobs.evaluation import plan_evaluation
+from tuneboard.jobs.review import train_again
 from tuneboard.launch import control
 from tuneboard.messages import InputError
 from tuneboard.runs import records, store
-from tuneboard.runs.run import State
+from tuneboard.runs.review import Version
+from tuneboard.runs.run import Run, State
 from tuneboard.runs.trained import Trained
 
 CODE = """
@@ -115,3 +119,19 @@ def test_an_endpoint_that_only_a_copied_run_names_gets_no_rows_and_no_key(job, m
     run.write_state(State(status="stopped"))
     submit.resume(run, {"judge_model": other})
     assert Endpoint(other).address.is_remote
+
+
+@pytest.mark.parametrize("values", [{"ray_init_kwargs": {"namespace": "x"}}, {"judge_model": "https://judge.invalid"}])
+def test_training_again_after_a_review_takes_no_cluster_or_endpoint_from_the_folder_alone(home, monkeypatch, values):
+    submitted = []
+    monkeypatch.setattr(submit, "submit", submitted.append)
+    run, settings = Run(home / "saves" / "theirs"), to_settings(values)
+    write_settings(run.settings_file, settings)
+    version = Version(["rows.csv"], [], fixed=1, dropped=0, unreadable=0, changes_held_out=False)
+    with pytest.raises(InputError, match="in this workspace"):
+        train_again(run, version)
+    assert not submitted
+    trust.note_ray_options(settings.ray_init_kwargs)
+    trust.note_endpoints([settings.judge_model])
+    train_again(run, version)
+    assert len(submitted) == 1

@@ -51,6 +51,15 @@ def test_a_blank_setting_is_not_shown_as_null(home):
         assert "null" not in Visit(RunsTab(), "runs", query).ask().text
 
 
+def test_a_review_is_offered_only_for_a_run_that_read_its_files_whole(home):
+    run = failed_run(home, "one")
+    run.write_state(State(status="finished"))
+    for setting, is_offered in (("streaming: false", True), ("streaming: true", False), ("tokenized_path: t", False)):
+        run.settings_file.write_text(f"dataset: rows.csv\n{setting}")
+        page = Visit(RunsTab(), "runs", "run=one").ask().reply["html"]
+        assert 'id="run-continue"' in page and ('id="run-review"' in page) == is_offered
+
+
 def test_only_actions_can_be_called_and_only_uploads_are_taken_in(home):
     (home / "private.csv").write_text("a,b\n1,2\n")
     library = Visit(DatasetsTab(Preflights()), "datasets")

@@ -4,7 +4,8 @@ from itertools import count
 from typing import Any
 
 from tuneboard import files
-from tuneboard.config import workspace
+from tuneboard.config import trust, workspace
+from tuneboard.config.endpoints import Address, is_endpoint
 from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.jobs import submit
 from tuneboard.jobs.follow import follow_run
@@ -14,18 +15,24 @@ from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard.runs import llamaboard_runs, provenance, store
 from tuneboard.runs.chosen_rate import ChosenRate
 from tuneboard.runs.kinds import REVIEW, TRAIN
-from tuneboard.runs.records import settings_of
+from tuneboard.runs.records import recorded_settings, settings_of
 from tuneboard.runs.review import Review, Version, decisions_lock, job_of, read_rows, request_file, write_saved
 from tuneboard.runs.run import ACTIVE, Run
 
 _VERSION_WRITER = "tuneboard.curation.dataset_version"
 
 
+def has_rows_to_review(run: Run) -> bool:
+    """Say whether the run read its files whole. A stream and saved tokens leave no rows to go back to."""
+    settings = recorded_settings(run)
+    return not (settings.streaming or settings.tokenized_path)
+
+
 def submit_review(run: Run) -> Run:
     """Queue the run's review, unless that is under way, and return its job. It waits for a device, as a run does."""
     if llamaboard_runs.is_llamaboard_run(run.path) or run.require_idle().kind != TRAIN:
         raise InputError("review.not_a_training_run", name=run.name)
-    if settings_of(run).is_streamed or settings_of(run).tokenized_path:
+    if not has_rows_to_review(run):
         raise InputError("stream.no_review", name=run.name)
     job = job_of(run)
     if job.state().status in ACTIVE:
@@ -78,6 +85,11 @@ def save_version(run: Run) -> Version:
 def train_again(run: Run, version: Version) -> Run:
     """Queue a run that differs from this one only in its data, and so starts from the same weights."""
     settings = provenance.pin_revision(run.path, settings_of(run))
+    # Submitting counts as naming these, and the user has not been shown them.
+    trust.require_named_ray_options(settings.ray_init_kwargs)
+    for name in (settings.judge_model, settings.teacher_model):
+        if name and is_endpoint(name):
+            trust.require_named(Address.parse(name))
     names = (*version.dataset, *version.eval_dataset)
     folders = (run.path.with_name(f"{run.name}-v{number}") for number in count(2))
     changes: dict[str, Any] = {

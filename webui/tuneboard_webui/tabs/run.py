@@ -10,7 +10,7 @@ from tuneboard.config.stages import SFT
 from tuneboard.config.values import applies, to_text, to_values
 from tuneboard.jobs import submit
 from tuneboard.jobs.prediction import PredictionJob
-from tuneboard.jobs.review import submit_review
+from tuneboard.jobs.review import has_rows_to_review, submit_review
 from tuneboard.jobs.summary import Summary, lineage, summarize
 from tuneboard.jobs.synthesis import SynthesisJob
 from tuneboard.launch.devices import lease_holder
@@ -60,6 +60,7 @@ class RunView(RunControls):
             "is_ours": is_ours,
             "can_resume": is_ours and state.status in RESUMABLE,
             "has_model": state.kind == TRAIN and not is_active and (state.status == "finished" or bool(checkpoints)),
+            "can_review": is_ours and _can_review(run),
             "activity": _activity(summary),
             "checkpoints": checkpoints,
             "best_step": curves.best_step(run),
@@ -195,6 +196,12 @@ def _asks_for_code(run: Run) -> bool:
     """Say whether the run's record asks to run its model's code, and this user has not agreed."""
     with contextlib.suppress(InputError):
         return records.recorded_settings(run).trust_remote_code and not trust.is_granted(run.path)
+    return False
+
+
+def _can_review(run: Run) -> bool:
+    with contextlib.suppress(InputError):
+        return has_rows_to_review(run)
     return False
 
 
