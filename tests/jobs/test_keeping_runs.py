@@ -14,11 +14,15 @@ from tuneboard.compat.config_files import over_config
 from tuneboard.compat.settings import to_settings
 from tuneboard.config.dataset_options import store_options
 from tuneboard.config.resolve import fresh_folder, sources
+from tuneboard.config.yaml_files import write_settings
 from tuneboard.jobs import submit
 from tuneboard.launch import control
 from tuneboard.messages import InputError
 from tuneboard.runs import records, store
+from tuneboard.runs.predictions import PredictionPlan
+from tuneboard.runs.run import Run, State
 from tuneboard.runs.store import write_archive
+from tuneboard.runs.trained import Trained
 
 
 @pytest.fixture
@@ -86,6 +90,39 @@ def test_a_rename_keeps_the_runs_that_are_built_on_it_working(full_run, scripted
         store.delete(renamed, confirmed=[running])
     with pytest.raises(InputError, match="neither a folder"):
         scripted("shout", model_name_or_path="saves/A")
+
+
+def stored_run(home, name, **values):
+    run = Run(home / "saves" / name)
+    run.write_state(State(status="stopped"))
+    write_settings(run.settings_file, to_settings({"model_name_or_path": "owner/base", **values}))
+    files.write_json(run.path / "adapter_config.json", {})
+    return run
+
+
+@pytest.mark.parametrize(
+    ("key", "name"), [("teacher_model", "saves/m/A"), ("reward_model", "A"), ("judge_model", "m/A")]
+)
+def test_a_run_that_teaches_or_rewards_another_counts_as_built_on(home, job, key, name):
+    teacher, student = stored_run(home, "m/A"), stored_run(home, "student", **{key: name})
+    with pytest.raises(InputError, match="saves/student"):
+        store.delete(teacher)
+    with pytest.raises(InputError, match=key):
+        submit.submit(to_settings({**job, key: name, "output_dir": "saves/m/A", "overwrite_output_dir": True}))
+    store.rename(teacher, "B")
+    assert getattr(records.settings_of(student), key) == "saves/m/B"
+    (student.path / "checkpoint-1").mkdir()
+    with pytest.raises(InputError, match=key):
+        submit.resume(student, {key: "owner/other"})
+
+
+def test_a_prediction_follows_the_rename_of_its_model(home):
+    model, job = stored_run(home, "A"), stored_run(home, "predict", adapter_name_or_path="saves/A")
+    for trained in (Trained.of(model), Trained.named_by(records.settings_of(job))):
+        PredictionPlan(trained.to_json(), "out.csv").write(job)
+        renamed = store.rename(model, "B")
+        assert Trained.from_json(PredictionPlan.read(job).model).tuned_spec.adapters == ("saves/B",)
+        store.rename(renamed, "A")
 
 
 def test_a_resume_that_the_worker_refuses_changes_nothing(job, home):

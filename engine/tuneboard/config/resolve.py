@@ -20,10 +20,11 @@ from tuneboard.config.values import validate
 from tuneboard.messages import InputError
 
 WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_model_adapters")
+#: The models that reward, judge or teach. Each may be a run's bare name, and no fingerprint of them is recorded.
+SECOND_MODEL_KEYS = ("reward_model", "reward_model_adapters", "teacher_model", "judge_model")
 _INPUT_KEYS = (
-    *(*WEIGHT_KEYS, "template", "deepspeed"),
+    *(*WEIGHT_KEYS, *SECOND_MODEL_KEYS, "template", "deepspeed"),
     *("dataset", "eval_dataset", "forgetting_dataset", "dataset_dir", "media_dir", "tokenized_path"),
-    *("reward_model", "reward_model_adapters", "teacher_model", "judge_model"),
 )
 _Scaled = TypeVar("_Scaled", bound=scaling.Scaling)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)

@@ -17,7 +17,14 @@ from tuneboard.config import scaling, trust, workspace
 from tuneboard.config.combinations import check_combinations
 from tuneboard.config.dataset_options import with_moved_options, with_recorded_options
 from tuneboard.config.ray import LOCAL, cluster_address
-from tuneboard.config.resolve import WEIGHT_KEYS, fresh_folder, resolve, weight_names, with_relative_paths
+from tuneboard.config.resolve import (
+    SECOND_MODEL_KEYS,
+    WEIGHT_KEYS,
+    fresh_folder,
+    resolve,
+    weight_names,
+    with_relative_paths,
+)
 from tuneboard.config.schema import Settings
 from tuneboard.config.sections.data import DATA_VERSION
 from tuneboard.config.sections.execution import MegatronSection
@@ -154,7 +161,7 @@ def _resumed_settings(run: Run, earlier: State, changes: Mapping[str, Any]) -> S
         return with_recorded_options(
             settings.model_copy(update={"data_version": DATA_VERSION, "dataset_options": kept})
         )
-    refuse_fixed_changes(changed - MOVABLE)
+    refuse_fixed_changes(changed - MOVABLE.difference(SECOND_MODEL_KEYS))
     provenance.require_same_weights(run.path, settings)
     return with_moved_options(settings, recorded)
 
@@ -220,8 +227,8 @@ def _check_folder(run: Run, settings: Settings) -> None:
     if not os.path.isdir(run.path):  # noqa: PTH112 - never raises
         return
     state = run.require_idle()
-    for key in WEIGHT_KEYS:
-        if any(store.lies_in(name, run) for name in weight_names(settings, key, used_only=False)):
+    for key in (*WEIGHT_KEYS, *SECOND_MODEL_KEYS):
+        if any(store.place_in(run, key, name) for name in weight_names(settings, key, used_only=False)):
             raise InputError("run.would_overwrite_input", key=key)
     if any(run.path.iterdir()) and not settings.overwrite_output_dir and not _was_refused(run, state):
         raise InputError("run.folder_in_use", path=workspace.shorten(run.path))

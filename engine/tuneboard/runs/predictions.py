@@ -17,7 +17,7 @@ OUTPUT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".parquet")
 #: The columns that are added after the input's. The last two appear only if some row has a value for them.
 PREDICTION, CONFIDENCE, REASONING, ERROR = "prediction", "confidence", "prediction_reasoning", "prediction_error"
 PREVIEW_ROWS = 100
-_PLAN_FILE = "prediction.json"
+PLAN_FILE = "prediction.json"
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class PredictionPlan:
 
     @classmethod
     def read(cls, run: Run) -> "PredictionPlan":
-        return cls(**stored_plan(run.path / _PLAN_FILE, FORMAT_VERSION))
+        return cls(**stored_plan(run.path / PLAN_FILE, FORMAT_VERSION))
 
     def write(self, run: Run) -> None:
-        files.write_json(run.path / _PLAN_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
+        files.write_json(run.path / PLAN_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from tuneboard import files
 from tuneboard.config.ray import RaySection
-from tuneboard.config.resolve import WEIGHT_KEYS
+from tuneboard.config.resolve import SECOND_MODEL_KEYS, WEIGHT_KEYS
 from tuneboard.config.sections.execution import ExecutionSection, MegatronSection, ScalingSection
 from tuneboard.config.sections.training import OutputSection
 from tuneboard.messages import InputError
@@ -29,6 +29,7 @@ MANIFEST = "checkpoint.json"
 MOVABLE = {
     *(*WEIGHT_KEYS, "dataset", "eval_dataset", "dataset_dir", "template"),
     *("dataset_options", "columns", "encoding", "sheet", "tokenized_path"),
+    *SECOND_MODEL_KEYS,  # Only the rename of their run moves these. They have no fingerprint, so `resume` refuses to.
 }
 
 

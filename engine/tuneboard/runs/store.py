@@ -13,11 +13,11 @@ from typing import Any
 from tuneboard import files
 from tuneboard.compat.settings import to_settings
 from tuneboard.config import trust, workspace
-from tuneboard.config.resolve import WEIGHT_KEYS
+from tuneboard.config.resolve import SECOND_MODEL_KEYS, WEIGHT_KEYS
 from tuneboard.config.values import recorded_values, to_values
 from tuneboard.config.yaml_files import dump_map, read_map, write_settings
 from tuneboard.messages import InputError, Message
-from tuneboard.runs import llamaboard_runs
+from tuneboard.runs import llamaboard_runs, predictions
 from tuneboard.runs.conversions import Conversion, conversion_jobs
 from tuneboard.runs.run import ACTIVE, Run, submission_lock
 
@@ -28,7 +28,10 @@ _SEARCH_DEPTH = 4
 DRAFT_NAME = ".new-run.draft"
 #: A run of ours or of LlamaBoard's has at least one of these.
 _RUN_FILES = {"state.json", *llamaboard_runs.MARKERS}
-_PEFT_BASE = "base_model_name_or_path"
+#: The keys that hold a whole path: peft's, which knows nothing of the workspace, and those of `Trained.to_json`.
+_ABSOLUTE_KEYS = ("base_model_name_or_path", "run", "folder")
+#: All the keys that may lead to weights. `adapters` is a model spec's.
+_PATH_KEYS = (*WEIGHT_KEYS, *SECOND_MODEL_KEYS, *_ABSOLUTE_KEYS, "adapters")
 
 
 def all_runs() -> list[Run]:
@@ -80,6 +83,16 @@ def is_in_saves(path: Path) -> bool:
 def lies_in(name: str, run: Run) -> bool:
     """Return whether the path from a setting is the run's folder, or anything inside it."""
     return workspace.locate(name).resolve().is_relative_to(run.path.resolve())
+
+
+def place_in(run: Run, key: str, name: str) -> Path | None:
+    """Return the path within the run's folder of the weights that a setting names, or None if they are elsewhere."""
+    if lies_in(name, run):
+        return workspace.locate(name).resolve().relative_to(run.path.resolve())
+    if key not in SECOND_MODEL_KEYS or os.path.exists(workspace.locate(name)):  # noqa: PTH110 - never raises
+        return None
+    in_saves = workspace.saves() / name  # These are the other ways in which `find_run` takes a name.
+    return Path() if in_saves == run.path or (name == run.name and not is_run(in_saves)) else None
 
 
 def nested_runs(run: Run) -> list[Run]:
@@ -173,7 +186,7 @@ def _repoint_files(run: Run, old: Run, new: Path) -> None:
     """Rewrite a run's paths into `old`. Its checkpoints are left alone, since they are checksummed."""
     values = _repointed(recorded_values(read_map(run.settings_file)), old, new)
     write_settings(run.settings_file, to_settings({**values, "output_dir": workspace.shorten(run.path)}))
-    for path in (run.plan_file, run.path / "adapter_config.json"):
+    for path in (run.plan_file, run.path / predictions.PLAN_FILE, run.path / "adapter_config.json"):
         stored = files.read_json(path)
         repointed = _repointed(stored, old, new)
         if repointed != stored:
@@ -185,15 +198,15 @@ def _repointed(stored: Any, old: Run, new: Path, key: str = "") -> Any:
     if isinstance(stored, dict):
         return {name: _repointed(value, old, new, name) for name, value in stored.items()}
     if isinstance(stored, list):
-        return [_repointed(value, old, new) for value in stored]
-    if key not in (*WEIGHT_KEYS, _PEFT_BASE) or not stored or not isinstance(stored, str):
+        return [_repointed(value, old, new, key) for value in stored]
+    if key not in _PATH_KEYS or not stored or not isinstance(stored, str):
         return stored
     if "adapter" in key and "," in stored and "," not in str(old.path):
         return ",".join(_repointed(part, old, new, key) for part in stored.split(","))
-    if not lies_in(stored.strip(), old):
+    place = place_in(old, key, stored.strip())
+    if place is None:
         return stored
-    path = new / workspace.locate(stored.strip()).resolve().relative_to(old.path.resolve())
-    return str(path) if key == _PEFT_BASE else workspace.shorten(path)  # peft knows nothing of the workspace.
+    return str(new / place) if key in _ABSOLUTE_KEYS else workspace.shorten(new / place)
 
 
 def _run_folders(folder: Path, depth: int) -> Iterator[Path]:
