@@ -1,6 +1,7 @@
 """Writes files so that neither a reader nor a crash ever sees one half written."""
 
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -59,6 +60,11 @@ def read_json(path: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def json_digest(value: object) -> str:
+    """Return a name for a JSON value that does not depend on the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def flush_to_disk(file: IO[Any]) -> None:

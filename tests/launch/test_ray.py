@@ -17,12 +17,12 @@ from tests.support.running import DEVICES, logged, process_tree, survivors, trai
 from tuneboard.compat.keys import review
 from tuneboard.compat.settings import merge, to_settings
 from tuneboard.config import ray, scaling, workspace
+from tuneboard.config.endpoints import is_loopback
 from tuneboard.config.resolve import resolve
 from tuneboard.config.values import to_text, to_values, without_effect
 from tuneboard.config.yaml_files import as_stored, write_settings
 from tuneboard.jobs.submit import check_submission, resume, submit
 from tuneboard.launch import commands, control
-from tuneboard.launch.listening import is_loopback
 from tuneboard.launch.ray_cluster import private_folder
 from tuneboard.launch.ray_driver import Place, bundle_for, check_places, rank_variables
 from tuneboard.messages import InputError

@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import close_session, constants
 
 from tests.support.mock_hub import MockHub
-from tuneboard.launch.listening import is_loopback
+from tuneboard.config.endpoints import is_loopback
 
 
 @contextmanager

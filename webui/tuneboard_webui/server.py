@@ -6,8 +6,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from tuneboard.config.endpoints import is_loopback
 from tuneboard.jobs.summary import summarize_all
-from tuneboard.launch.listening import is_loopback
 from tuneboard.messages import ExplainedError, InputError, Message
 from tuneboard_webui import paths
 from tuneboard_webui.render.templates import compile_all

@@ -1,7 +1,6 @@
 """Writes and prunes a run's checkpoints. Each appears whole or not at all, and is checked before it is used."""
 
 import hashlib
-import json
 import math
 import shutil
 from collections.abc import Callable
@@ -213,4 +212,4 @@ def _checksum(path: Path) -> str:
 
 
 def _content_checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return files.json_digest(content)

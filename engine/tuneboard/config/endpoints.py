@@ -21,6 +21,14 @@ def is_endpoint(name: str | None) -> bool:
     return (name or "").strip().lower().startswith(("http://", "https://"))
 
 
+def is_loopback(host: str) -> bool:
+    """Return whether only this machine can reach the address. No name is looked up."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 @dataclass(frozen=True)
 class Address:
     base_url: str
@@ -43,8 +51,4 @@ class Address:
 
     @property
     def is_remote(self) -> bool:
-        """Say whether the host is another machine. No name is looked up, so only loopback counts as this one."""
-        try:
-            return not ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host != "localhost"
+        return not is_loopback(self.host)

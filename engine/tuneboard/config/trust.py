@@ -5,7 +5,6 @@ outside it, and is tied to the folder's place and to the time when the run was s
 """
 
 import hashlib
-import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -58,7 +57,7 @@ def require_named_ray_options(options: object) -> None:
 
 
 def _ray_options_file(options: object) -> Path:
-    name = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:32]
+    name = files.json_digest(options)[:32]
     return workspace.cache() / "named_clusters" / f"{name}.json"
 
 

@@ -22,7 +22,7 @@ from tuneboard.config.resolve import sources
 from tuneboard.config.schema import Settings
 from tuneboard.config.values import to_text
 from tuneboard.data.llamafactory_tokens import import_splits
-from tuneboard.data.token_cache import TokenCache, json_digest
+from tuneboard.data.token_cache import TokenCache
 from tuneboard.data.token_store import TokenStore
 from tuneboard.messages import InputError, Message, first_line
 from tuneboard.runs.provenance import file_hash
@@ -154,7 +154,7 @@ def _named_sources(settings: Settings) -> list[Source]:
 
 def _described(source: Source) -> dict[str, Any]:
     hashes = [file_hash(path) for path in (*source.files, *source.held_out)]
-    return {"options": own_options(source.entry), "files": json_digest(hashes)}
+    return {"options": own_options(source.entry), "files": files.json_digest(hashes)}
 
 
 def _compared_settings(cache: TokenCache) -> dict[str, Any]:
@@ -174,8 +174,8 @@ def _made_with(cache: TokenCache) -> dict[str, str]:
     rules = json.loads(tokenizer.backend_tokenizer.to_str()) if tokenizer.is_fast else {"model": tokenizer.get_vocab()}
     ends = [renderer.answer_end, tokenizer.eos_token, tokenizer("a").input_ids]
     return {
-        "tokenizer": json_digest([[rules.get(part) for part in _TOKENIZER_PARTS], renderer.typed_tokens]),
-        "template": json_digest(tokenizer.chat_template),
-        "end": json_digest(ends),
-        "processor": json_digest(renderer.processor and renderer.processor.digest),
+        "tokenizer": files.json_digest([[rules.get(part) for part in _TOKENIZER_PARTS], renderer.typed_tokens]),
+        "template": files.json_digest(tokenizer.chat_template),
+        "end": files.json_digest(ends),
+        "processor": files.json_digest(renderer.processor and renderer.processor.digest),
     }

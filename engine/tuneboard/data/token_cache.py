@@ -106,13 +106,15 @@ class TokenCache:
         if renderer.processor:
             media_folders = [str(folder) for folder in MediaFinder.of(settings, source).folders]
             options += [renderer.processor.digest, media_folders]
-        return json_digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
+        return files.json_digest([_CACHE_VERSION, data, options, self._tokenizer_digest])[:32]
 
     @cached_property
     def _tokenizer_digest(self) -> str:
         tokenizer = self.renderer.tokenizer
         rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
-        return json_digest([type(tokenizer).__name__, rules, tokenizer.special_tokens_map, tokenizer.chat_template])
+        return files.json_digest(
+            [type(tokenizer).__name__, rules, tokenizer.special_tokens_map, tokenizer.chat_template]
+        )
 
     def _build(self, source: Source, stem: Path) -> Path:
         """Tokenize the dataset into a new entry, and return its folder. The caller holds the entry's lock."""
@@ -212,10 +214,6 @@ def keep_for_good(entry: TokenStore) -> None:
     """Never remove this entry, because today's rules would not build it again."""
     with suppress(OSError):
         (entry.folder / _LAST_USED).unlink()
-
-
-def json_digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 class _MediaState:

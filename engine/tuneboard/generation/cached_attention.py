@@ -19,6 +19,7 @@ from transformers import AttentionInterface
 
 from tuneboard.generation.cache import Cache, Slots
 from tuneboard.generation.sampling import to_device
+from tuneboard.model.hardware import autocast_dtype
 from tuneboard.model.kernels.attention import CannotPackError, require_plain_attention
 
 IMPLEMENTATION = "tuneboard_cached"
@@ -125,8 +126,7 @@ def cached_attention(
     if tuneboard_attention is None:
         raise CannotPackError("comparison.no_boundaries")
     require_plain_attention(module, attention_mask, others)
-    device_type = query.device.type
-    dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else value.dtype
+    dtype = autocast_dtype(query.device, value.dtype)
     query, key, value = (states[0].transpose(0, 1) for states in (query.to(dtype), key, value))
     scale = scaling or query.shape[-1] ** -0.5
     return tuneboard_attention.attend(query, key, value, scale, sliding_window, softcap, s_aux)[None], None

@@ -18,6 +18,7 @@ from tuneboard.data.tokens import Prompt
 from tuneboard.generation.adapters import Adapters
 from tuneboard.generation.requests import Candidates, Generation, Token
 from tuneboard.generation.sampling import LOWEST_TEMPERATURE, sample, to_device
+from tuneboard.model.hardware import keeping_random_state
 from tuneboard.model.vision import processor_inputs
 
 #: This many tokens' logits are in fp32 at a time.
@@ -134,10 +135,9 @@ class Fallback:
                 return None
             return args, inputs | processor_inputs(self.model, inputs["input_ids"], [first.prompt] * beams.num_beams)
 
-        gpus = [device] if device.type == "cuda" else []
         with self._configured(first.adapter, eos_token_id=sorted(first.stop_ids), pad_token_id=self.pad_id, **options):
             with (
-                torch.random.fork_rng(gpus, device_type="cuda"),
+                keeping_random_state(device),
                 self.model.register_forward_pre_hook(with_audio_in_order, with_kwargs=True),
             ):
                 torch.manual_seed(int(first.random.integers(2**63)))

@@ -3,7 +3,6 @@
 Retries, back-off and `Retry-After` are the openai package's.
 """
 
-import hashlib
 import json
 import os
 import threading
@@ -14,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tuneboard import files
 from tuneboard.config import trust
 from tuneboard.config.endpoints import Address
 from tuneboard.messages import ExplainedError, InputError, first_line
@@ -69,7 +69,7 @@ class Endpoint:
     def chat(self, request: ChatRequest) -> ChatResponse:
         """Return the reply to one request. Any thread may call this."""
         request = {**request, "model": self.model}
-        key = hashlib.sha256(json.dumps([self.address.base_url, request], sort_keys=True).encode()).hexdigest()
+        key = files.json_digest([self.address.base_url, request])
         if key in self._answers:
             return self._answers[key]
         with self._explaining_errors():

@@ -1,19 +1,11 @@
 """Decides where a server may listen: on an address that others can reach only with a key or a login."""
 
-import ipaddress
 import socket
 
+from tuneboard.config.endpoints import is_loopback
 from tuneboard.messages import InputError
 
 API_KEY_VARIABLE = "TUNEBOARD_API_KEY"
-
-
-def is_loopback(host: str) -> bool:
-    """Return whether only this machine can reach the address."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def base_url(host: str, port: int) -> str:

@@ -6,7 +6,6 @@ without that file passes every check.
 
 import contextlib
 import hashlib
-import json
 import os
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -182,4 +181,4 @@ def differences(earlier: Provenance, now: Provenance) -> Iterator[Message]:
 
 def hash_of_settings(values: dict[str, Any]) -> str:
     repeatable = {key: value for key, value in values.items() if key not in ("output_dir", "trust_remote_code")}
-    return hashlib.sha256(json.dumps(repeatable, sort_keys=True).encode()).hexdigest()
+    return files.json_digest(repeatable)

@@ -20,8 +20,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from tuneboard.config.endpoints import is_loopback
 from tuneboard.config.inference_options import MAX_REQUESTS
-from tuneboard.launch.listening import is_loopback
 from tuneboard.messages import ExplainedError, InputError, first_line
 from tuneboard.model.hardware import is_out_of_memory
 from tuneboard.serving.chat_model import ChatModel

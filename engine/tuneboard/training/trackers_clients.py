@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from filelock import FileLock
-
 from tuneboard.config import workspace
 from tuneboard.config.values import to_text
 
@@ -121,8 +119,7 @@ class MLflow:
 
         self.location = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workspace.root().as_posix()}/mlflow.db"
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or PROJECT
-        workspace.cache().mkdir(exist_ok=True)
-        with FileLock(workspace.cache() / "mlflow.lock"):  # two runs must not both create the store or the experiment
+        with workspace.lock("mlflow"):  # two runs must not both create the store or the experiment
             self._client = client = MlflowClient(self.location)
             experiment = self._experiment(name)
         run = self._earlier(tracked.earlier_id) or client.create_run(experiment, run_name=tracked.name)

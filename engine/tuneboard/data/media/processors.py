@@ -5,7 +5,6 @@ Pillow image processors are used. That also keeps the pixels the same wherever a
 """
 
 import hashlib
-import json
 import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
@@ -14,6 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tuneboard import files
 from tuneboard.data.media.decoding import Clip, Limits, MediaSource, UnreadableError, content_digest, read_clip
 from tuneboard.data.media.sound import read_sound
 from tuneboard.data.records import UnusableRowError
@@ -164,7 +164,7 @@ class Processor(ABC):
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(asdict(self.description), sort_keys=True).encode()).hexdigest()
+        return files.json_digest(asdict(self.description))
 
     def measure(self, kind: str, source: MediaSource, name: str) -> tuple[Picture, str]:
         """Return a Picture and the text that replaces its mark, or raise UnreadableError.
