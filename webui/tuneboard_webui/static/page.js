@@ -9,6 +9,7 @@
 //   data-key            on a button with an action or on a field: that key calls the action or focuses the field
 //   data-home           where Escape takes the focus from such a field
 //   data-copy           copies the text of the element with that id
+//   data-unkept         in a field that may be given a secret: what is typed there is not kept for the next visit
 window.tuneboard = (() => {
   const TABS = ["train", "datasets", "runs", "models"];
   const DRAFT = "tuneboard-form";
@@ -17,6 +18,11 @@ window.tuneboard = (() => {
   const typed = { train: JSON.parse(localStorage.getItem(DRAFT) ?? "{}") };
   const pageId = (sessionStorage.tuneboardPage ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
   let language = "", notesOnArrival = null, hasInteracted = false;
+
+  const unkept = new Set();
+  function keepDraft() {
+    localStorage.setItem(DRAFT, JSON.stringify(typed.train, (name, value) => (unkept.has(name) ? undefined : value)));
+  }
 
   function currentAddress() {
     const [tab, query = ""] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
@@ -67,7 +73,7 @@ window.tuneboard = (() => {
       } else {
         const fields = (typed[this.name] ??= {});
         value === null ? delete fields[name] : (fields[name] = value);
-        localStorage.setItem(DRAFT, JSON.stringify(typed.train));
+        keepDraft();
       }
     }
 
@@ -126,7 +132,7 @@ window.tuneboard = (() => {
         for (const name of new Set([...Object.keys(before[view] ?? {}), ...Object.keys(fields)])) {
           if (fields[name] === before[view]?.[name] || (view === this.name && this.edited.has(name))) continue;
           name in fields ? ((typed[view] ??= {})[name] = fields[name]) : delete typed[view]?.[name];
-          localStorage.setItem(DRAFT, JSON.stringify(typed.train));
+          keepDraft();
         }
       }
     }
@@ -186,6 +192,7 @@ window.tuneboard = (() => {
 
     on_input({ target }) {
       if (!target.name || target.type === "file") return;
+      if (target.closest(".field")?.querySelector("[data-unkept]")) unkept.add(target.name);
       const isText = target.matches("textarea, [type=text], [type=search]");
       this.set(target.name, target.type === "checkbox" ? String(target.checked) : target.value);
       if (target.role === "combobox") {
