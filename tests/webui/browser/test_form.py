@@ -146,6 +146,7 @@ def test_settings_are_found_marked_reset_saved_and_given_as_a_command(dashboard,
     expect(page.locator("#panel-changed .field")).to_have_count(3)
     setting(page, "ray_init_kwargs").fill("{runtime_env: {env_vars: {HF_TOKEN: do-not-store}}}")
     assert "do-not-store" not in page.evaluate("JSON.stringify(localStorage)")
+    choose(page, "train-panel", "changed")
 
     page.reload()
     expect(page.locator("#more-default_system")).to_have_value(system)
