@@ -2139,6 +2139,7 @@ online:
   drift: "At step {step}, the log-probabilities of sampling and of training differ by {difference} a token, which is more than rounding. The update is then biased. Try compute_type: fp32 or layout: padded."
   out_of_memory: "Memory ran out while completions were sampled. Resume with a lower per_device_eval_batch_size or max_new_tokens, or with offload: optimizer."
   written_teacher: "The teacher {name} is an endpoint or has another vocabulary, so it teaches by its written answers, in place of the rows' own. lmbda and beta have no effect."
+  no_usable_answers: "The teacher gave no answer that can be trained to any of the first {count} prompts. An endpoint or a text-only teacher cannot answer rows with images, video or audio, and a teacher that reasons may need a higher max_new_tokens. Change that, or choose another teacher_model."
   unusable_answer: "The teacher gave no answer that can be trained to row {row} of {file}, so it is left out. Further such rows are not named."
   open_rows_unscored: "{count} held-out rows have no answer to compare with, so they are not scored. The run's validation loss measures them against the teacher."
   sends_rows: "{key} is on another machine, {host}. The run sends it the prompts, and to a judge also the completions and the rows' answers."

@@ -2140,6 +2140,7 @@ online:
   drift: "ステップ {step} で、サンプリングと学習の対数確率がトークンあたり {difference} 異なり、丸め誤差を超えています。更新が偏ります。compute_type: fp32 か layout: padded を試してください。"
   out_of_memory: "生成文のサンプリング中にメモリが不足しました。per_device_eval_batch_size か max_new_tokens を下げるか、offload: optimizer を付けて再開してください。"
   written_teacher: "教師 {name} はエンドポイントか語彙が異なるため、行の回答の代わりに自分が書いた回答で教えます。lmbda と beta は効果がありません。"
+  no_usable_answers: "教師は最初の {count} 件のプロンプトのどれにも、学習できる回答を返しませんでした。エンドポイントやテキスト専用の教師は画像・動画・音声を含む行に回答できず、推論する教師にはより大きな max_new_tokens が必要な場合があります。これを変更するか、別の teacher_model を選んでください。"
   unusable_answer: "教師は {file} の {row} 行目に学習できる回答を返さなかったため、この行は除きます。以後の同様の行は示しません。"
   open_rows_unscored: "評価用の {count} 行には比べる答えがないため採点しません。実行の検証損失が、それらを教師と比べて測ります。"
   sends_rows: "{key} は別のマシン {host} にあります。実行はプロンプトを送り、審査モデルには生成文と行の答えも送ります。"

@@ -2140,6 +2140,7 @@ online:
   drift: "{step} 스텝에서 샘플링과 학습의 로그 확률이 토큰당 {difference}만큼 달라 반올림 오차를 넘습니다. 업데이트가 편향됩니다. compute_type: fp32 또는 layout: padded를 시도하세요."
   out_of_memory: "생성문을 샘플링하는 중 메모리가 부족했습니다. per_device_eval_batch_size나 max_new_tokens를 낮추거나 offload: optimizer로 재개하세요."
   written_teacher: "교사 {name}은(는) 엔드포인트이거나 어휘가 달라, 행의 답변 대신 자신이 쓴 답변으로 가르칩니다. lmbda와 beta는 효과가 없습니다."
+  no_usable_answers: "교사가 처음 {count}개의 프롬프트 중 어느 것에도 학습할 수 있는 답변을 주지 않았습니다. 엔드포인트나 텍스트 전용 교사는 이미지, 동영상, 오디오가 있는 행에 답할 수 없고, 추론하는 교사에는 더 큰 max_new_tokens가 필요할 수 있습니다. 이를 바꾸거나 다른 teacher_model을 선택하세요."
   unusable_answer: "교사가 {file}의 {row}행에 학습할 수 있는 답변을 주지 않아 제외합니다. 이후의 같은 행은 알리지 않습니다."
   open_rows_unscored: "평가용 행 {count}개는 비교할 정답이 없어 채점하지 않습니다. 실행의 검증 손실이 이를 교사와 비교해 측정합니다."
   sends_rows: "{key}은(는) 다른 컴퓨터인 {host}에 있습니다. 실행이 프롬프트를 보내며, 심사 모델에는 생성문과 행의 정답도 보냅니다."

@@ -2140,6 +2140,7 @@ online:
   drift: "第 {step} 步时，采样与训练的对数概率每个词元相差 {difference}，超出了舍入误差，更新会因此有偏。请尝试 compute_type: fp32 或 layout: padded。"
   out_of_memory: "采样时内存不足。请调低 per_device_eval_batch_size 或 max_new_tokens，或设置 offload: optimizer 后继续。"
   written_teacher: "教师 {name} 是端点或词表不同，因此通过它写出的回答来教，取代行中原有的回答。lmbda 和 beta 不起作用。"
+  no_usable_answers: "教师对前 {count} 条提示都没有给出可训练的回答。端点或纯文本教师无法回答含图像、视频或音频的行，会推理的教师可能需要更大的 max_new_tokens。请修改这些设置，或选择其他 teacher_model。"
   unusable_answer: "教师对 {file} 第 {row} 行没有给出可训练的回答，因此略过该行。之后的同类行不再列出。"
   open_rows_unscored: "{count} 个留出行没有可比较的答案，因此不评分。训练的验证损失会对照教师衡量它们。"
   sends_rows: "{key} 在另一台机器 {host} 上。训练会把提示发送给它；如果是评审模型，还会发送生成结果和各行的答案。"

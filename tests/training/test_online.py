@@ -289,6 +289,11 @@ def test_an_endpoint_teaches_as_its_answers_would_in_a_file(grpo, home, no_outsi
     torch.testing.assert_close(weights(run), weights(supervised), rtol=0, atol=1e-6)
 
 
+def test_a_teacher_that_answers_nothing_ends_the_run(grpo, no_outside_host):
+    with scripted_endpoint(lambda _: "") as (url, _), pytest.raises(InputError, match="any of the first 12 prompts"):
+        train_here("run", **{**grpo, "stage": "distill", "max_steps": 6}, teacher_model=url)
+
+
 def test_a_teacher_with_another_vocabulary_teaches_by_its_written_answers(grpo, home, updates):
     tokenizer = tiny.make_tokenizer()
     tokenizer.add_tokens(["another"])

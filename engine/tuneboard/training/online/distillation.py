@@ -16,7 +16,7 @@ from tuneboard.data.plan import Step
 from tuneboard.data.records import UnusableRowError
 from tuneboard.data.tokens import Group, Tokens
 from tuneboard.generation.engine import Completion
-from tuneboard.messages import Message
+from tuneboard.messages import InputError, Message
 from tuneboard.model.scorer import Teacher
 from tuneboard.objectives.base import chunks, encode_last_answer
 from tuneboard.objectives.distill import teacher_logits
@@ -25,6 +25,9 @@ from tuneboard.objectives.sft import Sft
 from tuneboard.training.batch_source import StepBatch
 from tuneboard.training.online.batches import OnlineBatches
 from tuneboard.training.validation import evaluate_sums
+
+#: A run ends if the teacher has no usable answer to this many prompts at its start.
+_FRUITLESS_PROMPTS = 32
 
 
 class DistillBatches(OnlineBatches):
@@ -73,6 +76,8 @@ class WrittenBatches(OnlineBatches):
         self.objective = Sft(settings, settings.data_version)
         #: By the digest of a row's tokens.
         self._answers: dict[int, Written] = {}
+        #: The prompts tried since the first step. None once one has got an answer, and in a resumed run.
+        self._fruitless: int | None = None
 
     def validate(self, on_rows: Callable[[int], None]) -> dict[str, float]:
         def groups_of(examples: Examples) -> list[Group]:
@@ -82,6 +87,10 @@ class WrittenBatches(OnlineBatches):
 
     def _batch_for(self, step: Step) -> StepBatch:
         answered = self._answered(self._data.train.select(step.examples))
+        tried = 0 if step.number == 1 else self._fruitless
+        self._fruitless = None if answered or tried is None else tried + len(step.examples)
+        if self._fruitless and self._fruitless >= min(_FRUITLESS_PROMPTS, len(self._data.train)):
+            raise InputError("online.no_usable_answers", count=self._fruitless)
         self._record(rollout.line(step.number, place) for place, (rollout, _) in enumerate(answered))
         unanswered = {"unanswered_share": 1 - len(answered) / len(step.examples)}
         return StepBatch([(tokens,) for _, tokens in answered], step.epoch, unanswered)
