@@ -95,3 +95,18 @@ def test_embedded_media_stays_embedded_and_a_named_file_gets_its_path(job, home,
     written = writer.write(3, {row_key(0, path.name, 3): {"verdict": "drop"}}, set(), is_scored=False)
     rows = list(map(json.loads, written[False].read_text().splitlines()))
     assert rows == [row(embedded), row(str(path.with_name("cat.bin")))]
+
+
+def test_each_frame_of_a_video_gets_its_path(job, home):
+    def row(frames):
+        turns = [{"role": "user", "content": "<video>What moves?"}, {"role": "assistant", "content": "a cat"}]
+        return {"messages": turns, "videos": [frames]}
+
+    embedded = "data:application/octet-stream;base64,AAAA"
+    path = tiny.write_rows(home / "data" / "clips.jsonl", [row(["a.png", "b.png", embedded, "a.png"]), row(["b.png"])])
+    first, second = path.with_name("a.png"), path.with_name("b.png")
+    first.write_bytes(b"first")
+    second.write_bytes(b"second")
+    writer = _VersionWriter(Source(path.name, (path,)), 0, to_settings(job), home / "new")
+    written = writer.write(2, {row_key(0, path.name, 2): {"verdict": "drop"}}, set(), is_scored=False)
+    assert json.loads(written[False].read_text()) == row([str(first), str(second), embedded, str(first)])

@@ -152,9 +152,11 @@ class _VersionWriter:
     def _edited(self, cells: dict[str, Any], record: Record, answer: str | None) -> tuple[dict[str, Any], Record]:
         """Return the cells with the new answer in them, if there is one, and what they should then be read as."""
         for item in (item for turn in record.messages for item in turn.get("media", ())):
-            # The new file may be in another folder, so a file is named by its whole path. Embedded media stays.
-            if isinstance(item["source"], list) or Path(item["source"]).parent != self._embedded_folder:
-                cells = _replace_last(cells, item["name"], item["source"])
+            frames = zip(item["names"], item["source"], strict=True) if "names" in item else None
+            for name, path in frames or [(item["name"], item["source"])]:
+                # The new file may be in another folder, so a file is named by its whole path. Embedded media stays.
+                if Path(path).parent != self._embedded_folder:
+                    cells = _replace_last(cells, name, path)
         if answer is None or not record.answer:
             return cells, record
         column = self._roles.get("response", "")

@@ -55,10 +55,11 @@ class MediaFinder:
         return cls(list(dict.fromkeys(path.absolute() for path in (named, *beside, workspace.root()))), note)
 
     def find(self, kind: str, value: Any) -> dict[str, Any]:
-        """Return {"source": a path, or a list of frames' paths, "name": what messages call it}."""
+        """Return {"source": a path, "name": what messages call it}. For frames, `source` and `names` are lists."""
         if kind == "video" and isinstance(value, list) and value:
             frames = [self.find("image", frame) for frame in value]
-            return {"source": [frame["source"] for frame in frames], "name": frames[0]["name"]}
+            names = [frame["name"] for frame in frames]
+            return {"source": [frame["source"] for frame in frames], "name": names[0], "names": names}
         if isinstance(value, dict) and isinstance(value.get("bytes"), bytes):
             return self._store_embedded(value["bytes"], shown(value.get("path") or kind))
         if kind == "audio" and isinstance(value, dict) and value.get("array") is not None:
