@@ -35,6 +35,23 @@ def test_a_result_that_names_no_task_gets_the_best_measure_that_it_has(tuned, me
     assert results.headline({"scored_on": "unseen"}) is None
 
 
+@pytest.mark.parametrize(
+    ("verdicts", "forgetting", "otherwise"),
+    [
+        ({"rouge_l": "better", "perplexity": "worse"}, "perplexity", "rouge_l"),
+        ({"rouge_l": "worse", "perplexity": "worse"}, "rouge_l", "rouge_l"),
+        ({"rouge_l": "better", "perplexity": "unclear"}, "rouge_l", "rouge_l"),
+        ({"accuracy": "better", "rouge_l": "better", "perplexity": "worse"}, "accuracy", "accuracy"),
+    ],
+)
+def test_word_overlap_does_not_hide_forgetting(verdicts, forgetting, otherwise):
+    differences = {name: {"verdict": verdict} for name, verdict in verdicts.items()}
+    part = {"tuned": dict.fromkeys(verdicts, 1), "differences": differences}
+    assert results.headline_metric(part, shows_forgetting=True) == forgetting
+    assert results.headline_metric(part) == otherwise
+    assert results.headline_metric({**part, "headline": {"metric": forgetting}}) == forgetting
+
+
 def test_answers_are_filtered_and_searched(tmp_path):
     marks = [{"a": True, "b": False, "c": True, "d": True}, {"d": None, "b": True, "a": True, "e": False}]
     paths = [

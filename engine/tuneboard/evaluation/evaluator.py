@@ -216,7 +216,7 @@ class Evaluator:
             except ExplainedError as failure:  # The other scores took long, and are written first.
                 self._judge_failure = failure
         _write_predictions(sides, judgements, results.predictions_file(self.reporter.run, forgetting=number > 0))
-        return {**self._compare(sides), **notes}
+        return {**self._compare(sides, shows_forgetting=number > 0), **notes}
 
     def _prepare(self, rows: RowSet, folder: Path) -> Sides:
         """Draw the questions, recognise the task, and give each side its tokens. No model is loaded yet."""
@@ -296,7 +296,7 @@ class Evaluator:
             answered += len(evaluation.questions)
         return setup.compute_type
 
-    def _compare(self, sides: Sides) -> dict[str, Any]:
+    def _compare(self, sides: Sides, shows_forgetting: bool) -> dict[str, Any]:
         """Return each side's scores, their differences, and the confusion matrices of a classification task."""
         scores: dict[str, Any] = {side: evaluation.scores() for side, evaluation in sides.items()}
         tuned, seed = sides["tuned"], self.settings.seed
@@ -309,7 +309,7 @@ class Evaluator:
                 for name, tally in shared.items()
             }
             scores["differences"] = {name: difference for name, difference in differences.items() if difference}
-        metric = results.headline_metric(scores)
+        metric = results.headline_metric(scores, shows_forgetting)
         if metric:
             scores["headline"] = {"metric": metric, **interval(tuned.tallies()[metric], seed, tuned.chats(metric))}
         if tuned.task.classes and len(tuned.questions):

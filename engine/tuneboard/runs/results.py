@@ -144,16 +144,22 @@ def model_name(spec: ModelSpec) -> str:
     return Path([spec.model_name_or_path, *spec.adapters][-1]).name
 
 
-def headline_metric(part: dict[str, Any]) -> str | None:
-    """Return the name of the task's own measure, or of the best stand-in that the result has."""
+def headline_metric(part: dict[str, Any], shows_forgetting: bool = False) -> str | None:
+    """Return the name of the task's own measure, or of the best stand-in. A stored result keeps the one it names."""
     tuned = part.get("tuned", {})
+    if part.get("headline", {}).get("metric") in tuned:
+        return str(part["headline"]["metric"])
     task = part.get("task") or ("json" if "field_accuracy" in tuned else "")
     benchmarks = [name for name in tuned if name.startswith(BENCHMARK_PREFIX)]
-    # Of several benchmarks, the one that answers "did it forget?" is one that got worse.
-    worse = [name for name in benchmarks if part.get("differences", {}).get(name, {}).get("verdict") == "worse"]
+    worse = [name for name, found in part.get("differences", {}).items() if found.get("verdict") == "worse"]
     imported = [name for name in tuned if name.endswith("(LLaMA-Factory)")]
-    candidates = (*worse, *benchmarks, _OWN_HEADLINES.get(task), *_HEADLINES, *imported)
-    return next((name for name in candidates if name in tuned), None)
+    # Of several benchmarks, the one that answers "did it forget?" is one that got worse.
+    benchmarks.sort(key=lambda name: name not in worse)
+    candidates = (*benchmarks, _OWN_HEADLINES.get(task), *_HEADLINES, *imported)
+    metric = next((name for name in candidates if name in tuned), None)
+    if shows_forgetting and metric == "rouge_l" and metric not in worse and "perplexity" in worse:
+        return "perplexity"  # Overlap rises when answers merely get shorter, and must not hide a loss.
+    return metric
 
 
 def headline(scores: dict[str, Any], language: str = FALLBACK_LANGUAGE) -> Headline | None:
