@@ -2205,6 +2205,7 @@ provenance:
   changed: "The weights in {name} have changed: they are not those that the run {run} started from, so its results do not hold for them. Put the earlier weights back, or give their folder as {key}."
   trained_further: "The weights in {name} have changed since the run {run} started from them, so its results do not hold for them. The earlier ones are still there: give {key}={path}."
   changed_on_hub: "The weights of {name} have changed since the run {run} started from them, so its results do not hold for them. It used commit {commit}: give that as model_revision, or download it and give its folder as {key}."
+  second_changed: "The weights of {name} have changed since the run {run} began to use it as {key}, so the run cannot resume. Put the earlier weights back, or start a new run from this one."
   repeat_differs: "This run repeats an earlier one, but {difference}."
   resume_differs: "The run goes on, but {difference}."
   other_weights: "the weights of {name} differ"

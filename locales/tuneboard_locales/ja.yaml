@@ -2206,6 +2206,7 @@ provenance:
   changed: "{name} の重みが変わっています。実行 {run} の出発点の重みではないため、その結果は当てはまりません。元の重みに戻すか、そのフォルダーを {key} に指定してください。"
   trained_further: "実行 {run} の開始後に {name} の重みが変わったため、その結果は当てはまりません。元の重みは残っています。{key}={path} を指定してください。"
   changed_on_hub: "実行 {run} の開始後に {name} の重みが変わったため、その結果は当てはまりません。使ったコミットは {commit} です。model_revision に指定するか、ダウンロードしてそのフォルダーを {key} に指定してください。"
+  second_changed: "実行 {run} が {name} を {key} として使い始めてから重みが変わったため、再開できません。以前の重みに戻すか、この実行をもとに新しい実行を開始してください。"
   repeat_differs: "この実行は以前の実行の繰り返しですが、{difference}。"
   resume_differs: "実行を続けますが、{difference}。"
   other_weights: "{name} の重みが異なります"

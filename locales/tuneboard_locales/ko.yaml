@@ -2206,6 +2206,7 @@ provenance:
   changed: "{name}의 가중치가 바뀌었습니다. 실행 {run}이(가) 시작한 가중치가 아니므로 그 결과는 맞지 않습니다. 이전 가중치를 되돌리거나 그 폴더를 {key}에 지정하세요."
   trained_further: "실행 {run}이(가) 시작한 뒤 {name}의 가중치가 바뀌어 그 결과는 맞지 않습니다. 이전 가중치가 남아 있습니다. {key}={path}을(를) 지정하세요."
   changed_on_hub: "실행 {run}이(가) 시작한 뒤 {name}의 가중치가 바뀌어 그 결과는 맞지 않습니다. 사용한 커밋은 {commit}입니다. model_revision에 지정하거나, 내려받아 그 폴더를 {key}에 지정하세요."
+  second_changed: "실행 {run}이(가) {name}을(를) {key}(으)로 쓰기 시작한 뒤 가중치가 바뀌어 재개할 수 없습니다. 이전 가중치로 되돌리거나 이 실행을 바탕으로 새 실행을 시작하세요."
   repeat_differs: "이 실행은 이전 실행을 반복하지만 {difference}."
   resume_differs: "실행을 이어 가지만 {difference}."
   other_weights: "{name}의 가중치가 다릅니다"

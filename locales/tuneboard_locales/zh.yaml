@@ -2206,6 +2206,7 @@ provenance:
   changed: "{name} 中的权重已改变：它们不是运行 {run} 起始时的权重，因此该运行的结果对它们不成立。请恢复原来的权重，或用 {key} 指定其文件夹。"
   trained_further: "自运行 {run} 起始以来，{name} 中的权重已改变，因此该运行的结果对它们不成立。原来的权重还在：请指定 {key}={path}。"
   changed_on_hub: "自运行 {run} 起始以来，{name} 的权重已改变，因此该运行的结果对它们不成立。它使用的是提交 {commit}：请将其指定为 model_revision，或下载后用 {key} 指定其文件夹。"
+  second_changed: "自运行 {run} 开始将 {name} 用作 {key} 以来，其权重已改变，因此无法继续该运行。请恢复原来的权重，或以该运行为起点开始新的运行。"
   repeat_differs: "此运行重复了之前的一次运行，但{difference}。"
   resume_differs: "运行继续进行，但{difference}。"
   other_weights: "{name} 的权重不同"

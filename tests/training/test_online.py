@@ -191,6 +191,20 @@ def test_stop_and_resume_repeats_the_same_rollouts(staged, stage, method):
     torch.testing.assert_close(weights(run), weights(whole), rtol=0, atol=0)
 
 
+def test_a_run_does_not_resume_with_another_teacher(staged, home):
+    run = recorded("run", **staged("distill"))
+    with pytest.raises(StopRequested):
+        run_training(run, StoppingAtFirstStep(run))
+    run.stop_request.unlink()
+    file = home / "teacher" / "model.safetensors"
+    original = file.read_bytes()
+    online.save_model(file.parent, hidden_size=48, num_hidden_layers=1, initializer_range=0.1)
+    with pytest.raises(InputError, match="began to use it as teacher_model"):
+        train_here("run")
+    file.write_bytes(original)
+    assert logged(train_here("run"), "loss") == logged(train_here("whole", **staged("distill")), "loss")
+
+
 def test_other_methods_and_layouts_sample_and_learn_alike(staged):
     for method in ({"finetuning_type": "freeze"}, {"finetuning_type": "oft", "oft_block_size": 8}, {"use_dora": True}):
         run = train_here(str(method.values()), **staged("grpo", **method, max_steps=3, lora_dropout=0.5))

@@ -20,7 +20,7 @@ from tuneboard.config.values import validate
 from tuneboard.messages import InputError
 
 WEIGHT_KEYS = ("model_name_or_path", "adapter_name_or_path", "ref_model", "ref_model_adapters")
-#: The models that reward, judge or teach. Each may be a run's bare name, and no fingerprint of them is recorded.
+#: The models that reward, judge or teach. Each may be a run's bare name.
 SECOND_MODEL_KEYS = ("reward_model", "reward_model_adapters", "teacher_model", "judge_model")
 _INPUT_KEYS = (
     *(*WEIGHT_KEYS, *SECOND_MODEL_KEYS, "template", "deepspeed"),

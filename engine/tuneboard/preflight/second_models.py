@@ -54,8 +54,8 @@ def _reads_in_each_step(settings: Settings) -> bool:
     return bool(settings.stage_spec.online) or settings.is_anchored
 
 
-def _loaded_by(settings: Settings) -> dict[str, Callable[[], ModelSpec]]:
-    """Follow `FrozenModels.load` and `open_reference`. PPO's critic is no model, but a head on the policy."""
+def named_models(settings: Settings) -> dict[str, Callable[[], ModelSpec]]:
+    """Return a function that finds each local reward model, judge or teacher, by the setting that names it."""
 
     def named(key: str) -> ModelSpec:
         own = (
@@ -65,9 +65,14 @@ def _loaded_by(settings: Settings) -> dict[str, Callable[[], ModelSpec]]:
 
     stage = settings.stage_spec
     keys = ("reward_model", "judge_model") if stage.uses_rewards else ("teacher_model",) if stage.online else ()
-    loaded: dict[str, Callable[[], ModelSpec]] = {
+    return {
         key: partial(named, key) for key in keys if getattr(settings, key) and not is_endpoint(getattr(settings, key))
     }
+
+
+def _loaded_by(settings: Settings) -> dict[str, Callable[[], ModelSpec]]:
+    """Follow `FrozenModels.load` and `open_reference`. PPO's critic is no model, but a head on the policy."""
+    loaded = named_models(settings)
     # Before the first step, the policy itself can stand in for the model that it starts from.
     is_read_later = _reads_in_each_step(settings) or settings.is_streamed
     is_policy = reference_is_adapter_off if is_read_later else reference_is_starting_model

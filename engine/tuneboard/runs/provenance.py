@@ -51,6 +51,8 @@ class Environment(BaseModel):
 class Provenance(BaseModel):
     format_version: int = FORMAT_VERSION
     weights: list[Weights] = []
+    #: The fingerprints of a local reward model, judge or teacher and of its adapters, by the setting that names it.
+    second_models: dict[str, list[str]] = {}
     #: The SHA-256 of each dataset, by name.
     data: dict[str, str] = {}
     #: The folders of the runs whose weights this one started from, as they were called then. The nearest is first.
@@ -162,12 +164,19 @@ def file_hash(path: Path) -> str:
     return digest
 
 
+def other_second_models(earlier: Provenance, now: dict[str, list[str]]) -> list[str]:
+    """Return the settings whose reward model, judge or teacher is not the one that was recorded."""
+    return [key for key, found in now.items() if earlier.second_models.get(key, found) != found]
+
+
 def differences(earlier: Provenance, now: Provenance) -> Iterator[Message]:
     """Yield each way in which a repeat or a resume differs from the earlier run, other than in its settings."""
     for key in WEIGHT_KEYS:
         for before, weights in zip(earlier.weights_of(key), now.weights_of(key), strict=False):
             if before.fingerprint != weights.fingerprint:
                 yield Message("provenance.other_weights", name=weights.name)
+    for key in other_second_models(earlier, now.second_models):
+        yield Message("provenance.other_weights", name=key)
     for name, digest in now.data.items():
         if digest not in earlier.data.values():
             yield Message("provenance.other_data", name=name)

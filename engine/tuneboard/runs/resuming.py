@@ -29,7 +29,7 @@ MANIFEST = "checkpoint.json"
 MOVABLE = {
     *(*WEIGHT_KEYS, "dataset", "eval_dataset", "dataset_dir", "template"),
     *("dataset_options", "columns", "encoding", "sheet", "tokenized_path"),
-    *SECOND_MODEL_KEYS,  # Only the rename of their run moves these. They have no fingerprint, so `resume` refuses to.
+    *SECOND_MODEL_KEYS,  # Only the rename of their run moves these. They may name an endpoint, so `resume` cannot.
 }
 
 

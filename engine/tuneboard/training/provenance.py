@@ -19,6 +19,7 @@ from tuneboard.data.model_changes import adapter_folder
 from tuneboard.data.readers import content_hash
 from tuneboard.messages import InputError, Message
 from tuneboard.model.loading import model_folder
+from tuneboard.preflight.second_models import named_models
 from tuneboard.runs import provenance, store
 from tuneboard.runs.progress import Reporter
 from tuneboard.runs.provenance import MODEL_KEYS, Environment, Provenance, Weights
@@ -37,8 +38,12 @@ def describe_start(run: Run, settings: Settings, device: torch.device, processes
     for before, now in zip(earlier_weights, weights, strict=False):
         if before.fingerprint != now.fingerprint:
             raise InputError("verbatim", text=provenance.explain_change(run.path, now.name, before))
+    second_models = {key: _fingerprints(find()) for key, find in named_models(settings).items()}
+    for key in provenance.other_second_models(earlier, second_models) if earlier else ():
+        raise InputError("provenance.second_changed", run=run.name, name=getattr(settings, key), key=key)
     return Provenance(
         weights=weights,
+        second_models=second_models,
         data=data_hashes(settings),
         built_on=_ancestors(weights),
         environments=[Environment(step=step + 1, versions=_versions(settings), hardware=_hardware(device, processes))],
@@ -88,6 +93,11 @@ def _weights(settings: Settings, key: str, name: str) -> Weights:
     commit = folder.name if not is_folder and folder.parent.name == "snapshots" else None
     fingerprint = provenance.fingerprint(folder, key)
     return Weights(key=key, name=name, fingerprint=fingerprint, is_folder=is_folder, commit=commit)
+
+
+def _fingerprints(spec: ModelSpec) -> list[str]:
+    adapters = [provenance.fingerprint(adapter_folder(spec, name), "adapter_name_or_path") for name in spec.adapters]
+    return [provenance.fingerprint(model_folder(spec), "model_name_or_path"), *adapters]
 
 
 def data_hashes(settings: Settings) -> dict[str, str]:
