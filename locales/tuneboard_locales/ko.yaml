@@ -1521,6 +1521,7 @@ deployed:
   local: "실행"
   server: "배포됨"
   same: "배포된 모델이 실행과 같게 답합니다. {rows}개 답변 중 {same_answers}개가 같습니다."
+  near_ties: "반올림 오차를 제외하면 배포된 모델이 실행과 같게 답합니다. {rows}개 답변 중 {same_answers}개가 같고, {near_ties}개는 두 토큰의 확률이 거의 같은 지점에서 갈라집니다."
   other_answers: "배포된 모델이 실행과 같게 답하지 않습니다. {rows}개 답변 중 {same_answers}개만 같고 {refused}개 행은 거부했습니다. 이 실행의 내보내기와 채팅 템플릿을 쓰는지 확인하세요. 양자화도 답변, 특히 긴 답변을 바꿉니다. 나빠졌는지는 점수로 알 수 있습니다."
   other_prompts: "배포된 모델의 프롬프트가 실행 때와 다릅니다. {prompts_compared}개 중 {other_prompts}개의 길이가 다릅니다(예: {expected_tokens}토큰 대신 {served_tokens}토큰). 채팅 템플릿, 시스템 프롬프트 또는 토크나이저가 다릅니다. 내보내기에 포함된 템플릿으로 서비스하세요."
   not_compared: "개별 답변은 실행의 답변과 비교하지 않았습니다. 비교하려면 양쪽 모두 그리디 답변이 필요합니다."

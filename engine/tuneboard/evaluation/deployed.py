@@ -8,6 +8,7 @@ import base64
 import json
 import math
 import mimetypes
+import os
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -28,12 +29,18 @@ from tuneboard.evaluation.model_evaluation import ModelEvaluation
 from tuneboard.evaluation.tally import Tally
 from tuneboard.hub.endpoints import ChatRequest, ChatResponse, Endpoint, RequestRefusedError
 from tuneboard.launch.listening import API_KEY_VARIABLE
-from tuneboard.messages import InputError
+from tuneboard.messages import ExplainedError, InputError
 from tuneboard.runs.attachments import MARKS
 from tuneboard.runs.results import read_predictions
 
 #: Another program rounds differently, which flips a near tie now and then. This share of equal answers is the same.
 _SAME_SHARE = 0.9
+#: Two tokens whose log-probabilities are this close are tied. A logit between 16 and 32 moves in steps of 0.125 in
+#: bf16, where even another batch size moves it by a step or two.
+_TIE = 0.3
+_TOP_TOKENS = 5
+#: A server may spell the shared start of two answers in a few more tokens than the tokenizer does.
+_SPARE_TOKENS = 8
 #: Every audio model here hears at this rate.
 _AUDIO_RATE = 16000
 
@@ -77,11 +84,18 @@ class Deployment:
         deployed, local = sides["tuned"], sides["base"].lines() if "base" in sides else None
         scores = AnswerScores(deployed.task, plug_ins)
         server = _ServerAnswerer(settings, scores, on_rows, sampling, self._context, self._endpoint)
-        same = Tally()
+        renderer = deployed.questions.renderer
+        same, near_ties = Tally(), 0
         on_rows(0)
         for chunk, lines in deployed.answer(server):
+            parted = []
             for question, line, own in zip(chunk, lines, local or (), strict=False):
-                same.add((_is_same(deployed.questions.renderer, question, line, own), 1))
+                is_same = _is_same(renderer, question, line, own)
+                same.add((is_same, 1))
+                if not is_same and line["predict"] != own["predict"]:
+                    parted.append((question, line["predict"], own["predict"]))
+            if not sampling.temperature:
+                near_ties += _count_near_ties(self._endpoint, renderer, parted)
         rows = len(deployed.questions)
         if rows and len(server.refusals) >= rows:
             raise server.refusals[0]
@@ -94,8 +108,12 @@ class Deployment:
             verdict = "other_prompts"
         elif share is None or sampling.temperature:  # Two programs draw differently from one seed.
             verdict = "not_compared"
+        elif share >= _SAME_SHARE:
+            verdict = "same"
+        elif not server.refusals and (round(share * rows) + near_ties) / rows >= _SAME_SHARE:
+            verdict = "near_ties"
         else:
-            verdict = "same" if share >= _SAME_SHARE else "other_answers"
+            verdict = "other_answers"
         expected_tokens, served_tokens = differing[0] if differing else (None, None)
         return {
             "url": self._endpoint.address.base_url,
@@ -103,6 +121,7 @@ class Deployment:
             "verdict": verdict,
             "rows": rows,
             "same_answers": None if share is None else round(share * rows),
+            "near_ties": near_ties,
             "refused": len(server.refusals),
             "prompts_compared": len(server.prompt_lengths),
             "other_prompts": len(differing),
@@ -117,6 +136,65 @@ def _is_same(renderer: Renderer, question: Question, served: dict[str, Any], own
     # A call that the server hands over as text reads the same, but is wrong, since no client would make it.
     is_marked_alike = served["right"] == own["right"]
     return first.content == second.content and same_calls(first.tool_calls, second.tool_calls) and is_marked_alike
+
+
+def _count_near_ties(endpoint: Endpoint, renderer: Renderer, parted: list[tuple[Question, str, str]]) -> int:
+    """Return how many of these questions have a served answer that leaves the run's own at a tie between two tokens.
+
+    Rounding decides such a tie, and everything after it differs. So the server writes each answer again as far as that
+    place, with its log-probabilities. They are not asked for at first, because some servers refuse to give them.
+    """
+    requests = []
+    for question, *answers in parted:
+        shared = renderer.tokenizer.tokenize(os.path.commonprefix(answers))  # noqa: RUF071  (These are not paths.)
+        request = _request(question, Sampling(max_new_tokens=len(shared) + _SPARE_TOKENS))
+        requests.append({**request, "logprobs": True, "top_logprobs": _TOP_TOKENS})
+    try:
+        responses = endpoint.chat_many(requests)
+    except ExplainedError:  # The answers are in, and a server that fails at `logprobs` must not lose them.
+        return 0
+    # llama.cpp spells an end token as nothing.
+    ends = {"", *(renderer.tokenizer.decode([token]) for token in renderer.stop_ids)}
+    count = 0
+    for (_, *answers), response in zip(parted, responses, strict=True):
+        if not isinstance(response, RequestRefusedError):
+            count += parts_at_a_tie((response["choices"][0].get("logprobs") or {}).get("content") or [], answers, ends)
+    return count
+
+
+def parts_at_a_tie(tokens: list[dict[str, Any]], answers: list[str], ends: set[str]) -> bool:
+    """Say whether a token that was all but as likely would have kept to the answer that the server first leaves.
+
+    That may be the server's own earlier answer, since a tie can fall either way. `ends` are the tokens that end one.
+    """
+    goals, written = [_bare(answer.encode()) for answer in answers], b""
+
+    def keeps_to(goal: bytes, token: dict[str, Any]) -> bool:
+        if token["token"] in ends and _bare(written) == goal:
+            return True
+        text = _bare(written + _spelling(token))
+        return len(text) > len(_bare(written)) and goal.startswith(text)
+
+    for token in tokens:
+        text = _bare(written + _spelling(token))
+        left = [goal for goal in goals if not goal.startswith(text)]
+        if left:
+            others = (other for other in token.get("top_logprobs") or () if _spelling(other) != _spelling(token))
+            tied = [other for other in others if token["logprob"] - other["logprob"] <= _TIE]
+            # If both answers are left, only a tie that keeps to both explains it.
+            return any(all(keeps_to(goal, other) for goal in left) for other in tied)
+        written += _spelling(token)
+    return False
+
+
+def _spelling(token: dict[str, Any]) -> bytes:
+    """Return a token's bytes, which may be only a part of a character."""
+    return bytes(token.get("bytes") or token["token"].encode())
+
+
+def _bare(text: bytes) -> bytes:
+    """Return an answer without the opening of its reasoning, which some templates put in the prompt."""
+    return text.lstrip().removeprefix(b"<think>").lstrip()
 
 
 def _key(row: int | None, prompt: str, label: str) -> int:

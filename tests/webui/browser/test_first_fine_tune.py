@@ -19,6 +19,7 @@ from tests.support.page import (
     expect_status,
     faults_of,
     open_tab,
+    setting,
     upload,
     visit,
 )
@@ -34,6 +35,8 @@ def test_a_classifier_is_trained_read_used_on_a_second_file_served_and_checked(d
     (tmp_path / "pets.csv").write_text("\n".join(["question,answer", *rows]))
     (tmp_path / "new.csv").write_text("id,question\n007,today here cat\n1.50,today here dog\n")
     visit(page, dashboard)
+    # The tiny model writes bytes that are no text. In bf16 they would differ on the server, with no way to see why.
+    setting(page, "compute_type").select_option("fp32")
     page.evaluate(COUNT_CLICKS)
 
     upload(page, "train-upload", tmp_path / "pets.csv")
