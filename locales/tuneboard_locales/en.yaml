@@ -1520,7 +1520,7 @@ deployed:
   local: "Run"
   server: "Deployed"
   same: "The deployed model answers as the run does: {same_answers} of {rows} answers are the same."
-  near_ties: "The deployed model answers as the run does, apart from rounding: {same_answers} of {rows} answers are the same, and {near_ties} more part ways where two tokens are almost equally likely."
+  near_ties: "The deployed model is close to the run: {same_answers} of {rows} answers are the same, and {near_ties} more part ways where two tokens are almost equally likely. Rounding does that, but so do slightly different weights; the scores show whether it matters."
   other_answers: "The deployed model does not answer as the run does: only {same_answers} of {rows} answers are the same, and it refused {refused} rows. Check that it serves this run's export with its chat template. Quantization also changes answers, long ones most; the scores show whether they got worse."
   other_prompts: "The deployed model is not prompted as the run was: {other_prompts} of {prompts_compared} prompts have another length there, such as {served_tokens} tokens in place of {expected_tokens}. Its chat template, system prompt or tokenizer differs. Serve the export with its own template."
   not_compared: "Single answers were not compared with the run's. That needs greedy answers from both."

@@ -1521,7 +1521,7 @@ deployed:
   local: "运行"
   server: "已部署"
   same: "已部署的模型与运行的回答一致：{rows} 个回答中有 {same_answers} 个相同。"
-  near_ties: "除舍入误差外，已部署的模型与运行的回答一致：{rows} 个回答中有 {same_answers} 个相同，另有 {near_ties} 个在两个 token 概率几乎相等处出现分歧。"
+  near_ties: "已部署的模型与运行很接近：{rows} 个回答中有 {same_answers} 个相同，另有 {near_ties} 个在两个 token 概率几乎相等处出现分歧。舍入误差会造成这种情况，权重略有不同也会；分数可以看出是否有影响。"
   other_answers: "已部署的模型与运行的回答不一致：{rows} 个回答中只有 {same_answers} 个相同，并拒绝了 {refused} 行。请确认它使用的是本次运行的导出及其对话模板。量化也会改变回答，长回答尤甚；是否变差请看分数。"
   other_prompts: "已部署的模型收到的提示与运行时不同：{prompts_compared} 个提示中有 {other_prompts} 个长度不同，例如 {served_tokens} 个词元而非 {expected_tokens} 个。其对话模板、系统提示或分词器不一致。请使用导出自带的模板提供服务。"
   not_compared: "未逐条与运行的回答比较。这需要双方都使用贪心解码。"
