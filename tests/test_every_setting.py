@@ -147,7 +147,9 @@ class Changes:
 
     def check(self, key):
         without = {**BASE, **self.given}
-        assert self.observe({**without, key: self.value}) != self.observe(without)
+        # The plain run comes first, so that it cannot see a folder that the value makes.
+        before = self.observe(without)
+        assert self.observe({**without, key: self.value}) != before
 
 
 class Refused(Changes):

@@ -42,6 +42,8 @@ def test_a_run_that_loses_a_worker_and_is_stopped_and_aborted_ends_as_the_plain_
     values |= {"ray_num_workers": 2, "ray_init_kwargs": f"{{address: '{cluster.address}'}}"}
     for key, value in values.items():
         setting(page, key).fill(str(value))
+    # The default is bf16 on some CPUs, and then two processes round otherwise than one.
+    setting(page, "compute_type").select_option("fp32")
     page.locator("#start").click()
     (run,) = wait_until(store.all_runs)
     expect(page.locator("#run-title h2")).to_have_text(run.name)
