@@ -1505,7 +1505,7 @@ classes:
   precision: "Precision"
   recall: "Recall"
   f1: "F1"
-  base_f1: "F1 of base"
+  base_f1: "F1 ({model})"
   more: "{count} more classes do at least as well."
 
 judge:

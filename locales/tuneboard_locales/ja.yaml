@@ -1506,7 +1506,7 @@ classes:
   precision: "適合率"
   recall: "再現率"
   f1: "F1"
-  base_f1: "ベースの F1"
+  base_f1: "F1（{model}）"
   more: "ほかの {count} クラスはこれと同等以上です。"
 
 judge:

@@ -1506,7 +1506,7 @@ classes:
   precision: "정밀도"
   recall: "재현율"
   f1: "F1"
-  base_f1: "베이스 F1"
+  base_f1: "F1({model})"
   more: "나머지 {count}개 클래스는 이와 같거나 더 좋습니다."
 
 judge:

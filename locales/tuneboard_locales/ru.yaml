@@ -1506,7 +1506,7 @@ classes:
   precision: "Точность"
   recall: "Полнота"
   f1: "F1"
-  base_f1: "F1 базовой"
+  base_f1: "F1 ({model})"
   more: "Ещё классов с результатом не хуже: {count}."
 
 judge:

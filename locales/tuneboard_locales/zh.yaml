@@ -1506,7 +1506,7 @@ classes:
   precision: "精确率"
   recall: "召回率"
   f1: "F1"
-  base_f1: "基础模型 F1"
+  base_f1: "F1（{model}）"
   more: "另有 {count} 个类别的表现不低于以上类别。"
 
 judge:

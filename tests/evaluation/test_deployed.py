@@ -141,4 +141,5 @@ def test_answers_that_part_at_a_tie_are_told_from_answers_of_other_weights(home,
         server.stop()
     assert (tied["deployment"]["verdict"], tied["tuned"]["same_answers"]) == ("near_ties", 0)
     assert "is close to the run" in results.deployment_sentence(tied)
+    assert any(line.endswith("F1 (Run)") for line in results.report_lines(tied))
     assert (other["deployment"]["verdict"], other["deployment"]["near_ties"]) == ("other_answers", 0)

@@ -354,7 +354,7 @@ def report_lines(scores: dict[str, Any]) -> list[str]:
             sides = [row.base, row.tuned] if "base" in part else [row.tuned]
             verdict = row.verdict and translate(f"report.{row.verdict}")
             table.append([row.label, *sides, row.difference, row.interval, verdict][: len(headings)])
-        lines += [*_aligned(table), "", *_class_lines(part)]
+        lines += [*_aligned(table), "", *_class_lines(part, side_names({**scores, **part}))]
         found = headline(part)
         lines += filter(None, [found.sentence if found else "", deployment_sentence(part)])
         lines.append("")
@@ -362,13 +362,20 @@ def report_lines(scores: dict[str, Any]) -> list[str]:
     return ["".join(c for c in line if unicodedata.category(c) != "Cc") for line in lines]
 
 
-def _class_lines(part: dict[str, Any]) -> list[str]:
+def class_header(part: dict[str, Any], sides: dict[str, str], language: str = FALLBACK_LANGUAGE) -> list[str]:
+    """Return the headings of the table of classes. The last one names the compared model, if there is one."""
+    headings = [translate(f"classes.{name}", language) for name in ("label", "support", "precision", "recall", "f1")]
+    if class_table(part, "base"):
+        headings.append(Message("classes.base_f1", model=sides["base"]).text(language))
+    return headings
+
+
+def _class_lines(part: dict[str, Any], sides: dict[str, str]) -> list[str]:
     """Return the table of classes with the worst first, and the tuned model's confusion matrix if it is small."""
     tuned, base_f1 = class_table(part), {own.label: own.f1 for own in class_table(part, "base")}
     if not tuned:
         return []
-    names = ("label", "support", "precision", "recall", "f1", *(["base_f1"] if base_f1 else []))
-    table = [[translate(f"classes.{name}") for name in names]]
+    table = [class_header(part, sides)]
     for own in sorted(tuned, key=lambda own: own.f1)[:_CLASSES_SHOWN]:
         shares = [own.precision, own.recall, own.f1, *([base_f1[own.label]] if base_f1 else [])]
         table.append([own.label, str(own.support), *(format(share, SHARE) for share in shares)])
