@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import tiny
-from tests.support.page import RUN_TIMEOUT, expect_status, visit
+from tests.support.page import RUN_TIMEOUT, expect_checked, expect_status, setting, visit
 from tests.support.running import process_tree, wait_for_step, wait_until
 from tuneboard.runs import records, store
 
@@ -35,6 +35,19 @@ def tab_to(page, selector, key="Tab"):
 def press(page, selector, key="Tab"):
     tab_to(page, selector, key)
     page.keyboard.press("Enter")
+
+
+def test_the_focus_stays_in_sight_when_a_redraw_takes_its_control_away(dashboard, page):
+    visit(page, dashboard)
+    expect_checked(page)
+    tab_to(page, "#train-example input")
+    other = page.context.new_page()
+    visit(other, dashboard)
+    setting(other, "max_steps").fill("many")
+    expect(page.locator("#mistakes")).to_be_visible()
+    expect(page.locator("aside.check")).to_be_focused()
+    assert not page.evaluate(FAULT)
+    tab_to(page, "#mistakes .link")
 
 
 @pytest.mark.timeout(900)
